@@ -1,0 +1,109 @@
+"""Files that travel with a message."""
+
+from __future__ import annotations
+
+import base64
+import mimetypes
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic_core import core_schema
+
+from axar.errors import InputError
+
+MAX_BYTES = 50 * 2**20
+# Types that providers take and that Python's table lacks or spells another way on some systems.
+_MEDIA_TYPES = {
+    ".flac": "audio/flac",
+    ".m4a": "audio/mp4",
+    ".md": "text/markdown",
+    ".ogg": "audio/ogg",
+    ".wav": "audio/wav",
+    ".webp": "image/webp",
+}
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """An image, audio, video, PDF or other file, of at most 50 MiB. Make one with a `from_` method."""
+
+    media_type: str
+    data: bytes | None = field(default=None, repr=False)
+    url: str | None = None
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.data is None) == (self.url is None):
+            raise InputError("Attachment: needs data or a URL. Use Attachment.from_path, from_bytes or from_url.")
+        if self.url is not None and urlsplit(self.url).scheme not in ("http", "https", "gs"):
+            raise InputError("Attachment: the URL must be http, https or gs. For a file, use Attachment.from_path.")
+        if "/" not in self.media_type:
+            raise InputError(f"Attachment: {self.media_type!r} is no media type. Give one such as 'image/png'.")
+        if self.data is not None:
+            _check_size(self.name or "Attachment", len(self.data))
+
+    @classmethod
+    def from_path(cls, path: str | os.PathLike[str], media_type: str | None = None) -> Attachment:
+        """Read a file now. Its extension gives the media type unless you do."""
+        file = Path(path)
+        try:
+            _check_size(str(file), file.stat().st_size)
+            return cls(media_type or _media_type(file.name), file.read_bytes(), name=file.name)
+        except OSError as error:
+            raise InputError(f"{file}: cannot be read ({error.strerror}). Check the path.") from error
+
+    @classmethod
+    def from_bytes(cls, data: bytes, media_type: str, name: str | None = None) -> Attachment:
+        """Attach bytes that you already hold."""
+        return cls(media_type, bytes(data), name=name)
+
+    @classmethod
+    def from_url(cls, url: str, media_type: str | None = None) -> Attachment:
+        """Refer to a file by URL. The provider fetches it, or LiteLLM does for providers that cannot."""
+        name = urlsplit(url).path.rpartition("/")[2]
+        return cls(media_type or _media_type(name), url=url, name=name or None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attachment as JSON data, with its bytes in base64."""
+        data = None if self.data is None else base64.b64encode(self.data).decode()
+        return {"media_type": self.media_type, "data": data, "url": self.url, "name": self.name}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Attachment:
+        """The reverse of `to_dict`."""
+        content = None if data["data"] is None else base64.b64decode(data["data"])
+        return cls(data["media_type"], content, data["url"], data["name"])
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
+        # Instances only: text from a user or a model must never become a path or a URL.
+        serializer = core_schema.plain_serializer_function_ser_schema(_serialize, info_arg=True, when_used="json")
+        return core_schema.is_instance_schema(cls, serialization=serializer)
+
+
+class Collected(list[Attachment]):
+    """A serialisation context that takes the attachments out of a value and leaves a label for each."""
+
+
+def _serialize(attachment: Attachment, info: core_schema.SerializationInfo) -> Any:
+    if not isinstance(info.context, Collected):
+        return attachment.to_dict()
+    info.context.append(attachment)
+    return f"[attachment {len(info.context)}: {attachment.name or attachment.media_type}]"
+
+
+def _media_type(name: str) -> str:
+    found = _MEDIA_TYPES.get(Path(name).suffix.lower()) or mimetypes.guess_type(name)[0]
+    if found is None:
+        raise InputError(f"{name or 'Attachment'}: the name does not show the file's type. Pass media_type=.")
+    return found
+
+
+def _check_size(where: str, size: int) -> None:
+    if size == 0:
+        raise InputError(f"{where}: is empty. Attach a file with content.")
+    if size > MAX_BYTES:
+        raise InputError(f"{where}: is over the {MAX_BYTES >> 20} MiB limit for attachments. Shrink or split it.")

@@ -1,0 +1,137 @@
+"""What passes between the loop and a model: the `Backend` interface, its request and its reply."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from axar._settings import Settings
+from axar.messages import Message
+from axar.results import Finish, Usage
+
+Mode = Literal["auto", "native", "tool", "prompt"]
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What is known of a model. `None` means unknown.
+
+    Attributes:
+        window: Input tokens that it takes.
+        input_price: Dollars for a million input tokens.
+        output_price: Dollars for a million output tokens.
+        structured_output: Whether it can be held to a JSON Schema.
+        forced_tools: Whether it can be made to call a tool.
+    """
+
+    name: str
+    provider: str | None = None
+    window: int | None = None
+    max_output_tokens: int | None = None
+    input_price: float | None = None
+    output_price: float | None = None
+    tools: bool | None = None
+    vision: bool | None = None
+    reasoning: bool | None = None
+    structured_output: bool | None = None
+    forced_tools: bool | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ToolSchema:
+    """A tool as the model sees it."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    strict: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class OutputFormat:
+    """The JSON Schema of a typed answer, with an object at its root."""
+
+    name: str
+    schema: Mapping[str, Any]
+    mode: Mode = "auto"
+    strict: bool = False
+
+
+class Delta(NamedTuple):
+    """A piece of a streamed reply.
+
+    `arguments` is a piece of a call to the tool named `tool`. Backends never send `reset`: axar does, when a reply
+    fails part-way, so that whatever filters the deltas can start afresh.
+    """
+
+    kind: Literal["text", "thought", "arguments", "reset"]
+    text: str = ""
+    tool: str = ""
+
+
+OnDelta = Callable[[Delta], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One request to a model. Change it with `dataclasses.replace`.
+
+    Attributes:
+        system: The one leading instruction; empty for none.
+        provider_tools: `"web_search"`, `"code_execution"` or a provider's own dict.
+        output: Middleware sees the declared format. A backend gets one only where it should enforce it, since the
+            other modes have by then become a tool or a part of `system`.
+        on_delta: If set, the backend should stream, and await this with each piece.
+    """
+
+    backend: Backend
+    system: str
+    messages: Sequence[Message]
+    settings: Settings = field(default_factory=Settings)
+    tools: Sequence[ToolSchema] = ()
+    provider_tools: Sequence[str | Mapping[str, Any]] = ()
+    output: OutputFormat | None = None
+    on_delta: OnDelta | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A model's whole reply.
+
+    Attributes:
+        finish: `length` for a token limit, `refusal` for a refusal or a filter, else `stop`.
+        raw: The reply as it was received, as JSON data.
+        raw_text: The text as the model wrote it, if `message` holds a cleaned one.
+        model: Filled in by axar with the backend's name.
+    """
+
+    message: Message
+    finish: Finish = "stop"
+    usage: Usage = field(default_factory=lambda: Usage(requests=1, cost=None))
+    raw: Any = field(default=None, repr=False)
+    raw_text: str | None = None
+    warnings: Sequence[str] = ()
+    model: str = ""
+    cached: bool = False
+
+
+class Backend(ABC):
+    """A way to reach one model. Subclass it, write `complete`, and pass an instance to `@model`."""
+
+    @property
+    def name(self) -> str:
+        """Identifies the model in results, cache keys and checkpoints."""
+        return type(self).__name__
+
+    @abstractmethod
+    async def complete(self, request: Request) -> Reply:
+        """Send one request, once. Raise `ModelError` if it fails; axar owns retries and the time limit."""
+
+    async def info(self) -> ModelInfo:
+        """What is known of the model. It is called for every request, so keep it cheap."""
+        return ModelInfo(self.name)
+
+    async def prepare(self) -> None:  # noqa: B027
+        """Do slow one-time work, such as loading weights. It is called before each request, outside its time limit."""

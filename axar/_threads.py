@@ -1,0 +1,89 @@
+"""Worker threads for blocking code.
+
+The loop's default executor will not do: nested runs deadlock on its few workers, LiteLLM needs them for every request,
+and an abandoned call would hold up the exit of the process.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import contextvars
+import os
+import queue
+import threading
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+_IDLE_SECONDS = 10
+
+
+def wake(future: asyncio.Future[None]) -> None:
+    """Finish `future` from any thread, unless it is done or its loop has closed."""
+    with contextlib.suppress(RuntimeError):
+        future.get_loop().call_soon_threadsafe(lambda: future.done() or future.set_result(None))
+
+
+class Job(Generic[T]):
+    """A blocking call that a coroutine waits for and some other thread makes, in the coroutine's context."""
+
+    def __init__(self, function: Callable[[], T]) -> None:
+        self.context = contextvars.copy_context()
+        self._function = function
+        self._done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._value: Any = None
+        self._error: BaseException | None = None
+
+    def execute(self, passes: tuple[type[BaseException], ...] = ()) -> None:
+        """Make the call, unless nobody waits any more. Exceptions in `passes` are raised here instead."""
+        if self._done.cancelled():
+            return
+        try:
+            self._value = self.context.run(self._function)
+        except passes:
+            raise
+        except BaseException as error:
+            self._error = error
+        wake(self._done)
+
+    async def result(self) -> T:
+        await self._done
+        if self._error is not None:
+            raise self._error
+        value: T = self._value
+        return value
+
+
+_idle: list[queue.SimpleQueue[Job[Any]]] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+def submit(job: Job[Any]) -> None:
+    """Give `job` to an idle worker, or to a new one."""
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = queue.SimpleQueue()
+        threading.Thread(target=_work, args=(inbox,), name="axar-worker", daemon=True).start()
+    inbox.put(job)
+
+
+def _work(inbox: queue.SimpleQueue[Job[Any]]) -> None:
+    while True:
+        try:
+            inbox.get(timeout=_IDLE_SECONDS).execute()
+            _idle.append(inbox)
+        except queue.Empty:
+            # If the inbox is no longer listed, a job is on its way to it.
+            with contextlib.suppress(ValueError):
+                _idle.remove(inbox)
+                return
+
+
+async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Call `function` on a worker thread. If the wait is cancelled, the call is abandoned, not killed."""
+    job = Job(lambda: function(*args, **kwargs))
+    submit(job)
+    return await job.result()

@@ -1,0 +1,134 @@
+"""What `stream.events()` gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from axar.messages import ToolReturn
+from axar.results import RunResult, Timing, Usage
+
+__all__ = [
+    "Compacted",
+    "Event",
+    "PartialOutput",
+    "PromptRendered",
+    "Retrying",
+    "RunEnd",
+    "RunStart",
+    "RunWarning",
+    "StepEnd",
+    "StepStart",
+    "TextDelta",
+    "ThinkingDelta",
+    "ToolEnd",
+    "ToolStart",
+]
+
+
+@dataclass
+class Event:
+    """The base of all events.
+
+    Attributes:
+        path: Empty for the agent that you called. For a nested agent, a label for each run on the way down to it.
+    """
+
+    path: tuple[str, ...] = field(default=(), kw_only=True)
+
+
+@dataclass
+class RunStart(Event):
+    """A run begins."""
+
+    agent: str
+
+
+@dataclass
+class PromptRendered(Event):
+    """The agent's system prompt for this run."""
+
+    text: str
+
+
+@dataclass
+class StepStart(Event):
+    """The model is about to be asked. `step` counts from 0."""
+
+    step: int
+
+
+@dataclass
+class TextDelta(Event):
+    """More of the reply's text."""
+
+    text: str
+
+
+@dataclass
+class ThinkingDelta(Event):
+    """More of the model's reasoning."""
+
+    text: str
+
+
+@dataclass
+class PartialOutput(Event):
+    """The typed answer so far, not yet validated."""
+
+    value: Any
+
+
+@dataclass
+class StepEnd(Event):
+    """The model has replied."""
+
+    step: int
+    usage: Usage
+    timing: Timing
+
+
+@dataclass
+class ToolStart(Event):
+    """A tool starts, with validated arguments."""
+
+    call_id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass
+class ToolEnd(Event):
+    """A call has its result."""
+
+    result: ToolReturn
+
+
+@dataclass
+class Retrying(Event):
+    """The model is asked again. Discard the text and the partial output of the current reply."""
+
+    reason: str
+
+
+@dataclass
+class Compacted(Event):
+    """The history that the model sees was shortened. The sizes are estimated tokens."""
+
+    strategy: str
+    tokens_before: int
+    tokens_after: int
+
+
+@dataclass
+class RunWarning(Event):
+    """A new entry in `result.warnings`."""
+
+    message: str
+
+
+@dataclass
+class RunEnd(Event):
+    """A run has its answer. A run that fails raises instead."""
+
+    result: RunResult[Any]

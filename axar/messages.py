@@ -1,0 +1,183 @@
+"""Provider-neutral messages and their parts. The system prompt is no message: it is rendered for each run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Literal
+
+from axar._attachment import Attachment
+
+__all__ = [
+    "Citation",
+    "Message",
+    "Part",
+    "PendingCall",
+    "ProviderActivity",
+    "Text",
+    "Thought",
+    "ToolCall",
+    "ToolReturn",
+]
+
+Role = Literal["user", "assistant", "tool"]
+Status = Literal["ok", "error", "denied", "unknown"]
+
+
+@dataclass(frozen=True)
+class Text:
+    """Visible text."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Thought:
+    """The model's reasoning. It is never part of the answer."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A request to run a tool. `arguments` is the text that the model wrote; `id` is unique within its message."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class ToolReturn:
+    """The one answer to a `ToolCall`. The model sees `content` and `attachments`; `meta` is for your code."""
+
+    call_id: str
+    name: str
+    content: str
+    status: Status = "ok"
+    attachments: tuple[Attachment, ...] = ()
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ProviderActivity:
+    """Something that a provider-side tool did, such as a search, with the provider's own details."""
+
+    name: str
+    data: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Citation:
+    """A source that the provider cites for its text."""
+
+    url: str | None = None
+    title: str | None = None
+    text: str | None = None
+
+
+Part = Text | Thought | Attachment | ToolCall | ToolReturn | ProviderActivity | Citation
+
+# These names are the stored format.
+_KINDS: dict[type, str] = {
+    Text: "text",
+    Thought: "thought",
+    Attachment: "attachment",
+    ToolCall: "tool_call",
+    ToolReturn: "tool_return",
+    ProviderActivity: "provider_activity",
+    Citation: "citation",
+}
+_TYPES = {kind: cls for cls, kind in _KINDS.items()}
+
+
+@dataclass(frozen=True)
+class Message:
+    """One message. A `tool` message holds exactly one `ToolReturn`.
+
+    Attributes:
+        name: The speaker, where several share a role.
+        provider: Who wrote an assistant message.
+        native: JSON data that this provider wants back, such as reasoning signatures. No other provider gets it.
+    """
+
+    role: Role
+    parts: tuple[Part, ...]
+    name: str | None = None
+    timestamp: datetime = field(default_factory=lambda: datetime.now(UTC))
+    provider: str | None = None
+    native: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def user(cls, text: str, *attachments: Attachment, name: str | None = None) -> Message:
+        """A user's message."""
+        return cls("user", (Text(text), *attachments), name)
+
+    @classmethod
+    def assistant(cls, text: str, *, name: str | None = None) -> Message:
+        """An assistant's message."""
+        return cls("assistant", (Text(text),), name)
+
+    @property
+    def text(self) -> str:
+        """The visible text: that of the `Text` parts, or a tool's result."""
+        return "".join(
+            [p.text if isinstance(p, Text) else p.content for p in self.parts if isinstance(p, (Text, ToolReturn))]
+        )
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        """The calls that this message asks for."""
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    @cached_property
+    def _memo(self) -> dict[Any, Any]:
+        # Wire forms and sizes are kept here, so that history is converted once and not on every step.
+        return {}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The message as JSON data."""
+        return {
+            "role": self.role,
+            "parts": [_part_to_dict(part) for part in self.parts],
+            "name": self.name,
+            "timestamp": self.timestamp.isoformat(),
+            "provider": self.provider,
+            "native": dict(self.native),
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Message:
+        """The reverse of `to_dict`."""
+        parts = tuple(_part_from_dict(part) for part in data["parts"])
+        timestamp = datetime.fromisoformat(data["timestamp"])
+        return cls(data["role"], parts, data["name"], timestamp, data["provider"], data["native"])
+
+
+@dataclass(frozen=True)
+class PendingCall:
+    """A tool call that waits for approval. Its `id` is bound to this very call and these arguments."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+def _part_to_dict(part: Part) -> dict[str, Any]:
+    data = {"kind": _KINDS[type(part)], **(part.to_dict() if isinstance(part, Attachment) else vars(part))}
+    if isinstance(part, ToolReturn):
+        data["attachments"] = [attachment.to_dict() for attachment in part.attachments]
+    return data
+
+
+def _part_from_dict(data: Mapping[str, Any]) -> Part:
+    values = dict(data)
+    cls = _TYPES[values.pop("kind")]
+    if cls is Attachment:
+        return Attachment.from_dict(values)
+    if cls is ToolReturn:
+        values["attachments"] = tuple(map(Attachment.from_dict, values["attachments"]))
+    part: Part = cls(**values)
+    return part

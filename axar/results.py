@@ -1,0 +1,142 @@
+"""What a run gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from axar.messages import Message
+
+__all__ = ["Checkpoint", "Counts", "RunResult", "Span", "Step", "Timing", "Usage"]
+
+Out = TypeVar("Out", covariant=True)
+Finish = Literal["stop", "length", "refusal"]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Requests, tokens and dollars. Add two with `+`.
+
+    Attributes:
+        requests: Every request that was sent, failed ones included.
+        input_tokens: Includes `cached_tokens`.
+        output_tokens: Includes `reasoning_tokens`.
+        cost: Dollars, or `None` if the price of any reply is unknown.
+    """
+
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.requests + other.requests,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.reasoning_tokens + other.reasoning_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+@dataclass(frozen=True)
+class Span:
+    """Where a cited value stands: `source[start:end] == text`. `page` counts from 1, in documents with pages."""
+
+    start: int
+    end: int
+    text: str
+    page: int | None = None
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Times in seconds.
+
+    Attributes:
+        wall: From start to end.
+        request: Spent waiting for the model.
+        first_token: Until the first streamed token; `None` if nothing was streamed.
+        tokens_per_second: Output tokens over `request`; `None` without either.
+    """
+
+    wall: float = 0.0
+    request: float = 0.0
+    first_token: float | None = None
+    tokens_per_second: float | None = None
+
+
+@dataclass
+class Counts:
+    """How often things happened in a run. `retries` counts repeated requests and re-asks."""
+
+    steps: int = 0
+    tool_calls: int = 0
+    subagent_calls: int = 0
+    retries: int = 0
+    compactions: int = 0
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One pass of `Reflect`: what the model found in its answer, and whether it then changed it."""
+
+    number: int
+    problems: tuple[str, ...]
+    revised: bool
+
+
+@dataclass
+class Step:
+    """One turn of the model.
+
+    Attributes:
+        message: The reply as it stands in the history.
+        raw_text: The text as the model wrote it, with inline thoughts and tool markup.
+        raw: The reply in the chat format, as the backend received it.
+        model: The model that answered.
+        cached: Whether the reply came from a `Cache`.
+        checkpoint: What `Reflect` made of this answer.
+    """
+
+    message: Message
+    raw_text: str
+    raw: Any = field(repr=False)
+    finish: Finish
+    model: str
+    usage: Usage
+    timing: Timing
+    cached: bool = False
+    checkpoint: Checkpoint | None = None
+
+    @property
+    def text(self) -> str:
+        """The visible text, without thoughts or tool markup."""
+        return self.message.text
+
+
+@dataclass(frozen=True)
+class RunResult(Generic[Out]):
+    """The answer, and how it came about.
+
+    Attributes:
+        output: The validated answer.
+        messages: The history and this run's messages. Pass them as `history=` to carry on.
+        usage: Includes retries and nested agents.
+        warnings: Repairs, dropped settings and the like.
+        sources: The place of each `Cited` value, by path such as `lines.0.price`; `None` if it was not found.
+        config: The model, settings, tools and middleware that were in force, without keys.
+    """
+
+    output: Out
+    messages: list[Message] = field(repr=False)
+    steps: list[Step] = field(repr=False)
+    usage: Usage
+    warnings: list[str]
+    sources: dict[str, Span | None]
+    timing: Timing = field(repr=False)
+    config: dict[str, Any] = field(repr=False)
+    counts: Counts = field(repr=False)
