@@ -1,0 +1,1 @@
+"""Source documents, and finding cited values in them."""
