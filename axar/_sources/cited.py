@@ -1,17 +1,180 @@
-"""The `Cited` mark."""
+"""The `Cited` mark, and the values of an answer that carry it."""
 
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Collection, Iterator, Mapping
+from contextvars import ContextVar
+from datetime import date, datetime, time
+from decimal import Decimal
 from enum import Enum
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+from pydantic import RootModel, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_jsonable_python
+
+from axar._sources.finder import Value
+from axar.errors import DefinitionError
 
 T = TypeVar("T")
+Path = tuple[str | int, ...]
+Schema = Mapping[str, Any]
+
+_CITED, _CLASS = "x-axar-cited", "x-axar-class"
+_outlining = ContextVar("axar_outlining", default=False)
 
 
 class Mark(Enum):
     CITED = "cited"
 
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        # The mark shows only in an Outline, so a model's schema is what it would be without it.
+        found = handler(schema)
+        if not _outlining.get():
+            return found
+        if found.get("type") == "boolean":
+            raise DefinitionError("Cited[bool]: a yes or no has no place in a text. Cite the words that show it.")
+        return {**found, _CITED: True}
+
 
 Cited = Annotated[T, Mark.CITED]
+"""`Cited[T]` is a `T` that must occur in the input. Its place is given in `result.sources`."""
+
+
+class Leaf(NamedTuple):
+    """One string, number or date of an answer. `is_default` says that it equals its field's default."""
+
+    path: Path
+    value: Value
+    cited: bool
+    is_default: bool = False
+
+    @property
+    def name(self) -> str:
+        return dotted(self.path)
+
+
+def dotted(path: Path) -> str:
+    """A path as `result.sources` spells it."""
+    return ".".join(map(str, path)) or "value"
+
+
+class _Generator(GenerateJsonSchema):
+    def model_schema(self, schema: Any) -> Any:
+        return {**super().model_schema(schema), _CLASS: schema["cls"].__name__}
+
+    def dataclass_schema(self, schema: Any) -> Any:
+        return {**super().dataclass_schema(schema), _CLASS: schema["cls"].__name__}
+
+    def decimal_schema(self, schema: Any) -> Any:
+        return {"type": "number"}
+
+    def emit_warning(self, kind: Any, detail: str) -> None:
+        """`Shape` reports what is wrong with a type."""
+
+
+class Outline:
+    """Which parts of a declared type are cited.
+
+    It is read from pydantic's JSON Schema, in which generics, aliases and forward references are already resolved.
+    With `by_alias` it follows the plain data that a model wrote; without, the validated value.
+    """
+
+    def __init__(self, declared: Any, *, by_alias: bool = False) -> None:
+        self._root: Schema = {}
+        if not isinstance(declared, Mapping):
+            token = _outlining.set(True)
+            try:
+                self._root = TypeAdapter(declared).json_schema(by_alias=by_alias, schema_generator=_Generator)
+            finally:
+                _outlining.reset(token)
+        self.has_cited = repr(_CITED) in repr(self._root)
+
+    def leaves(self, value: Any) -> list[Leaf]:
+        """The strings, numbers and dates in `value`, in order."""
+        return list(self._walk(value, self._root, (), False))
+
+    def _walk(self, value: Any, schema: Schema, path: Path, cited: bool) -> Iterator[Leaf]:
+        while isinstance(value, (RootModel, Enum)):
+            value = value.root if isinstance(value, RootModel) else value.value
+        if value is None or isinstance(value, bool):
+            return
+        schema = self._resolve(schema, value)
+        cited = cited or _CITED in schema
+        fields, rest = schema.get("properties", {}), schema.get("additionalProperties")
+        if isinstance(value, Mapping):
+            rest = next(iter(schema.get("patternProperties", {}).values()), rest)
+            for key in [*(name for name in fields if name in value), *(key for key in value if key not in fields)]:
+                name = str(key.value if isinstance(key, Enum) else key)
+                yield from self._walk(value[key], fields.get(key) or _or_any(rest), (*path, name), cited)
+        elif _CLASS in schema and "properties" in schema:
+            for name, field in fields.items():
+                yield from self._walk(getattr(value, name, None), field, (*path, name), cited)
+        elif isinstance(value, Collection) and not isinstance(value, (str, bytes)):
+            first = schema.get("prefixItems", ())
+            for at, item in enumerate(value):
+                inner = first[at] if at < len(first) else _or_any(schema.get("items"))
+                yield from self._walk(item, inner, (*path, at), cited)
+        else:
+            is_default = "default" in schema and to_jsonable_python(value, fallback=str) == schema["default"]
+            yield Leaf(path, _typed(value, schema), cited, is_default)
+
+    def _resolve(self, schema: Schema, value: Any) -> Schema:
+        """`schema` with references followed and unions narrowed to the member that `value` belongs to."""
+        if "$ref" in schema:
+            inner = self._resolve(self._root["$defs"][schema["$ref"].rpartition("/")[2]], value)
+        elif members := schema.get("anyOf") or schema.get("oneOf"):
+            inner = max((self._resolve(member, value) for member in members), key=lambda member: _fit(member, value))
+        else:
+            return schema
+        return {**schema, **inner}
 
 
 def has_cited(declared: Any) -> bool:
-    return False
+    """Whether any part of a type is `Cited`."""
+    return declared is not str and Outline(declared).has_cited
+
+
+def _or_any(schema: Any) -> Schema:
+    return schema if isinstance(schema, Mapping) else {}
+
+
+_KINDS: dict[str, Any] = {
+    "object": Mapping,
+    "array": (list, tuple, set, frozenset),
+    "string": (str, date, time),
+    "integer": int,
+    "number": (int, float, Decimal),
+}
+
+
+def _fit(schema: Schema, value: Any) -> float:
+    """How well a member of a union describes a value."""
+    if schema.get(_CLASS) == type(value).__name__:
+        return 4
+    if "const" in schema or "enum" in schema:
+        return 4 if value in schema.get("enum", [schema.get("const")]) else -2
+    kind = str(schema.get("type"))
+    if not isinstance(value, _KINDS.get(kind, ())):
+        return -3 if kind == "null" else -1
+    if isinstance(value, Mapping) and (fields := schema.get("properties")):
+        if any(fields.get(key, {}).get("const", item) != item for key, item in value.items()):
+            return 0
+        return 1 + len(fields.keys() & value) / len(fields.keys() | value)
+    return 1 + (("format" in schema) == isinstance(value, (date, time)))
+
+
+def _typed(value: Any, schema: Schema) -> Value:
+    """The form in which a value is looked up. A chunk's plain data has its dates and decimals as strings."""
+    if isinstance(value, (date, time)):
+        return value
+    with contextlib.suppress(ValueError, ArithmeticError):
+        if isinstance(value, (int, float, Decimal)) or schema.get("type") in ("number", "integer"):
+            number = Decimal(str(value))
+            return number if number.is_finite() else str(value)
+        kinds: dict[Any, Any] = {"date": date, "date-time": datetime, "time": time}
+        if kind := kinds.get(schema.get("format")):
+            moment: Value = kind.fromisoformat(str(value))
+            return moment
+    return str(value)

@@ -26,7 +26,7 @@ class Document:
         text: What the model reads, and what a `Span` points into.
         name: The file's name, if it came from one.
         page_starts: The offset in `text` of each page; empty if it has no pages.
-        warnings: What could not be read, such as a scanned page among others. Runs on the document repeat them.
+        warnings: Doubts about the reading, such as a scanned page among others. An extractor's result repeats them.
     """
 
     text: str = field(repr=False)
@@ -50,13 +50,12 @@ class Document:
             InputError: The file is missing, empty, encrypted, broken, image-only or too large.
         """
         file = Path(path)
-        content = read(file, encoding)
+        warnings: list[str] = []
+        content = read(file, encoding, warnings.append)
         if isinstance(content, str):
-            return cls(content, file.name)
+            return cls(content, file.name, (), tuple(warnings))
         starts = accumulate((len(page) + len(_PAGE_BREAK) for page in content[:-1]), initial=0)
-        blank = ", ".join(str(number) for number, page in enumerate(content, 1) if not page.strip())
-        warnings = (f"{file.name}: no text on page {blank}. If it is a scan, run OCR on the file.",) if blank else ()
-        return cls(_PAGE_BREAK.join(content), file.name, tuple(starts), warnings)
+        return cls(_PAGE_BREAK.join(content), file.name, tuple(starts), tuple(warnings))
 
     @property
     def pages(self) -> list[str]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import io
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from axar._extras import require
 from axar.errors import AxarError, InputError
+
+Warn = Callable[[str], None]
 
 MAX_BYTES = 50 * 2**20
 MAX_UNPACKED_BYTES = 200 * 2**20
@@ -18,20 +20,25 @@ MAX_PAGES = 10_000
 _OLE = b"\xd0\xcf\x11\xe0"
 
 
-def decode(data: bytes, where: str, encoding: str | None = None) -> str:
-    """The text of a file, without a byte-order mark. Errors start with `where`."""
-    from charset_normalizer import from_bytes
+def decode(data: bytes, where: str, encoding: str | None = None, warn: Warn = lambda message: None) -> str:
+    """The text of a file, without a byte-order mark. Errors and warnings start with `where`."""
+    from chardet import EncodingEra, detect
 
-    try:
-        text = data.decode(encoding) if encoding else from_bytes(data).best()
-    except (LookupError, UnicodeError) as error:
-        raise InputError(f"{where}: cannot be read as {encoding} ({error}). Give its real encoding.") from None
-    if text is None or "\0" in str(text):
+    used = (
+        encoding or detect(data, False, EncodingEra.MODERN_WEB, max_bytes=MAX_BYTES, prefer_superset=True)["encoding"]
+    )
+    if used is None:
         raise InputError(f"{where}: is not text in a known encoding. Save it as UTF-8, or give its encoding.")
-    return str(text).removeprefix("\ufeff")
+    try:
+        text = data.decode(used).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"{where}: cannot be read as {used} ({error}). Give its real encoding.") from None
+    if not (encoding or text.isascii() or used.lower().startswith("utf")):
+        warn(f"{where}: is not Unicode and was read as {used}. If letters look wrong, give its encoding.")
+    return text
 
 
-def read(file: Path, encoding: str | None) -> str | list[str]:
+def read(file: Path, encoding: str | None, warn: Warn) -> str | list[str]:
     """The text of a file, or of each of its pages."""
     try:
         with file.open("rb") as stream:
@@ -42,7 +49,7 @@ def read(file: Path, encoding: str | None) -> str | list[str]:
     if not data:
         raise InputError(f"{file}: is empty. Give a file with text.")
     try:
-        content = _convert(file, data, encoding)
+        content = _convert(file, data, encoding, warn)
     except AxarError:
         raise
     except Exception as error:  # Parsers raise all kinds of errors on a damaged file.
@@ -55,19 +62,19 @@ def read(file: Path, encoding: str | None) -> str | list[str]:
     return content
 
 
-def _convert(file: Path, data: bytes, encoding: str | None) -> str | list[str]:
+def _convert(file: Path, data: bytes, encoding: str | None, warn: Warn) -> str | list[str]:
     suffix = file.suffix.lower()
     if suffix == ".pdf" or data.startswith(b"%PDF-"):
-        return _pdf(file, data)
+        return _pdf(file, data, warn)
     if suffix == ".docx":
         return _docx(file, data)
     if suffix in (".doc", ".rtf", ".odt", ".xls", ".xlsx", ".ppt", ".pptx"):
         raise InputError(f"{file}: the {suffix} format is not supported. Save it as .docx, PDF or text.")
     if suffix in (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".heic"):
         raise InputError(f"{file}: is an image. Run OCR first, or send it to a vision model as an Attachment.")
-    text = decode(data, str(file), encoding).replace("\r\n", "\n").replace("\r", "\n")
+    text = decode(data, file.name, encoding, warn).replace("\r\n", "\n").replace("\r", "\n")
     if suffix in (".html", ".htm", ".xhtml"):
-        from inscriptis import get_text
+        from inscriptis import get_text  # type: ignore[import-untyped]
 
         return str(get_text(text))
     return text
@@ -78,7 +85,7 @@ def _check_size(file: Path, size: int, limit: int, how: str = "is") -> None:
         raise InputError(f"{file}: is too large: it {how} over the limit of {limit >> 20} MiB. Split it.")
 
 
-def _pdf(file: Path, data: bytes) -> list[str]:
+def _pdf(file: Path, data: bytes, warn: Warn) -> list[str]:
     pypdf = require("pypdf", package="pypdf[crypto]", extra="pdf")
     # Without a handler, Python prints pypdf's notes on each flaw that it works around.
     if not (logger := logging.getLogger("pypdf")).handlers:
@@ -94,6 +101,8 @@ def _pdf(file: Path, data: bytes) -> list[str]:
         pages.append(page.extract_text())
         size += len(pages[-1])
         _check_size(file, size, MAX_UNPACKED_BYTES, "unpacks to")
+    if blank := ", ".join(str(number) for number, text in enumerate(pages, 1) if not text.strip()):
+        warn(f"{file.name}: no text on page {blank}. If it is a scan, run OCR on the file.")
     return pages
 
 
