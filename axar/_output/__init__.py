@@ -1,0 +1,1 @@
+"""From a declared type to a schema on the wire, and from a model's text back to a value."""

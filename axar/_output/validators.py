@@ -1,0 +1,121 @@
+"""The two validators: pydantic for types, and jsonschema for JSON Schema dicts."""
+
+from __future__ import annotations
+
+import operator
+import sys
+import types
+import typing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime, time, timedelta
+from fractions import Fraction
+from functools import cache, reduce
+from itertools import islice
+from typing import Any
+
+import typing_extensions
+from pydantic import AnyUrl, PydanticUserError, TypeAdapter, ValidationError
+
+from axar._output.fit import path_text
+from axar.errors import Retry
+
+_SHOWN = 10
+
+
+def explain(error: ValidationError) -> str:
+    """Each problem with its field path, and without the values."""
+    problems = error.errors(include_url=False, include_context=False, include_input=False)
+    return _listed(f"{path_text(problem['loc'])}: {problem['msg']}" for problem in problems)
+
+
+def _listed(problems: Iterable[str]) -> str:
+    lines = [line if len(line) <= 400 else f"{line[:250]} ... {line[-150:]}" for line in islice(problems, _SHOWN + 1)]
+    return "; ".join(lines[:_SHOWN]) + ("; and more" if len(lines) > _SHOWN else "")
+
+
+def adapter_for(declared: Any) -> TypeAdapter[Any]:
+    """A `TypeAdapter`, also for a `typing.TypedDict` on Python 3.11, which pydantic refuses."""
+    try:
+        return TypeAdapter(declared)
+    except PydanticUserError as error:
+        if error.code != "typed-dict-version":
+            raise
+        try:
+            return TypeAdapter(_backported(declared))
+        except (RecursionError, NameError):
+            raise error from None
+
+
+def _backported(hint: Any) -> Any:
+    if sys.version_info < (3, 12) and typing.is_typeddict(hint):
+        fields = {}
+        for name, field in typing.get_type_hints(hint, include_extras=True).items():
+            marked = name in hint.__required_keys__ or typing.get_origin(field) is typing.NotRequired
+            fields[name] = _backported(field) if marked else typing.NotRequired[_backported(field)]
+        made = typing.cast(Any, typing_extensions.TypedDict)(hint.__name__, fields)
+        made.__doc__ = hint.__doc__
+        return made
+    old = getattr(hint, "__args__", ())
+    if (new := tuple(map(_backported, old))) == old:
+        return hint
+    if isinstance(hint, types.UnionType):
+        return reduce(operator.or_, new)
+    return (
+        types.GenericAlias(typing.get_origin(hint), new)
+        if isinstance(hint, types.GenericAlias)
+        else hint.copy_with(new)
+    )
+
+
+def schema_checker(schema: Mapping[str, Any]) -> Callable[[Any], None]:
+    """A function that raises `Retry` for data that breaks `schema`. A bad schema is a `ValueError`."""
+    import jsonschema
+    from referencing import Registry
+
+    draft = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+    try:
+        draft.check_schema(dict(schema))
+    except jsonschema.SchemaError as error:
+        raise ValueError(f"{path_text(tuple(error.path))}: {error.message}") from None
+    # An empty registry has no way to fetch anything.
+    validator = _exact(draft)(schema, registry=Registry(), format_checker=_formats())
+
+    def problems(data: Any) -> Iterator[str]:
+        for error in validator.iter_errors(data):
+            best = jsonschema.exceptions.best_match([error])
+            yield f"{path_text(tuple(best.absolute_path))}: {best.message}"
+
+    def check(data: Any) -> None:
+        if found := _listed(problems(data)):
+            raise Retry(found)
+
+    return check
+
+
+@cache
+def _exact(draft: Any) -> Any:
+    """The draft's validator, for which 19.99 is a multiple of 0.01."""
+    import jsonschema
+
+    def multiple_of(validator: Any, step: Any, data: Any, schema: Any) -> Iterator[Exception]:
+        if validator.is_type(data, "number") and Fraction(str(data)) % Fraction(str(step)):
+            yield jsonschema.ValidationError(f"{data} is not a multiple of {step}")
+
+    return typing.cast(Any, jsonschema.validators).extend(draft, {"multipleOf": multiple_of})
+
+
+@cache
+def _formats() -> Any:
+    """jsonschema's format checks, and four that it makes only with further packages."""
+    import jsonschema
+
+    checker = jsonschema.FormatChecker()
+    for name, kind in {"date-time": datetime, "time": time, "duration": timedelta, "uri": AnyUrl}.items():
+
+        def check(data: object, adapter: TypeAdapter[Any] = TypeAdapter(kind)) -> bool:  # noqa: B008
+            if isinstance(data, str):
+                adapter.validate_strings(data, strict=True)
+            return not (isinstance(data, str) and data.isdigit())
+
+        checker.checks(name, ValidationError)(check)
+    return checker
