@@ -13,6 +13,8 @@ from axar.errors import DefinitionError
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 SystemRole = Literal["system", "developer", "user"]
+# What belongs to one endpoint. `extra` is among them, since it may hold credentials.
+ENDPOINT = ("api_key", "api_base", "extra")
 
 
 class SettingArgs(TypedDict, total=False):
@@ -81,8 +83,8 @@ class Settings:
         return Settings(**{name: value for name, value in {**vars(self), **changes}.items() if value is not None})
 
     def for_another_model(self) -> Settings:
-        """These settings without what belongs to one endpoint. `extra` goes too, since it may hold credentials."""
-        return self.updated({"api_key": None, "api_base": None, "extra": None})
+        """These settings without what belongs to one endpoint."""
+        return self.updated(dict.fromkeys(ENDPOINT))
 
     def __repr__(self) -> str:
         return f"Settings({', '.join(f'{name}={value!r}' for name, value in self.public().items())})"
@@ -102,7 +104,7 @@ def _without_secrets(value: Any) -> Any:
 _Rule = tuple[Callable[[Any], bool], str]
 
 
-def _number(low: float, high: float, wanted: str, kinds: tuple[type, ...] = (int, float)) -> _Rule:
+def _number(low: float, high: float, wanted: str, kinds: tuple[type[float], ...] = (int, float)) -> _Rule:
     return (lambda value: isinstance(value, kinds) and not isinstance(value, bool) and low <= value <= high), wanted
 
 

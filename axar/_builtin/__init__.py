@@ -1,0 +1,1 @@
+"""Middleware that declarations and settings turn on by themselves."""

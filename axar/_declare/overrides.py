@@ -1,0 +1,133 @@
+"""`using`, and how its layers combine with what an agent declares."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+from axar._declare.marks import ModelMark
+from axar._declare.prompts import SectionText
+from axar._declare.spec import AgentSpec, change_model, without_endpoint
+from axar._request import Backend
+from axar._runtime.chain import Middleware
+from axar._runtime.run import Run, active_run
+from axar._settings import ENDPOINT, SettingArgs, Settings, check_settings
+from axar.backends._resolve import resolve
+from axar.errors import DefinitionError
+
+
+@dataclass(frozen=True)
+class Override:
+    """One `using` block. `within` is the run that it was entered in."""
+
+    middleware: tuple[Middleware, ...]
+    model: str | Backend | None
+    settings: Mapping[str, Any] = field(repr=False)
+    sections: Mapping[str, SectionText]
+    nested: bool
+    within: Run | None
+
+    def binds(self, parent: Run | None) -> bool:
+        """Whether it wins over the declarations of a run inside `parent`."""
+        return self.nested or parent is None or self.within is parent
+
+
+overrides: ContextVar[tuple[Override, ...]] = ContextVar("axar_overrides", default=())
+
+
+@contextmanager
+def using(
+    *middleware: Middleware,
+    model: str | Backend | None = None,
+    sections: Mapping[str, SectionText] | None = None,
+    nested: bool = False,
+    **settings: Unpack[SettingArgs],
+) -> Iterator[None]:
+    """Override the runs inside the block, and in tasks that it starts.
+
+    Args:
+        *middleware: Added to every run, nested ones included.
+        model: Replaces the model. The old one's `api_key`, `api_base` and `extra` are left behind.
+        sections: Prompt sections by name: new text, a `Path`, `None` to remove one, or a function of the old text.
+        nested: Also override what subagents, guards and summarisers declare.
+        **settings: As for `@model`.
+    """
+    check_middleware("using", middleware)
+    check_model("using", model, settings)
+    layer = Override(middleware, model, settings, dict(sections or {}), nested, active_run())
+    token = overrides.set((*overrides.get(), layer))
+    try:
+        yield
+    finally:
+        overrides.reset(token)
+
+
+def check_middleware(where: str, middleware: Iterable[Any]) -> None:
+    for item in middleware:
+        if not isinstance(item, Middleware):
+            mend = (
+                f"Make one: {item.__name__}(...)." if isinstance(item, type) else "Subclass axar.middleware.Middleware."
+            )
+            raise DefinitionError(
+                f"{where}: {getattr(item, '__name__', type(item).__name__)} is no middleware object. {mend}"
+            )
+
+
+def check_model(where: str, model: Any, settings: Mapping[str, Any]) -> None:
+    check_settings(where, settings)
+    if model is not None:
+        if not isinstance(model, (str, Backend)):
+            raise DefinitionError(
+                f"{where}: the model must be a name such as 'openai:gpt-4o-mini', or a Backend object."
+            )
+        try:
+            resolve(model)
+        except DefinitionError as error:
+            raise DefinitionError(f"{where}: {error}") from None
+
+
+def model_for(spec: AgentSpec, parent: Run | None, own: ModelMark | None) -> tuple[Backend, Settings]:
+    """The model and settings in force. `own` counts as one more declaration of the agent's."""
+    layers = overrides.get()
+    if spec.model is not None and not layers and not own:
+        return resolve(spec.model), spec.settings
+    model, settings = spec.model, dict(spec._declared)
+    if own:
+        model, settings = change_model(model, settings, own.model, own.settings)
+    if parent:
+        model, settings = _fill_in(model, settings, parent, [layer for layer in layers if not layer.binds(parent)])
+    for layer in layers:
+        if layer.binds(parent):
+            model, settings = change_model(model, settings, layer.model, layer.settings)
+    model = model or os.environ.get("AXAR_MODEL")
+    if not model:
+        raise DefinitionError(f'{spec.name}: has no model. Add @model("openai:gpt-4o-mini"), or set AXAR_MODEL.')
+    return resolve(model), Settings().updated(settings)
+
+
+def _fill_in(
+    model: str | Backend | None, declared: dict[str, Any], parent: Run, layers: list[Override]
+) -> tuple[str | Backend, dict[str, Any]]:
+    """What a nested agent leaves open comes from the `using` blocks around its parent, then from the parent."""
+    outer_model, outer = None, dict[str, Any]()
+    for layer in layers:
+        outer_model, outer = change_model(outer_model, outer, layer.model, layer.settings)
+    model = model or outer_model or os.environ.get("AXAR_MODEL")
+    if not model:
+        model, outer = parent.backend, outer | endpoint_of(parent)
+    if "api_base" in declared or _provider(model) != _provider(outer_model or parent.backend):
+        outer = without_endpoint(outer)
+    return model, outer | declared
+
+
+def endpoint_of(run: Run) -> dict[str, Any]:
+    return {name: getattr(run.settings, name) for name in ENDPOINT}
+
+
+def _provider(model: str | Backend) -> str:
+    return re.split("[:/]", resolve(model).name)[0]

@@ -1,0 +1,157 @@
+"""Running async code for sync callers, and sync code for async ones."""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import contextlib
+import contextvars
+import inspect
+import os
+import queue
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, TypeVar
+
+from axar._runtime.run import active_run
+from axar._threads import Job, submit
+from axar.errors import DefinitionError
+
+T = TypeVar("T")
+# How long an interrupted caller waits for the run to close its connections and save its history.
+_CLEAN_UP_SECONDS = 5.0
+
+# The inbox of the thread that is blocked in `run()`. It executes sync tools, so they can use its sqlite3 connections.
+_caller: contextvars.ContextVar[Blocking[Any] | None] = contextvars.ContextVar("axar_caller", default=None)
+
+
+async def call_user(function: Callable[[], Any], *, blocking: bool, own_thread: bool = False) -> Any:
+    """Call a user's function without blocking the event loop, and await what it gives if that is awaitable."""
+    if blocking:
+        job = Job(function)
+        job.context.run(_caller.set, None)  # Runs that it starts must not wait for a thread that is busy with it.
+        caller = _caller.get()
+        if caller and not caller.done and not own_thread:
+            caller.inbox.put(job)
+        else:
+            submit(job)
+        value = await job.result()
+    else:
+        value = function()
+    return await value if inspect.isawaitable(value) else value
+
+
+class _Background:
+    """The one event loop that serves all sync callers, so that they share connections."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.loop: asyncio.AbstractEventLoop | None = None
+
+    def get(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            if self.loop is None:
+                self.loop = asyncio.new_event_loop()
+                threading.Thread(target=self.loop.run_forever, name="axar-loop", daemon=True).start()
+            return self.loop
+
+    def forget(self) -> None:
+        # A child shares the parent's selector. Closing the loop, even by collecting it, would break the parent's.
+        _inherited.append(self.loop)
+        self._lock, self.loop = threading.Lock(), None
+
+    def close(self) -> None:
+        if self.loop:
+            with contextlib.suppress(TimeoutError):
+                asyncio.run_coroutine_threadsafe(_shut_down(), self.loop).result(_CLEAN_UP_SECONDS)
+
+
+async def _shut_down() -> None:
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+    await asyncio.get_running_loop().shutdown_asyncgens()
+
+
+_inherited: list[Any] = []
+_background = _Background()
+atexit.register(_background.close)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_background.forget)
+
+
+class Blocking(Generic[T]):
+    """A coroutine on the background loop, seen from the thread that waits for it."""
+
+    def __init__(self) -> None:
+        self.inbox: queue.SimpleQueue[Job[Any] | None] = queue.SimpleQueue()
+        self.done = False
+        self._value: Any = None
+        self._error: BaseException | None = None
+
+    def start(self, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
+        _refuse_to_block_the_run()
+        context = contextvars.copy_context()
+        context.run(_caller.set, self)
+        self._loop = _background.get()
+        self._loop.call_soon_threadsafe(self._begin, work, context=context)
+
+    def _begin(self, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
+        self._task = self._loop.create_task(self._guard(work))
+        self._task.add_done_callback(self._end)
+
+    async def _guard(self, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
+        try:
+            self._value = await work()
+        except BaseException as error:  # SystemExit belongs to the caller; let out here, it would stop the loop.
+            self._error = error
+
+    def _end(self, task: asyncio.Task[None]) -> None:
+        self.done = True
+        self.nudge()
+
+    def nudge(self) -> None:
+        self.inbox.put(None)
+
+    def serve(self) -> None:
+        """Wait until there is a job, and do it, or until nudged."""
+        if job := self.inbox.get():
+            job.execute(passes=(KeyboardInterrupt, SystemExit))
+
+    def cancel(self) -> None:
+        if not self.done:
+            self._loop.call_soon_threadsafe(lambda: self._task.cancel())
+            with contextlib.suppress(queue.Empty):
+                while not self.done:
+                    if job := self.inbox.get(timeout=_CLEAN_UP_SECONDS):
+                        job.execute()
+
+    def result(self) -> T:
+        try:
+            while not self.done:
+                self.serve()
+        except BaseException:
+            self.cancel()
+            raise
+        if self._error is not None:
+            raise self._error
+        value: T = self._value
+        return value
+
+
+def _refuse_to_block_the_run() -> None:
+    running = asyncio._get_running_loop()
+    run = active_run()
+    if running and (running is _background.loop or (run and run.event_loop is running)):
+        raise DefinitionError(
+            "A blocking call from async code inside a run would stop the loop that it needs. "
+            "Await its async twin: arun() for run(), astream() for stream()."
+        )
+
+
+def run_sync(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Run `work()` on the background loop, in the caller's context, and wait for it. Ctrl-C cancels it."""
+    blocking: Blocking[T] = Blocking()
+    blocking.start(work)
+    return blocking.result()

@@ -1,0 +1,156 @@
+"""The objects that `stream()` and `astream()` give. The run is a task that feeds a bounded queue."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from typing import Any, Generic, Self, TypeVar
+
+from axar._runtime.display import Channel
+from axar._runtime.drivers import Blocking
+from axar._threads import wake
+from axar.errors import DefinitionError
+from axar.events import Event
+from axar.results import RunResult
+
+Out = TypeVar("Out", covariant=True)
+Start = Callable[[Channel], Coroutine[Any, Any, RunResult[Any]]]
+
+
+class _Base(Generic[Out]):
+    def __init__(self, start: Start) -> None:
+        self._start = start
+        self._context = contextvars.copy_context()
+        self._open = False
+        self._channel: Channel | None = None
+
+    def _begin(self, wants_events: bool, notify: Callable[[], None]) -> tuple[Channel, bool]:
+        """The channel to read, and whether the run has yet to be started."""
+        if not self._open:
+            raise DefinitionError("A stream is read inside its `with` block, which closes the connection. Add one.")
+        if self._channel is None:
+            self._channel = Channel(wants_events, notify)
+            return self._channel, True
+        if self._channel.wants_events != wants_events:
+            raise DefinitionError("A stream is read in one way. Iterate either the stream or its events().")
+        return self._channel, False
+
+
+def _unfinished() -> DefinitionError:
+    return DefinitionError("The stream was not read to its end, so it has no result. Iterate it without `break`.")
+
+
+class Stream(_Base[Out]):
+    """A run that shows its progress. Iterate it for text deltas if `Out` is `str`, else for growing partial values."""
+
+    def __init__(self, start: Start) -> None:
+        super().__init__(start)
+        self._run: Blocking[RunResult[Out]] = Blocking()
+        self._finished = False
+
+    def __enter__(self) -> Self:
+        self._open = True
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._open = False
+        if self._channel:
+            self._finished = self._run.done
+            self._run.cancel()
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._read(wants_events=False)
+
+    def events(self) -> Iterator[Event]:
+        """Every event, in place of iterating the stream."""
+        return self._read(wants_events=True)
+
+    @property
+    def result(self) -> RunResult[Out]:
+        """The result. Inside the `with` block, this first waits for the run to end."""
+        if self._open:
+            for _ in self._read(bool(self._channel and self._channel.wants_events)):
+                pass
+        elif not self._finished:
+            raise _unfinished()
+        return self._run.result()
+
+    def _read(self, wants_events: bool) -> Iterator[Any]:
+        run = self._run
+        channel, new = self._begin(wants_events, run.nudge)
+        if new:
+            try:
+                self._context.run(run.start, lambda: self._start(channel))
+            except DefinitionError:
+                self._channel = None
+                raise
+        while not run.done or channel.items:
+            if channel.items:
+                yield channel.items.popleft()
+            elif channel.is_empty():
+                run.serve()
+        run.result()
+
+
+class AsyncStream(_Base[Out]):
+    """`Stream` for async code."""
+
+    _task: asyncio.Task[RunResult[Out]] | None = None
+    _waiter: asyncio.Future[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        self._open = True
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        self._open = False
+        if self._task:
+            self._task.cancel()
+            # Waiting this way leaves the clean-up alone if we are cancelled ourselves.
+            await asyncio.wait([self._task])
+
+    def __aiter__(self) -> AsyncIterator[Any]:
+        return _Reader(self, wants_events=False)
+
+    def events(self) -> AsyncIterator[Event]:
+        """Every event, in place of iterating the stream."""
+        return _Reader(self, wants_events=True)
+
+    @property
+    def result(self) -> RunResult[Out]:
+        """The result, once the stream has been read to its end."""
+        if not self._task or not self._task.done() or self._task.cancelled():
+            raise _unfinished()
+        return self._task.result()
+
+    def _notify(self, task: asyncio.Task[Any] | None = None) -> None:
+        if task and not task.cancelled():
+            task.exception()  # Marks it as seen: a reader who has left needs no warning.
+        if self._waiter:
+            wake(self._waiter)
+
+    async def _next(self, wants_events: bool) -> Any:
+        channel, _ = self._begin(wants_events, self._notify)
+        if self._task is None:
+            self._task = asyncio.create_task(self._start(channel), context=self._context)
+            self._task.add_done_callback(self._notify)
+        while not channel.items:
+            if self._task.done():
+                self._task.result()
+                raise StopAsyncIteration
+            self._waiter = asyncio.get_running_loop().create_future()
+            if channel.is_empty():
+                await self._waiter
+        return channel.items.popleft()
+
+
+class _Reader:
+    def __init__(self, stream: AsyncStream[Any], wants_events: bool) -> None:
+        self._stream, self._wants_events = stream, wants_events
+
+    def __aiter__(self) -> Self:
+        return self
+
+    def __anext__(self) -> Coroutine[Any, Any, Any]:
+        return self._stream._next(self._wants_events)

@@ -1,0 +1,22 @@
+"""Tools that run at the provider."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from axar.errors import DefinitionError
+
+
+@dataclass(frozen=True)
+class ProviderTool:
+    """A tool that the provider runs itself: `"web_search"`, `"code_execution"`, or the provider's own dict."""
+
+    tool: Literal["web_search", "code_execution"] | Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.tool, Mapping) and self.tool not in ("web_search", "code_execution"):
+            raise DefinitionError(
+                f"ProviderTool: {self.tool!r} is unknown. Give 'web_search', 'code_execution' or the provider's dict."
+            )

@@ -1,0 +1,23 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_model(monkeypatch):
+    """A developer's own keys and endpoints must never turn a test into a real request."""
+    for name in list(os.environ):
+        if name == "AXAR_MODEL" or name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def server():
+    from tests.support.server import Server
+
+    with Server() as running:
+        yield running

@@ -1,0 +1,53 @@
+"""Every Python block in the README and the manual runs.
+
+A page's blocks share one namespace. A `<!-- test ... -->` comment holds set-up code; in it, `script(*replies)` makes
+every model of the next block a `ScriptedModel`.
+"""
+
+import ast
+import asyncio
+import contextlib
+import inspect
+import re
+import sys
+import textwrap
+import types
+from pathlib import Path
+
+import pytest
+
+from axar import using
+from axar.testing import ScriptedModel, call
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^ *<!-- test\n(?P<setup>.*?)^ *-->|^ *```python[^\n]*\n(?P<shown>.*?)^ *```", re.M | re.S)
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if "```python" in page.read_text()]
+
+
+def execute(source, where, namespace):
+    code = compile(textwrap.dedent(source), where, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    result = eval(code, namespace)
+    if inspect.iscoroutine(result):
+        asyncio.run(result)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_page_runs(page, tmp_path, monkeypatch, request):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    module = types.ModuleType("page")
+    monkeypatch.setitem(sys.modules, "page", module)
+    scripts = []
+    vars(module).update(call=call, monkeypatch=monkeypatch, fixture=request.getfixturevalue)
+    vars(module).update(script=lambda *replies: scripts.append(ScriptedModel(replies)))
+    text = page.read_text()
+    for block in BLOCK.finditer(text):
+        padding = "\n" * (text.count("\n", 0, block.start()) + 1)
+        if block["setup"]:
+            execute(padding + block["setup"], str(page), vars(module))
+            continue
+        scripted = scripts.pop() if scripts else None
+        with using(model=scripted, nested=True) if scripted else contextlib.nullcontext():
+            execute(padding + block["shown"], str(page), vars(module))
+        if scripted:
+            scripted.assert_done()
