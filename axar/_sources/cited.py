@@ -10,10 +10,11 @@ from decimal import Decimal
 from enum import Enum
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-from pydantic import RootModel, TypeAdapter
+from pydantic import RootModel
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 
+from axar._output.shape import adapter_for
 from axar._sources.finder import Value
 from axar.errors import DefinitionError
 
@@ -68,7 +69,7 @@ class _Generator(GenerateJsonSchema):
         return {**super().dataclass_schema(schema), _CLASS: schema["cls"].__name__}
 
     def decimal_schema(self, schema: Any) -> Any:
-        return {"type": "number"}
+        return {"type": "number"}  # Not "number or string".
 
     def emit_warning(self, kind: Any, detail: str) -> None:
         """`Shape` reports what is wrong with a type."""
@@ -86,7 +87,7 @@ class Outline:
         if not isinstance(declared, Mapping):
             token = _outlining.set(True)
             try:
-                self._root = TypeAdapter(declared).json_schema(by_alias=by_alias, schema_generator=_Generator)
+                self._root = adapter_for(declared).json_schema(by_alias=by_alias, schema_generator=_Generator)
             finally:
                 _outlining.reset(token)
         self.has_cited = repr(_CITED) in repr(self._root)

@@ -16,7 +16,9 @@ _START, _END = r"(?<!\d)(?<!\d\.)", r"(?!\d|[.:]\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|º|°)?"
 _MONTH = r"(?P<month>(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963\u0e31-\u0e4e]){3,14})"
 _GAP = r"[\s.,/'-]{0,4}(?:(?:day\s+)?(?:of|del?)\s+)?"
-_YEAR_LAST = re.compile(rf"{_START}(?<!\d/)(?<!\d-(?=\d\d?-))(\d\d?)( ?[./-] ?)(\d\d?)\2(\d{{4}}|\d\d)(?!\d|:\d|\2\d(?!\d?:))")
+_YEAR_LAST = re.compile(
+    rf"{_START}(?<!\d/)(?<!\d-(?=\d\d?-))(\d\d?)( ?[./-] ?)(\d\d?)\2(\d{{4}}|\d\d)(?!\d|:\d|\2\d(?!\d?:))"
+)
 _YEAR_FIRST = re.compile(rf"{_START}(\d{{4}}) ?([./年년-]) ?(\d\d?) ?(?:\2|[月월]) ?(\d\d?)(?:[日일]|{_END})")
 _COMPACT = re.compile(rf"{_START}\d{{8}}{_END}")
 # Each is a lookahead, since a false candidate such as "3 on 12" may overlap a true one.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -18,8 +18,11 @@ _LINE = 40
 
 
 def locate(leaves: Sequence[Leaf], text: str) -> dict[Path, Place]:
-    """The place of each leaf that occurs in `text`: near its field's name or its siblings, with lists in order."""
-    chooser = _Chooser(Finder(text, (leaf.value for leaf in leaves)))
+    """The place of each leaf that occurs in `text`: near its field's name or its siblings, with lists in order.
+
+    Each list item has an entry too: the place of the value that tells it best from the others.
+    """
+    chooser = _Chooser(Finder(text, (leaf.value for leaf in leaves)), leaves)
     records = defaultdict(list)
     for leaf in leaves:
         if chooser.finder.places(leaf.value):
@@ -58,12 +61,16 @@ def _item_of(path: Path) -> Path:
     return path
 
 
+def _column(path: Path) -> Path:
+    return tuple(part for part in path if isinstance(part, str))
+
+
 class _Chooser:
-    def __init__(self, finder: Finder) -> None:
+    def __init__(self, finder: Finder, leaves: Sequence[Leaf]) -> None:
         self.finder = finder
         self.chosen: dict[Path, Place] = {}
         self._taken: set[Place] = set()
-        self._anchors: dict[Path, Place] = {}
+        self._uses = Counter((_column(leaf.path), leaf.value) for leaf in leaves)
         self._cursors: dict[Path, int] = {}
         self._unused: dict[tuple[Path, Value], int] = {}
 
@@ -83,10 +90,10 @@ class _Chooser:
 
     def place_item(self, path: Path, leaves: list[Leaf]) -> None:
         """In a list, the item's rarest value goes after the item before, and its siblings go beside it."""
-        first = min(leaves, key=lambda leaf: (len(self.finder.places(leaf.value)), -len(str(leaf.value))))
+        first = min(leaves, key=self._commonness)
         others = [leaf for leaf in leaves if leaf is not first]
-        column = tuple(part for part in path if isinstance(part, str))
-        cursor = max(self._cursors.get(column, 0), self._anchors.get(_item_of(path[:-1]), (0, 0))[0])
+        column = _column(path)
+        cursor = max(self._cursors.get(column, 0), self.chosen.get(_item_of(path[:-1]), (0, 0))[0])
         places = self.finder.places(first.value)
         at = bisect_left(places, (cursor, 0))
 
@@ -99,9 +106,14 @@ class _Chooser:
         else:
             anchor, cursor = self._out_of_order(column, first.value), 0
         self._take(first, anchor)
-        self._anchors[path], self._cursors[column] = anchor, anchor[1]
+        self.chosen[path], self._cursors[column] = anchor, anchor[1]
         for leaf in others:
             self._take(leaf, min((self._cost(leaf, p, anchor, cursor), p) for p in self._around(leaf, anchor))[1])
+
+    def _commonness(self, leaf: Leaf) -> tuple[bool, int, bool, int]:
+        count = len(self.finder.places(leaf.value))
+        # A value that stands once for many items, such as the currency in a heading, places none of them.
+        return count < self._uses[_column(leaf.path), leaf.value], count, not leaf.cited, -len(str(leaf.value))
 
     def _out_of_order(self, column: Path, value: Value) -> Place:
         places, at = self.finder.places(value), self._unused.get((column, value), 0)

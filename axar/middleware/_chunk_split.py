@@ -1,0 +1,37 @@
+"""Cutting a text at natural boundaries."""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Iterator
+
+from axar._sources.characters import Place
+
+_LETTERS = f"{string.ascii_letters} ".encode()
+# From the best place for a cut to the worst.
+_BOUNDARIES = (("\n\n", "\n\r\n", "\f"), ("\n",), (". ", "? ", "! ", "。", "？", "！", "। "), (" ", "\t", "、", "，"))
+
+
+def estimate_tokens(text: str) -> int:
+    """A guess. Digits and punctuation take more tokens than letters do."""
+    data = text.encode(errors="replace")
+    letters = len(data) - len(data.translate(None, _LETTERS))
+    return 1 + letters // 4 + (len(data) - letters) * 2 // 3
+
+
+def split(text: str, start: int, end: int, size: int, overlap: int) -> Iterator[Place]:
+    """Ranges of at most `size` characters that cover `text[start:end]`, each sharing about `overlap` with the last."""
+    overlap = min(overlap, size // 4)
+    while end - start > size:
+        cut = _boundary(text, start + size * 3 // 4, start + size)
+        yield start, cut
+        start = _boundary(text, cut - 2 * overlap, cut - overlap)
+    yield start, end
+
+
+def _boundary(text: str, low: int, high: int) -> int:
+    """The last of the best boundaries between two offsets."""
+    for marks in _BOUNDARIES:
+        if ends := [at + len(mark) for mark in marks if (at := text.rfind(mark, low, high)) >= 0]:
+            return max(ends)
+    return high
