@@ -17,7 +17,7 @@ ELIDED = "Part of the value is left out. Write every item in full."
 WORDS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,3999})(\.[0-9]+)?([eE][-+]?[0-9]{1,9})?")
 WORD = re.compile(r"[\w$+.-]+")
-COMMENT = re.compile(r"(?://|#)[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+COMMENT = re.compile(r"(?://|#(?!\d))[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 STRING_BODY = {quote: re.compile(rf"(?:[^{quote}\\]++|\\.)*+", re.DOTALL) for quote in "\"'"}
 _THINK = "(?i:think|thinking|thought|reasoning|scratchpad)"
 THINK_START, THINK_END = re.compile(f"<{_THINK}>"), re.compile(f"</{_THINK}>")
@@ -163,7 +163,7 @@ class Reader:
                 raise Unreadable(CUT)
             if char.isspace():
                 self.at += len(matched(_SPACE, self.text, self.at))
-            elif char in "/#" and (self.seen or char == "/") and (comment := matched(COMMENT, self.text, self.at)):
+            elif char in "/#" and (comment := matched(COMMENT, self.text, self.at)):
                 self.at += len(comment)
                 if _ELISION.search(comment):
                     self._elided()

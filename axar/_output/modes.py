@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from weakref import WeakKeyDictionary
 
 from axar._output import wire
 from axar._output.fields import field_list
+from axar._output.schema import without
 from axar._request import Delta, Mode, ModelInfo, OnDelta, OutputFormat, Reply, Request, ToolSchema
-from axar.messages import Part, Text, Thought, ToolCall
+from axar.messages import Text, Thought
 
 T = TypeVar("T")
 Complete = Callable[[Request], Awaitable[Reply]]
+
+# How the loop's feedback on a bad answer starts. Such a message opens no new turn.
+REJECTED = "Your answer was not accepted."
 
 _IN_PROCESS = ("local", "scripted")
 # Servers that hold any model to a schema, whether or not anything is known of the model.
@@ -98,11 +102,7 @@ def _family(info: ModelInfo) -> wire.Family:
     if info.provider == "gemini" or "gemini" in name:
         return "gemini"
     known = info.provider == "openai" and info.structured_output is not None
-    return (
-        "openai"
-        if known or info.provider == "azure" or (info.provider, "/openai/" in name) == ("openrouter", True)
-        else "other"
-    )
+    return "openai" if known or info.provider == "azure" or re.search(r"openai/gpt-\d", name) else "other"
 
 
 def _can_force(request: Request, info: ModelInfo) -> bool:
@@ -117,7 +117,11 @@ def _is_forced(request: Request) -> bool:
 
 
 def _has_called(request: Request) -> bool:
-    return next((message.role for message in reversed(request.messages) if message.role != "assistant"), "") == "tool"
+    """Whether a tool has given a result in this turn."""
+    for message in reversed(request.messages):
+        if message.role == "tool" or (message.role == "user" and not message.text.startswith(REJECTED)):
+            return message.role == "tool"
+    return False
 
 
 def _choosing(request: Request, choice: str | None) -> Request:
@@ -180,7 +184,7 @@ async def _through_tool(request: Request, output: OutputFormat, info: ModelInfo,
     reply = await complete(replace(request, output=None, tools=tools, on_delta=relay))
     if relay:
         await relay.release("thought" if any(call.name == name for call in reply.message.tool_calls) else "text")
-    return _as_text(reply, name)
+    return _as_text(reply, name, _family(info))
 
 
 class _Relay:
@@ -189,7 +193,7 @@ class _Relay:
     def __init__(self, name: str, send: OnDelta) -> None:
         self._name, self._send = name, send
         self._held: list[str] = []
-        self._prose: Any = None
+        self._first = ""
 
     async def __call__(self, delta: Delta) -> None:
         if delta.kind == "arguments" and delta.tool == self._name:
@@ -197,40 +201,30 @@ class _Relay:
             await self._send(Delta("text", delta.text))
         elif delta.kind == "text":
             self._held.append(delta.text)
-            if self._prose or ("{" in delta.text and "".join(self._held).lstrip()[0] in "{`"):
-                await self.release(self._prose or "text")
+            self._first = self._first or delta.text.lstrip()[:1]
+            if self._first in ("{", "[", "`"):
+                await self.release("text")
         else:
             await self._send(delta)
 
-    async def release(self, kind: Any) -> None:
-        text, self._held, self._prose = "".join(self._held), [], kind
-        if text:
+    async def release(self, kind: Literal["text", "thought"]) -> None:
+        if self._held:
+            text, self._held = "".join(self._held), []
             await self._send(Delta(kind, text))
 
 
-def _as_text(reply: Reply, name: str) -> Reply:
+def _as_text(reply: Reply, name: str, family: wire.Family) -> Reply:
     """The reply with the answer tool's call as its text. An answer given before other calls have results is dropped."""
     message = reply.message
     answers = [call for call in message.tool_calls if call.name == name]
     if not answers:
         return reply
-    parts: list[Part] = [
-        Thought(part.text) if isinstance(part, Text) else part
-        for part in message.parts
-        if not (isinstance(part, ToolCall) and part.name == name)
-    ]
+    parts = [Thought(part.text) if isinstance(part, Text) else part for part in message.parts if part not in answers]
+    native = without(message.native, "calls")
     if len(answers) < len(message.tool_calls):
-        native = _without_calls(message.native, {call.id for call in answers})
-        return replace(reply, message=replace(message, parts=tuple(parts), native=native))
-    parts.append(Text("\n".join(call.arguments or "{}" for call in answers)))
-    return replace(reply, message=replace(message, parts=tuple(parts), native={}), raw_text=None)
-
-
-def _without_calls(native: Any, ids: set[str]) -> Any:
-    """Provider state without the entries that are keyed by these calls or name one of them."""
-    if isinstance(native, Mapping):
-        return {key: _without_calls(value, ids) for key, value in native.items() if key not in ids}
-    if isinstance(native, list):
-        kept = (x for x in native if not (isinstance(x, Mapping) and (x.get("call_id") or x.get("id")) in ids))
-        return [_without_calls(entry, ids) for entry in kept]
-    return native
+        native["calls"] = without(message.native.get("calls", {}), *(call.id for call in answers))
+    else:
+        parts.append(Text("\n".join(call.arguments or "{}" for call in answers)))
+        # Signed reasoning is refused without the call that it led to. Plain reasoning is wanted back.
+        native = native if family == "other" else {}
+    return replace(reply, message=replace(message, parts=tuple(parts), native=native), raw_text=None)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from typing import Any, NamedTuple
 
 from axar._output.lenient import CUT, THINK_END, THINK_START, Reader, Unreadable
 from axar.errors import Retry
 
-MAX_VALUES = 1000
+MAX_STARTS = 5000
 
 _LANDMARK = re.compile(rf"[{{\[]|{THINK_START.pattern}|{THINK_END.pattern}")
 _BRACKETS = re.compile(r"""[{}\[\]]|"(?:[^"\\]++|\\.)*+"?|(?<!\w)'(?:[^'\\]++|\\.)*+'?""", re.DOTALL)
 _FENCED = re.compile(r"(?:```|~~~)[\w-]*+[ \t\r]*+\n(.*?)(?:```|~~~)", re.DOTALL)
 # What follows a value that is only a piece of a larger, broken one.
 _GOES_ON = re.compile(r"""["']?\s*+(?:\}|,\s*+(?:\.\.\.|…|["']?[\w -]{1,80}+["']\s*+:|\w++\s*+:\s*+["'\[{\d]))""")
+_AFTER_KEY = re.compile(r"""[{,]\s*+["'][^"']*+["']\s*+:\s*+\Z""")
 _IN_LIST = re.compile(r"\s*+[,\]]")
 _ENDS_LINE = re.compile(r"[ \t\r.`*]*+(?:\n|\Z|</)")
 _SLIGHT = re.compile(r"\{\s*+\}|\[\s*+\d*+\s*+\]")
@@ -49,16 +51,18 @@ class Scan:
         self.text, self._lists = text, lists
         self.found: list[Found] = []
         self.start = at = 0
-        self._last_end = max((tag.start() for tag in THINK_END.finditer(text)), default=-1)
+        self._ends = list(THINK_END.finditer(text))
         self._budget = 4 * len(text) + 1000  # False starts are read again; this keeps the total linear.
+        starts = 0
         while mark := _LANDMARK.search(text, at):
+            starts += 1
             if mark[0] in "{[":
                 at = self._container(mark.start())
-            elif mark.start() > self._last_end:
-                raise Retry("The reasoning never ends, so there is no answer. Send the JSON value.")
+            elif tag := self._next_end(mark.start()):
+                at = self._skip_reasoning(tag, opened=mark[0][1] != "/")
             else:
-                at = self._skip_reasoning(mark.start(), opened=mark[0][1] != "/")
-            if self._budget < 0 or len(self.found) > MAX_VALUES:
+                raise Retry("The reasoning never ends, so there is no answer. Send the JSON value.")
+            if self._budget < 0 or starts > MAX_STARTS:
                 raise Retry("The reply has too many brackets outside its value. Send only the JSON value.")
 
     def whole(self) -> str:
@@ -67,10 +71,14 @@ class Scan:
         fenced = _FENCED.search(rest) if rest.count("```") + rest.count("~~~") == 2 else None
         return fenced[1].strip() if fenced else rest.strip("`")
 
-    def _skip_reasoning(self, at: int, *, opened: bool) -> int:
+    def _next_end(self, at: int) -> re.Match[str] | None:
+        index = bisect_left(self._ends, at, key=lambda tag: tag.start())
+        return self._ends[index] if index < len(self._ends) else None
+
+    def _skip_reasoning(self, tag: re.Match[str], *, opened: bool) -> int:
         if not opened:
             self.found.clear()
-        self.start = next(THINK_END.finditer(self.text, at)).end()
+        self.start = tag.end()
         return self.start
 
     def _container(self, start: int) -> int:
@@ -80,7 +88,8 @@ class Scan:
         except Unreadable as error:
             return self._broken(start, reader, str(error))
         end, before = reader.at, text[max(start - 80, 0) : start].rstrip(" \t`*")
-        if _GOES_ON.match(text, end) or (before.rstrip().endswith(",") and _IN_LIST.match(text, end)):
+        in_list = before.rstrip().endswith(",") and _IN_LIST.match(text, end)
+        if in_list or _GOES_ON.match(text, end) or _AFTER_KEY.search(before):
             self.found.append(Found(text[start:end], problem="The brackets of the JSON do not match."))
             return end
         apart = not before or before.endswith(("\n", ">", "```json"))
@@ -96,12 +105,14 @@ class Scan:
         signs = ':],".' if self._lists and self.text[start] == "[" else ":]." if wanted else ":]"
         if reader.seen.isdisjoint(signs) and not (problem == CUT and wanted):
             return start + 1
-        if start < self._last_end and problem != CUT:  # a draft, in reasoning that has no opening tag
-            return self._skip_reasoning(start, opened=False)
-        depth = 0
-        for token in _BRACKETS.finditer(self.text, start) if problem != CUT else ():
+        if problem == CUT:
+            raise Retry(CUT)
+        depth, tag = 0, self._next_end(start)
+        for token in _BRACKETS.finditer(self.text, start, tag.start() if tag else len(self.text)):
             depth += (token[0] in "{[") - (token[0] in "}]")
             if not depth:
                 self.found.append(Found(self.text[start : token.end()], problem=problem))
                 return max(token.end(), reader.at)
+        if tag:  # It was a draft, in reasoning that has no opening tag.
+            return self._skip_reasoning(tag, opened=False)
         raise Retry(problem)

@@ -34,7 +34,8 @@ class MarkedSchema(GenerateJsonSchema):
             inner = inner.get("schema", {"type": "any"})
         if inner["type"] == "decimal":
             made[DECIMAL] = True
-        if fields := schema.get("fields"):
+        if schema["type"] in ("model-fields", "typed-dict", "dataclass-args"):
+            fields = schema["fields"]
             named = fields.items() if isinstance(fields, dict) else [(field["name"], field) for field in fields]
             if aliases := {name: key for name, field in named if (key := _alias(field)) and key != name}:
                 self.resolve_ref_schema(made)[ALIASES] = aliases

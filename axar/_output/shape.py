@@ -220,8 +220,11 @@ class Shape:
         key: str = next(iter(data))
         if key in self.guide.fields or key.casefold() in _NO_ANSWER:
             return None
-        # In a mapping any key may be data, and a field of a list's items is no wrapper of the list.
-        doubtful = (self.guide.open and not self.guide.fields) or (key in self._keys and not data[key])
+        # In a mapping any key may be data, any remark fits a string, and an item's field does not wrap its list.
+        mapping = self.guide.open and not self.guide.fields
+        doubtful = (
+            mapping or (self.guide.free_text and isinstance(data[key], str)) or (key in self._keys and not data[key])
+        )
         return None if doubtful and key.casefold() not in _ENVELOPES else key
 
     def _is_echo(self, data: Any) -> bool:

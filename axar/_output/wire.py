@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from axar._output.fields import NOTES, UNPORTABLE, notes
@@ -24,13 +24,16 @@ _NOISE = ("discriminator", "$comment", "readOnly", "writeOnly", "contentMediaTyp
 def portable(schema: Mapping[str, Any], family: Family) -> Schema:
     """The schema for a provider that does not hold the model to it strictly."""
     root = normalised(schema)
-    kept = _BOUNDS | {"format", "default"} if family == "gemini" else _KEPT_LOOSE
+    kept = _BOUNDS | {"format"} if family == "gemini" else _KEPT_LOOSE
 
     def change(node: Schema) -> Schema:
         node = _plain(node)
-        if family == "gemini" and node.get("format") not in (None, "date-time"):
-            node = _described(node, ["format"])
-        return _described(node, [key for key in NOTES if key not in kept])
+        moved = [key for key in NOTES if key not in kept]
+        if family != "gemini":
+            return _described(node, moved)
+        if node.get("type") != "string" and "enum" in node:  # LiteLLM drops such an enum from a tool.
+            node = {**_described(node, ["enum"]), "enum": node["enum"]}
+        return _bare_ref(_described(node, moved if node.get("format") == "date-time" else ["format", *moved]))
 
     made: Schema = rewrite(root, change)
     # OpenAI and Anthropic refuse these at the root.
@@ -46,16 +49,12 @@ def closed(schema: Mapping[str, Any], family: Family) -> Schema | None:
         return None
 
     def change(node: Schema) -> Schema:
-        node = _described(node, [key for key in NOTES if key not in kept])
-        if node.get("format") not in _FORMATS:
-            node = _described(node, ["format"])
+        node = _described(node, [k for k in NOTES if k not in kept or (k == "format" and node.get(k) not in _FORMATS)])
         if "properties" in node:
             node["additionalProperties"] = False
             if family == "openai":
                 node["required"] = list(node["properties"])
-        if "$ref" in node and len(node) > 1:  # A reference may have nothing beside it.
-            node = {"anyOf": [{"$ref": node["$ref"]}], **without(node, "$ref")}
-        return node
+        return _bare_ref(node)
 
     made: Schema = rewrite(loose, change)
     return made
@@ -87,6 +86,11 @@ def _plain(node: Schema) -> Schema:
     if any(map(UNPORTABLE.search, node.get("patternProperties", ()))):
         node["additionalProperties"] = {"anyOf": list(node.pop("patternProperties").values())}
     return node
+
+
+def _bare_ref(node: Schema) -> Schema:
+    """Keywords beside a reference are refused, or lost."""
+    return {"anyOf": [{"$ref": node["$ref"]}], **without(node, "$ref")} if "$ref" in node and len(node) > 1 else node
 
 
 def _described(node: Schema, keys: list[str]) -> Schema:
@@ -136,7 +140,7 @@ def _within_limits(root: Schema, family: Family) -> bool:
     )
 
 
-def _total(schema: Schema, root: Schema, count: Any) -> int:
+def _total(schema: Schema, root: Schema, count: Callable[[Schema], int]) -> int:
     """The sum of `count` over the schema as it is once its references are inlined."""
     return sum(
         count(node) + (_total(root["$defs"][ref_name(node)], root, count) if "$ref" in node else 0)

@@ -64,7 +64,7 @@ def test_errors_are_short_and_hold_no_values():
         ('{"a":' * 150 + "1" + "}" * 150, "levels deep"),
         ("x" + '{"a":' * 101, "levels deep"),
         ("x [//" * 20_000 + "\n!", "too many brackets"),
-        ("{} " * 5000, "too many brackets"),
+        ("{} " * 5001, "too many brackets"),
         (" " * (MAX_CHARACTERS + 1), "longer than"),
         ('{"title": "t", "n": 1' + "0" * 5000 + "}", "invalid"),
         ('{"title": "t", "n": 1e99999999999999999999999}', "invalid"),
