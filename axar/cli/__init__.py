@@ -1,0 +1,154 @@
+"""The `axar` command. Each command imports what it needs when it runs, so that `--help` answers at once."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn, TextIO
+
+import click
+
+from axar._declare.overrides import using
+from axar._settings import SettingArgs
+from axar.cli._terminal import data_stream, describe, note
+from axar.errors import GuardError, OutputError
+
+__all__ = ["main"]
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_model = click.option("-m", "--model", help="Such as openai:gpt-4o-mini. Default: the agent's, or else AXAR_MODEL.")
+_api_base = click.option("--api-base", metavar="URL", help="The server. Keys come from the environment.")
+_json = click.option("--json", is_flag=True, help="Write JSON.")
+
+
+class _Group(click.Group):
+    """Turns every failure into one line and an exit code."""
+
+    def invoke(self, ctx: click.Context) -> NoReturn:
+        try:
+            code = super().invoke(ctx)
+        except click.exceptions.Exit:
+            raise
+        except click.ClickException as error:
+            note(f"Error: {error.format_message()} See --help.", fg="red")
+            code = 2
+        except KeyboardInterrupt:
+            click.echo(err=True, nl=sys.stderr.isatty())
+            code = 130
+        except Exception as error:
+            if os.environ.get("AXAR_DEBUG"):
+                raise
+            note(f"Error: {describe(error)}", fg="red")
+            code = 1 if isinstance(error, (OutputError, GuardError)) else 2
+        ctx.exit(code or 0)
+
+
+@contextmanager
+def _session(model: str | None = None, api_base: str | None = None) -> Iterator[TextIO]:
+    settings: SettingArgs = {"api_base": api_base} if api_base else {}
+    with using(model=model, **settings), data_stream() as out:
+        yield out
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="axar")
+def main() -> None:
+    """Run typed agents, and extract data that shows its evidence.
+
+    Exit codes: 0 success, 1 some rows failed, 2 could not run.
+    """
+
+
+@main.command()
+@click.argument("target")
+@click.argument("input", required=False)
+@_model
+@_api_base
+def run(target: str, input: str | None, model: str | None, api_base: str | None) -> None:
+    """Run an agent once.
+
+    TARGET is app.py:Agent or module:Agent. INPUT is text, or JSON for a typed input; without it, standard input is
+    read. The answer is streamed to a terminal, and is JSON in a pipe.
+    """
+    from axar.cli import _agents
+
+    with _session(model, api_base) as out:
+        _agents.run(target, input, out)
+
+
+@main.command()
+@click.argument("target")
+@click.option("--store", metavar="FILE|URL", help="Keep the conversation in SQLite, or at a postgresql:// address.")
+@click.option("--id", help="The stored conversation to begin or carry on.")
+@_model
+@_api_base
+def chat(target: str, store: str | None, id: str | None, model: str | None, api_base: str | None) -> int:
+    """Talk to an agent, and approve or deny its tool calls.
+
+    TARGET is app.py:Agent or module:Agent. Each line is a message; Ctrl-D leaves.
+    """
+    from axar.cli import _agents
+
+    with _session(model, api_base) as out:
+        return _agents.chat(target, store, id, out)
+
+
+@main.command()
+@click.argument("target")
+@_model
+@_json
+def show(target: str, model: str | None, json: bool) -> None:
+    """Show an agent's prompt, tools and schema as they would be sent."""
+    from axar.cli import _agents
+
+    with _session(model) as out:
+        _agents.show(target, json, out)
+
+
+@main.command()
+@click.argument("words", nargs=-1)
+@click.option("--api-base", metavar="URL", help="Ask this server, in place of the bundled table.")
+@_json
+def models(words: tuple[str, ...], api_base: str | None, json: bool) -> None:
+    """List models with their windows and prices.
+
+    With WORDS, only the names that hold them all. Prices are dollars for a million tokens.
+    """
+    from axar.cli import _agents
+
+    with _session() as out:
+        _agents.models(words, api_base, json, out)
+
+
+@main.command()
+@click.argument("schema")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@click.option("-o", "--output", type=_FILE, help="A .jsonl or .csv file. Default: JSON Lines on stdout.")
+@click.option("--report", type=_FILE, help="Also write an HTML page for reviewing the results.")
+@_model
+@_api_base
+@click.option("--instructions", help="Added to the prompt.")
+@click.option("--uncited", type=click.Choice(["error", "flag"]), help="For a Cited value that is not in its document.")
+@click.option("--column", metavar="NAME", help="Read tables, and take the text from this column.")
+@click.option("--id-column", metavar="NAME", help="Default: a column called id, or else the row's number.")
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@click.option("--encoding", metavar="NAME", help="Such as cp1252. Default: detected.")
+@click.option("--concurrency", type=click.IntRange(1), default=16, show_default=True, help="Rows at once.")
+@click.option("--checkpoint", type=_FILE, help="Where finished rows are kept. Default: OUTPUT.axar.db.")
+@click.option("--fresh", is_flag=True, help="Forget the finished rows, and start again.")
+@click.option("--budget-usd", type=click.FloatRange(0, min_open=True), help="Stop after spending this much.")
+@click.option("--budget-tokens", type=click.IntRange(1), help="Stop after this many tokens.")
+@click.option("--engine", type=click.Choice(["local", "ray"]), default="local", show_default=True)
+def extract(model: str | None, api_base: str | None, **options: Any) -> int:
+    """Extract typed data from documents or a table's column.
+
+    SCHEMA is file.py:Model, a JSON Schema file, or an agent. Each INPUT is a file, a folder or a glob. The same command
+    again carries on where it stopped, and retries the rows that failed.
+    """
+    from axar.cli import _extract
+
+    with _session(model, api_base) as out:
+        return _extract.extract(_extract.Job(**options), out)

@@ -1,0 +1,6 @@
+"""`python -m axar.cli`."""
+
+from axar.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="axar")

@@ -1,0 +1,127 @@
+"""What `axar extract` reads, and the check that it never writes over any of it."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from axar._sources.document import Document
+from axar.cli._results import is_ours
+from axar.cli._tables import SUFFIXES, Table
+from axar.cli._terminal import note
+from axar.errors import InputError
+
+Item = tuple[Any, Document | InputError]  # An id, and its text or why it has none.
+
+
+def find(patterns: Sequence[str], tables: bool, schema: Path | None, outputs: Sequence[Path]) -> list[Path]:
+    """The files to read, each once: in the order of `patterns`, and by name within a folder or a glob."""
+    for first, second in combinations([*outputs, *filter(None, [schema])], 2):
+        if _identity(first) == _identity(second):
+            raise InputError(f"{first}: would overwrite {second}. Choose another name.")
+    written = {_identity(path): path for path in outputs}
+    files: dict[Any, Path] = {}
+    skipped: dict[str, list[str]] = {}
+    for pattern in patterns:
+        for path, named in _expand(pattern):
+            identity = _identity(path)
+            ours = not named and (is_ours(path) or (identity in written and not path.stat().st_size))
+            if identity in written and not ours:
+                raise InputError(f"{written[identity]}: would overwrite the input {path}. Choose another name.")
+            if reason := "written by axar" if ours else _unwanted(path, named, tables, schema):
+                skipped.setdefault(reason, []).append(str(path))
+            else:
+                files.setdefault(identity, path)
+    for reason, names in skipped.items():
+        note(f"Skipped ({reason}): {', '.join(names[:5])}" + (f" and {len(names) - 5:,} more" if names[5:] else ""))
+    if not files:
+        raise InputError(f"{', '.join(patterns[:5])}: there is nothing to read. Check the inputs.")
+    return list(files.values())
+
+
+def _identity(path: Path) -> Any:
+    """The same for all names of a file, through symbolic and hard links."""
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
+
+
+def _expand(pattern: str) -> Iterator[tuple[Path, bool]]:
+    """Each path, and whether the user named it outright."""
+    named = os.path.exists(pattern)
+    matches = [pattern] if named else sorted(glob.glob(os.path.expanduser(pattern), recursive=True), key=_natural)
+    if not matches:
+        raise InputError(f"{pattern}: no file or folder matches. Check the path.")
+    for match in map(Path, matches):
+        yield from ((path, False) for path in _walk(match)) if match.is_dir() else [(match, named)]
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir(), key=lambda path: _natural(path.name)):
+        enter = path.is_dir() and not path.is_symlink() and not _is_hidden(path) and os.access(path, os.R_OK)
+        yield from _walk(path) if enter else [path]
+
+
+def _natural(name: str) -> tuple[list[Any], str]:
+    """Puts 2.pdf before 10.pdf."""
+    return [int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"(\d+)", name))], name
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith(".") or path.name in ("__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini")
+
+
+def _unwanted(path: Path, named: bool, tables: bool, schema: Path | None) -> str | None:
+    is_table = path.suffix.lower() in SUFFIXES
+    if named and is_table and not tables:
+        raise InputError(f"{path}: is a table. Give --column, with the name of the column that holds the text.")
+    if path.name.startswith("~$"):
+        return "Office lock files"
+    if schema and _identity(path) == _identity(schema):
+        return "the schema"
+    if named:
+        if tables and not path.is_file():
+            raise InputError(f"{path}: a table is read twice, so it cannot be a pipe. Save it to a file.")
+        return None
+    if _is_hidden(path):
+        return "hidden"
+    if path.exists() and not path.is_file():
+        return "linked or locked folders, and special files"
+    return None if is_table == tables else "tables need --column" if is_table else "no tables"
+
+
+class Inputs:
+    """The documents of files or of tables' rows, read one at a time."""
+
+    def __init__(self, files: Sequence[Path], table: Table | None, encoding: str | None) -> None:
+        self._files, self._table, self._encoding = files, table, encoding
+        self._warn = cache(note)
+        # A first pass over tables finds a fault in the last row before anything is paid for.
+        self.count = sum(1 for _ in self) if table else len(files)
+        if not self.count:
+            raise InputError(f"{files[0]}: has a header but no rows. Check the table.")
+
+    def __iter__(self) -> Iterator[Item]:
+        for file in self._files:
+            yield from self._rows(file, self._table) if self._table else [self._document(file)]
+
+    def _document(self, file: Path) -> Item:
+        try:
+            return str(file), Document.load(file, encoding=self._encoding)
+        except InputError as error:
+            return str(file), error
+
+    def _rows(self, file: Path, table: Table) -> Iterator[Item]:
+        for number, (line, id, text) in enumerate(table.read(file, self._warn), 1):
+            if id is None:
+                id = f"{file}:{number}" if self._files[1:] else number
+            empty = InputError(f"{file}:{line}: {table.column!r} is empty. Fill it in, or remove the row.")
+            yield id, Document(text) if text.strip() else empty

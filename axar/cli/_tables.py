@@ -1,0 +1,195 @@
+"""One column of a CSV, TSV, JSON Lines or xlsx table. The header is the row that has the column's name in it."""
+
+from __future__ import annotations
+
+import csv
+import json
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from axar._extras import require
+from axar._sources.formats import MAX_UNPACKED_BYTES, decode
+from axar.errors import AxarError, InputError
+
+SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
+MAX_BYTES = MAX_UNPACKED_BYTES
+HEADER_ROWS = 100
+
+Row = tuple[int, Sequence[Any]]  # A line or row number, and its cells.
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
+
+
+@dataclass(frozen=True)
+class Table:
+    """How to read tables."""
+
+    column: str
+    id_column: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def read(self, file: Path, warn: Callable[[str], None]) -> Iterator[tuple[int, Any, str]]:
+        """The line, id and text of each row that is not blank. The id is `None` if the table has none."""
+        _check_size(file, file.stat().st_size)
+        suffix = file.suffix.lower()
+        if suffix in (".xls", ".ods", ".numbers", ".parquet", ".pdf", ".docx"):
+            raise InputError(f"{file}: --column cannot read the {suffix} format. Save it as .xlsx or .csv.")
+        if suffix in (".xlsx", ".xlsm"):
+            rows = self._workbook(file)
+        else:
+            text = decode(file.read_bytes(), str(file), self.encoding, warn)
+            rows = _json_lines(file, text) if suffix in (".jsonl", ".ndjson", ".json") else self._delimited(file, text)
+        _, header = next(rows)
+        text_at, id_at = _position(file, header, self.column), None
+        if self.id_column or _matches(header, "id"):
+            id_at = _position(file, header, self.id_column or "id")
+        for line, cells in rows:
+            if _filled(cells) and cells != header:
+                padded = [*cells, *[""] * len(header)]
+                yield line, None if id_at is None else padded[id_at], re.sub(r"\r\n?", "\n", str(padded[text_at]))
+
+    def _header(self, file: Path, rows: Sequence[Row]) -> Row:
+        """The first row with the column's name. A row with nothing else may be a title, so it is the last resort."""
+        named = [row for row in rows if _matches(row[1], self.column)]
+        if not named:
+            widest = max((cells for _, cells in rows), key=lambda cells: len(_filled(cells)), default=())
+            raise _no_column(file, widest, self.column)
+        return min(named, key=lambda row: (len(_filled(row[1])) < 2, row[0], -len(row[1])))
+
+    def _delimited(self, file: Path, text: str) -> Iterator[Row]:
+        def lines(start: int = 0) -> Iterator[str]:
+            return (found[0] for found in islice(_LINE.finditer(text), start, None))
+
+        csv.field_size_limit(MAX_BYTES)
+        tried = []
+        for delimiter in ",;\t|":
+            reader = csv.reader(islice(lines(), HEADER_ROWS), delimiter=delimiter, skipinitialspace=True)
+            tried += [(delimiter, (reader.line_num, cells)) for cells in reader]
+        start, header = chosen = self._header(file, [row for _, row in tried])
+        yield chosen
+        # A table of one column is saved with the commas or semicolons of its text unquoted.
+        delimiter = next(mark for mark, row in tried if row is chosen) if len(header) > 1 else "\x1f"
+        spaced = f"{delimiter} " in next(lines(start - 1))
+        reader = csv.reader(lines(start), delimiter=delimiter, skipinitialspace=spaced, strict=True)
+        line = start + 1
+        try:
+            for cells in reader:
+                if _filled(cells[len(header) :]):
+                    raise csv.Error(f"{len(cells)} cells under a header of {len(header)}")
+                yield line, cells
+                line = start + reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{file}:{line}: the row cannot be split ({error}). Put text that holds {delimiter!r} in double "
+                "quotes, and double any quote inside it."
+            ) from None
+
+    def _workbook(self, file: Path) -> Iterator[Row]:
+        openpyxl = require("openpyxl", package="openpyxl", extra="xlsx")
+        warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles and the like.
+        try:
+            with ZipFile(file) as archive:
+                _check_size(file, sum(entry.file_size for entry in archive.infolist()))
+            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+                sheet = self._sheet(file, book.worksheets)
+                start, _ = self._header(file, list(islice(_cells(sheet), HEADER_ROWS)))
+                yield from islice(_cells(sheet), start - 1, None)
+        except AxarError:
+            raise
+        except Exception as error:  # Parsers raise all kinds of errors on a damaged file.
+            raise InputError(f"{file}: is broken or has a password ({error}). Save it again as .xlsx.") from error
+
+    def _sheet(self, file: Path, sheets: Sequence[Any]) -> Any:
+        if self.sheet:
+            found = [sheet for sheet in sheets if sheet.title == self.sheet]
+        else:
+            shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+            heads = ((sheet, islice(_cells(sheet), HEADER_ROWS)) for sheet in shown)
+            found = [sheet for sheet, rows in heads if any(_matches(row, self.column) for _, row in rows)] or shown[:1]
+        if len(found) != 1:
+            problem = f"several sheets have a column {self.column!r}" if found else f"has no sheet {self.sheet!r}"
+            raise InputError(f"{file}: {problem}. Give --sheet one of: {_listed(s.title for s in found or sheets)}.")
+        return found[0]
+
+
+def _cells(sheet: Any) -> Iterator[Row]:
+    from openpyxl.utils.escape import unescape
+
+    def shown(cell: Any) -> str:
+        value = cell.value
+        if isinstance(value, (int, float)) and not isinstance(value, bool) and value == int(value):
+            # An id such as 007 is often the number 7 with the format 000.
+            return str(int(value)).zfill(0 if cell.number_format.strip("0") else len(cell.number_format))
+        return "" if value is None else str(unescape(value) if isinstance(value, str) else value)
+
+    sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        yield number, [shown(cell) for cell in cells]
+
+
+def _json_lines(file: Path, text: str) -> Iterator[Row]:
+    def records() -> Iterator[tuple[int, dict[str, Any]]]:
+        for line, found in enumerate(_LINE.finditer(text), 1):
+            if source := found[0].strip().lstrip("\ufeff"):
+                try:
+                    record = json.loads(source, strict=False)
+                    if not isinstance(record, dict):
+                        raise ValueError(f"it is a {type(record).__name__}")
+                except (ValueError, RecursionError) as error:
+                    problem = getattr(error, "msg", error)
+                    raise InputError(f"{file}:{line}: is no JSON object ({problem}). Put one on each line.") from None
+                yield line, record
+
+    def cell(value: Any) -> str | int:
+        return value if type(value) in (str, int) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+    header = list({key: None for _, record in islice(records(), HEADER_ROWS) for key in record})
+    yield 0, header
+    for line, record in records():
+        yield line, [cell(record.get(key)) for key in header]
+
+
+def _filled(cells: Sequence[Any]) -> list[Any]:
+    return [cell for cell in cells if str(cell).strip()]
+
+
+def _matches(header: Sequence[str], name: str) -> list[int]:
+    """Where a column is: by its exact name, or else in any letter case and spacing."""
+
+    def loose(text: str) -> list[str]:
+        return unicodedata.normalize("NFKC", text).replace("\ufeff", "").casefold().split()
+
+    exact = [at for at, cell in enumerate(header) if cell == name]
+    return exact or [at for at, cell in enumerate(header) if loose(cell) == loose(name)]
+
+
+def _position(file: Path, header: Sequence[str], name: str) -> int:
+    found = _matches(header, name)
+    if not found:
+        raise _no_column(file, header, name)
+    if len(found) > 1:
+        raise InputError(f"{file}: {len(found)} columns are called {name!r}. Rename all but one.")
+    return found[0]
+
+
+def _no_column(file: Path, header: Sequence[str], name: str) -> InputError:
+    if not _filled(header):
+        return InputError(f"{file}: is empty. Give a table with a header and rows.")
+    return InputError(f"{file}: has no column {name!r}. Name one of: {_listed(_filled(header))}.")
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in islice(names, 30))
+
+
+def _check_size(file: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{file}: is too large: a table may hold {MAX_BYTES >> 20} MiB, unpacked. Split it.")
