@@ -1,0 +1,83 @@
+"""What must be unchanged for a stored row, or reply, to be used again. Changing it makes old checkpoints useless."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from axar._request import Request
+from axar._runtime.chain import Middleware, Rank
+from axar._runtime.run import Run
+from axar._settings import Settings
+from axar._sources.cited import Outline
+from axar.batch._codec import Codec
+from axar.messages import Message, ToolReturn
+
+# These decide whether there is an answer, and not what it is: raising one to mend the failed rows keeps the others.
+_NEUTRAL = ("timeout", "max_retries", "max_steps", "prompt_cache")
+_DEFAULTS = Settings().public()
+_SHAPING = (Rank.GUARDS, Rank.USER, Rank.CHUNKING, Rank.REFLECTION, Rank.COMPACTION, Rank.TEXT_TOOLS)
+
+
+class Fingerprints:
+    """The keys of one batch's rows. All that they share is hashed once."""
+
+    def __init__(self, run: Run, codec: Codec) -> None:
+        self._agent = _digest(
+            Outline(run.shape.declared)._root,
+            {name: list(getattr(cls, "model_fields", ())) for name, cls in codec.declared.items()},
+            run.uncited,
+            [_described(item) for item in run.chain.middleware if item._rank in _SHAPING],
+        )
+        self._last: Any = None
+
+    def of(self, run: Run) -> bytes:
+        """The key of an equipped run."""
+        varying = (run.system, run.tools, run.provider_tools)
+        if varying != self._last:
+            self._last, self._shared = varying, self._agent + _setting(run.request())
+        pages = run.source.page_starts if run.source else ()
+        return sha256(self._shared + _said(run.opening) + str(pages).encode()).digest()[:16]
+
+
+def request_key(request: Request) -> bytes:
+    return sha256(_setting(request) + _said(request.messages)).digest()[:16]
+
+
+def _setting(request: Request) -> bytes:
+    settings, output = request.settings.public(), request.output
+    return _digest(
+        request.backend.name,
+        {name: value for name, value in settings.items() if name not in _NEUTRAL and value != _DEFAULTS.get(name)},
+        request.system,
+        [(tool.name, tool.description, tool.parameters) for tool in request.tools],
+        request.provider_tools,
+        output and (output.schema, output.mode),
+    )
+
+
+def _said(messages: Iterable[Message]) -> bytes:
+    digest = sha256()
+    for message in messages:
+        for part in message.parts:
+            for piece in (part, *part.attachments) if isinstance(part, ToolReturn) else (part,):
+                for value in (message.role, *vars(piece).values()):
+                    if isinstance(value, (str, bytes)):
+                        data = value.encode(errors="surrogatepass") if isinstance(value, str) else value
+                        digest.update(b"%d:%b" % (len(data), data))
+    return digest.digest()
+
+
+def _described(item: Middleware) -> Any:
+    """Its class, and the options of one of ours. A user's attributes may as well be counters or keys."""
+    ours = type(item).__module__.startswith("axar.")
+    return type(item).__name__, [v for v in vars(item).values() if ours and isinstance(v, (str, int, float))]
+
+
+def _digest(*data: Any) -> bytes:
+    plain = to_jsonable_python(data, bytes_mode="base64", fallback=lambda value: type(value).__name__)
+    return sha256(json.dumps(plain, sort_keys=True).encode()).digest()
