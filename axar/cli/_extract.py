@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -13,16 +13,19 @@ from pathlib import Path
 from typing import IO, Any, Literal, TextIO
 
 from axar._declare.spec import spec_of
+from axar._runtime.drivers import run_sync
 from axar._sources.document import Document
 from axar._sources.formats import decode
-from axar.batch import run_batch
+from axar.batch import Batch, run_batch
+from axar.batch._checkpoint import Checkpoint
 from axar.cli import _report, _target
 from axar.cli._inputs import Inputs, find
-from axar.cli._results import CHECKPOINT_SUFFIX, Result, check_writable, csv_lines, json_lines, replace
+from axar.cli._results import Result, check_writable, csv_lines, json_lines, replace
 from axar.cli._tables import Table
 from axar.cli._terminal import note, plain
-from axar.errors import AxarError, InputError
+from axar.errors import AxarError, InputError, LimitError
 from axar.extraction import extractor
+from axar.middleware._limits import Limits
 from axar.results import Usage
 
 
@@ -49,30 +52,34 @@ class Job:
 
 
 class Feed:
-    """Gives a batch the readable documents, and keeps on disk what is needed to put its rows back among the others."""
+    """Gives a batch its inputs, and keeps their ids, and their texts for a report, on disk."""
 
     def __init__(self, inputs: Inputs, spool: IO[str], keep_text: bool) -> None:
-        self._inputs, self._spool, self._keep_text = inputs, spool, keep_text
+        self._count, self._items, self._spool, self._keep_text = inputs.count, iter(inputs), spool, keep_text
 
     def __len__(self) -> int:
-        return self._inputs.count
+        return self._count
 
-    def __iter__(self) -> Iterator[Document]:
-        for id, item in self._inputs:
-            text = item.text if isinstance(item, Document) and self._keep_text else ""
-            print(json.dumps([id, text, None if isinstance(item, Document) else _named(item)]), file=self._spool)
-            if isinstance(item, Document):
-                yield item
+    def __iter__(self) -> Iterator[Document | InputError]:
+        for id, item in self._items:
+            print(
+                json.dumps([id, item.text if isinstance(item, Document) and self._keep_text else ""]), file=self._spool
+            )
+            yield item
 
-    def results(self, batch: Any) -> Iterator[Result]:
+    def results(self, batch: Batch[Any]) -> Iterator[Result]:
+        """One for each input, also for those that a stopped batch has no row for."""
+        deque(self, maxlen=0)
         self._spool.seek(0)
         rows = iter(batch)
-        for id, text, unreadable in map(json.loads, self._spool):
-            if unreadable:
-                yield Result(id, text, unreadable)
-            else:
-                row = next(rows)
-                yield Result(id, text, row.error and _named(row.error), plain(row.output), row.sources, row.warnings)
+        row = next(rows, None)
+        for index, (id, text) in enumerate(map(json.loads, self._spool)):
+            if row is None or row.index != index:
+                yield Result(id, text, "Not run: the job stopped before this row was done.")
+                continue
+            error = None if row.error is None else f"{type(row.error).__name__}: {row.error}"
+            yield Result(id, text, error, plain(row.output), row.sources, row.warnings)
+            row = next(rows, None)
 
 
 def extract(job: Job, out: TextIO) -> int:
@@ -81,16 +88,16 @@ def extract(job: Job, out: TextIO) -> int:
     if not job.column and (job.id_column or job.sheet):
         raise InputError("--id-column and --sheet are for tables. Give --column too.")
     agent, schema_file = _agent(job)
-    checkpoint = job.checkpoint or (job.output and Path(f"{job.output}{CHECKPOINT_SUFFIX}"))
+    checkpoint = job.checkpoint or (job.output and Path(f"{job.output}.axar.db"))
     outputs = [path for path in (job.output, job.report, checkpoint) if path]
     for path in outputs:
         check_writable(path)
     table = Table(job.column, job.id_column, job.sheet, job.encoding) if job.column else None
     inputs = Inputs(find(job.inputs, bool(table), schema_file, outputs), table, job.encoding)
+    if job.fresh and checkpoint:
+        run_sync(lambda: _forget(checkpoint))
     with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
-        feed = Feed(inputs, spool, keep_text=bool(job.report))
-        batch = _run(job, agent, feed, checkpoint)
-        return _finish(job, agent, feed, batch, out)
+        return _run(job, agent, Feed(inputs, spool, keep_text=bool(job.report)), checkpoint, out)
 
 
 def _agent(job: Job) -> tuple[Any, Path | None]:
@@ -112,11 +119,32 @@ def _agent(job: Job) -> tuple[Any, Path | None]:
     return _target.instance(found, job.schema), file
 
 
-def _run(job: Job, agent: Any, feed: Feed, checkpoint: Path | None) -> Any:
-    raise NotImplementedError
+async def _forget(path: Path) -> None:
+    checkpoint = Checkpoint(path)
+    try:
+        await checkpoint.open()  # It refuses any other file, and one that a job is using.
+    finally:
+        await checkpoint.close()
+    path.resolve().unlink()
 
 
-def _finish(job: Job, agent: Any, feed: Feed, batch: Any, out: TextIO) -> int:
+def _run(job: Job, agent: Any, feed: Feed, checkpoint: Path | None, out: TextIO) -> int:
+    budget = Limits(dollars=job.budget_usd, tokens=job.budget_tokens) if job.budget_usd or job.budget_tokens else None
+    options: dict[str, Any] = {"concurrency": job.concurrency, "checkpoint": checkpoint, "engine": job.engine}
+    try:
+        batch = run_batch(agent, feed, progress=sys.stderr.isatty(), limits=budget, **options)
+    except (AxarError, KeyboardInterrupt) as error:
+        done: Batch[Any] | None = getattr(error, "batch", None)
+        # Part of a job replaces an earlier output only if that is what the budget asked for.
+        if done and (isinstance(error, LimitError) or (isinstance(error, AxarError) and not checkpoint)):
+            _finish(job, agent, feed, done, out)
+        if done and checkpoint:
+            note(f"Stopped with {_count(len(done) - done.failed, 'row')} kept in {checkpoint}. Run again to carry on.")
+        raise
+    return _finish(job, agent, feed, batch, out)
+
+
+def _finish(job: Job, agent: Any, feed: Feed, batch: Batch[Any], out: TextIO) -> int:
     def results() -> Iterator[Result]:
         return feed.results(batch)
 
@@ -136,12 +164,9 @@ def _finish(job: Job, agent: Any, feed: Feed, batch: Any, out: TextIO) -> int:
         replace(job.report, _report.render(results, counts, spec._shape.name, summary))
     for row in islice((row for row in results() if row.error), min(5, counts["error"])):
         note(f"{row.id}: {row.error}"[:400], fg="red")
-    note(summary, bold=True)
+    resumed = f". From the checkpoint: {_count(batch.reused, 'row')}; spent now: {_spent(batch.spent)}"
+    note(summary + (resumed if batch.reused else ""), bold=True)
     return 1 if counts["error"] else 0
-
-
-def _named(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
 
 
 def _count(number: int, noun: str) -> str:

@@ -19,13 +19,12 @@ from axar.errors import InputError
 from axar.results import Span
 
 STATUSES = {"error": "Failed", "flagged": "Flagged", "warned": "Warnings", "ok": "OK"}  # In the order of review.
-CHECKPOINT_SUFFIX = ".axar.db"
 
 _OURS = re.compile(
     rb'\{"id": [^\n]*?, "error": (null|"[^\n]*?"), "output": '
     rb"|\xef\xbb\xbfid,([^\n]*,)?error,warnings\r\n"
     rb'|\s*<!doctype html>.{,80}<meta name="generator" content="axar">'
-    rb"|SQLite format 3\0",
+    rb"|SQLite format 3\0.{52}axrb",
     re.S,
 )
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
@@ -81,8 +80,8 @@ def _csv_line(values: Iterable[Any]) -> str:
 
 def is_ours(path: Path) -> bool:
     """Whether a file is the output, report or checkpoint of some run. A name cannot tell: it may be an input's."""
-    if CHECKPOINT_SUFFIX in path.name or path.name.endswith(("-wal", "-shm", "-journal")):
-        return True
+    if companion := re.fullmatch(r"(.+)-(wal|shm|journal)", path.name):
+        return is_ours(path.with_name(companion[1]))
     with contextlib.suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:

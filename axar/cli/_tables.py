@@ -88,8 +88,8 @@ class Table:
                 line = start + reader.line_num + 1
         except csv.Error as error:
             raise InputError(
-                f"{file}:{line}: the row cannot be split ({error}). Put text that holds {delimiter!r} in double "
-                "quotes, and double any quote inside it."
+                f"{file}:{line}: the row cannot be split ({error}). Put a cell that holds a separator or a quote in "
+                "double quotes, and double each quote inside it."
             ) from None
 
     def _workbook(self, file: Path) -> Iterator[Row]:
@@ -165,7 +165,7 @@ def _matches(header: Sequence[str], name: str) -> list[int]:
     """Where a column is: by its exact name, or else in any letter case and spacing."""
 
     def loose(text: str) -> list[str]:
-        return unicodedata.normalize("NFKC", text).replace("\ufeff", "").casefold().split()
+        return re.findall(r"[^\s_\ufeff]+", unicodedata.normalize("NFKC", text).casefold())
 
     exact = [at for at, cell in enumerate(header) if cell == name]
     return exact or [at for at, cell in enumerate(header) if loose(cell) == loose(name)]
