@@ -41,9 +41,8 @@ def main() -> None:
             text = json.dumps(make(size))
             chunks = [text[at : at + 4] for at in range(0, len(text), 4)]
             seconds, count = min(measure(shape, chunks) for _ in range(3))
-            print(
-                f"| {name} | {size // 1000:,} KB | {seconds * 1e3:,.0f} | {seconds / len(chunks) * 1e6:.1f} | {count:,} |"
-            )
+            each = seconds / len(chunks) * 1e6
+            print(f"| {name} | {size // 1000:,} KB | {seconds * 1e3:,.0f} | {each:.1f} | {count:,} |")
 
 
 if __name__ == "__main__":

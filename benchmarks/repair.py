@@ -46,9 +46,8 @@ def main() -> None:
     print(f"wrong values: {sum(bool(found) for found, _ in results) - right + accepted}")
     small_models()
     out, items = Shape(Out, "Out"), Shape(list[Item], "Out")
-    print(
-        f"small reply: {seconds(out, GOOD, 2000) * 1e6:.0f} µs, fenced {seconds(out, f'```{GOOD}```', 2000) * 1e6:.0f} µs"
-    )
+    plain, fenced = (seconds(out, text, 2000) * 1e6 for text in (GOOD, f"```{GOOD}```"))
+    print(f"small reply: {plain:.0f} µs, fenced {fenced:.0f} µs")
     for size in (100_000, 1_000_000):
         text = json.dumps([{"qty": 12}] * (size // 13))
         worst = max((seconds(items, "x" + unit * (size // len(unit))), unit) for unit in HOSTILE)

@@ -20,14 +20,15 @@ WORD = re.compile(r"[\w$+.-]+")
 COMMENT = re.compile(r"(?://|#(?!\d))[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 STRING_BODY = {quote: re.compile(rf"(?:[^{quote}\\]++|\\.)*+", re.DOTALL) for quote in "\"'"}
 _THINK = "(?i:think|thinking|thought|reasoning|scratchpad)"
-THINK_START, THINK_END = re.compile(f"<{_THINK}>"), re.compile(f"</{_THINK}>")
+THINK_END = re.compile(rf"</{_THINK}>|\[/THINK\]")
+LANDMARK = re.compile(rf"</?{_THINK}>|\[/?THINK\]|[{{\[]")
 
 _SPACE = re.compile(r"\s*")
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\x[0-9a-fA-F]{2}|\\U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|\\.", re.DOTALL)
 _ELISION = re.compile(
-    r"(?i)\.\.\.|…|\b(?:etc|omitted|truncated|elided|snip|remaining|rest|so on|continue[sd]?|more(?! than| or less)"
-    r"|others|(?:other|additional|further) \w+s)\b"
+    r"(?i)\.\.\.|…|\b(?:etc|omitted|truncated|elided|skipped|snip|rest of|so (?:on|forth)|continue[sd]?|others"
+    r"|(?<!no )more(?! than| or less)|(?<!no )(?:other|additional|further|remaining) (?:\d+|\w+s))\b"
 )
 
 

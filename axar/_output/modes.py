@@ -12,7 +12,7 @@ from axar._output import wire
 from axar._output.fields import field_list
 from axar._output.schema import without
 from axar._request import Delta, Mode, ModelInfo, OnDelta, OutputFormat, Reply, Request, ToolSchema
-from axar.messages import Text, Thought
+from axar.messages import Part, Text, Thought
 
 T = TypeVar("T")
 Complete = Callable[[Request], Awaitable[Reply]]
@@ -35,7 +35,7 @@ async def complete_typed(request: Request, info: ModelInfo, complete: Complete) 
 
     Whatever the mode, the answer comes back as the message's text and as `text` deltas.
     """
-    if _is_forced(request) and _has_called(request):
+    if _is_forced(request) and _turn(request)[0]:
         request = _choosing(request, None)
     family, output = _family(info), request.output
     mode = choose_mode(request, info) if output else None
@@ -47,6 +47,8 @@ async def complete_typed(request: Request, info: ModelInfo, complete: Complete) 
         return await complete(_instructed(replace(request, output=None), _once(output, _instruction)))
     if mode == "native":
         request = replace(request, output=_once(output, _native_format, family))
+        if output.mode == "auto" and family == "other":  # The schema would silence them, and they confuse small models.
+            request = replace(request, tools=())
         # Other servers turn the schema into a grammar, and never show it to the model.
         shown = family != "other" and info.structured_output
         return await complete(request if shown else _instructed(request, _once(output, _instruction)))
@@ -90,7 +92,10 @@ def _mixes(request: Request, info: ModelInfo) -> bool:
         return not re.search(r"gemini-[12]\b", info.name)  # A removed call would take its signature along.
     if family == "claude":
         return not request.provider_tools and not _can_force(request, info)
-    return family == "openai" and not request.tools
+    if family == "openai":
+        return not request.tools
+    called, rejections = _turn(request)  # The model has had its chance to call, and cannot write the answer unaided.
+    return not info.tools and rejections >= (1 if called else 2)
 
 
 def _family(info: ModelInfo) -> wire.Family:
@@ -116,12 +121,15 @@ def _is_forced(request: Request) -> bool:
     return bool(request.tools) and request.settings.tool_choice not in (None, "auto", "none")
 
 
-def _has_called(request: Request) -> bool:
-    """Whether a tool has given a result in this turn."""
+def _turn(request: Request) -> tuple[bool, int]:
+    """Whether a tool has given a result since the user spoke, and how many answers were rejected after that."""
+    rejections = 0
     for message in reversed(request.messages):
-        if message.role == "tool" or (message.role == "user" and not message.text.startswith(REJECTED)):
-            return message.role == "tool"
-    return False
+        if message.role == "user" and message.text.startswith(REJECTED):
+            rejections += 1
+        elif message.role != "assistant":
+            return message.role == "tool", rejections
+    return False, rejections
 
 
 def _choosing(request: Request, choice: str | None) -> Request:
@@ -173,13 +181,13 @@ async def _through_tool(request: Request, output: OutputFormat, info: ModelInfo,
         name += "_"
     tools = [*request.tools, _once(output, _answer_tool, _family(info), name)]
     alone = not request.tools or request.settings.tool_choice == "none"
-    if not _can_force(request, info):
-        request = _instructed(_choosing(request, None), f"Give your final answer by calling {name}.")
-        tools = tools[-1:] if alone else tools
+    # Told that a call is required, llama.cpp still lets a model start prose, and then never lets it stop.
+    unknown = not info.tools and info.provider in _GRAMMAR_SERVERS and output.mode == "auto"
+    if unknown or not _can_force(request, info):
+        instruction = _once(output, _instruction) if unknown else f"Give your final answer by calling {name}."
+        request, tools = _instructed(_choosing(request, None), instruction), tools[-1:] if alone else tools
     else:
         request = _choosing(request, name if alone and request.tools else "required")
-        if not info.tools and info.provider not in _IN_PROCESS:  # An unknown server may still allow plain text.
-            request = _instructed(request, _once(output, _instruction))
     relay = _Relay(name, request.on_delta) if request.on_delta else None
     reply = await complete(replace(request, output=None, tools=tools, on_delta=relay))
     if relay:
@@ -219,7 +227,9 @@ def _as_text(reply: Reply, name: str, family: wire.Family) -> Reply:
     answers = [call for call in message.tool_calls if call.name == name]
     if not answers:
         return reply
-    parts = [Thought(part.text) if isinstance(part, Text) else part for part in message.parts if part not in answers]
+    parts: list[Part] = [
+        Thought(part.text) if isinstance(part, Text) else part for part in message.parts if part not in answers
+    ]
     native = without(message.native, "calls")
     if len(answers) < len(message.tool_calls):
         native["calls"] = without(message.native.get("calls", {}), *(call.id for call in answers))

@@ -13,7 +13,6 @@ from axar._output.guide import Guide
 from axar._output.schema import WRAPPER
 from axar._output.shape import Shape
 
-_LANDMARK = re.compile(rf"[{{\[]|{lenient.THINK_START.pattern}|{lenient.THINK_END.pattern}")
 _TOKEN = re.compile(
     rf"[\s,:]*+(?:([{{\[])|([}}\]])|([\"'])|({lenient.WORD.pattern})|({lenient.COMMENT.pattern}|/\Z)|(.)|\Z)", re.S
 )
@@ -157,15 +156,20 @@ class Partials:
         self._ended = shown
 
     def _seek(self, text: str, at: int) -> int:
-        mark = (lenient.THINK_END if self._thinking else _LANDMARK).search(text, at)
+        mark = (lenient.THINK_END if self._thinking else lenient.LANDMARK).search(text, at)
         if not mark:
             self._rest = text[max(at, len(text) - len("</scratchpad")) :]
             return len(text)
-        if mark[0].startswith("</"):
+        if mark[0][1:2] == "/":
             self._thinking = False
             self._restart()
-        elif mark[0].startswith("<"):
+        elif len(mark[0]) > 1:
             self._thinking = True
+        elif mark[0] == "[" and any(
+            tag.startswith(text[mark.start() : mark.start() + 8]) for tag in ("[THINK]", "[/THINK]")
+        ):
+            self._rest = text[mark.start() :]
+            return len(text)
         elif not self._ended and (mark[0] == "{" or "array" in self._shape.guide.kinds):
             self._stack.append(_Open({} if mark[0] == "{" else [], self._shape.guide))
         return mark.end()

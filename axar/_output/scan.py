@@ -6,20 +6,21 @@ import re
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
-from axar._output.lenient import CUT, THINK_END, THINK_START, Reader, Unreadable
+from axar._output.lenient import CUT, LANDMARK, THINK_END, Reader, Unreadable
 from axar.errors import Retry
 
 MAX_STARTS = 5000
 
-_LANDMARK = re.compile(rf"[{{\[]|{THINK_START.pattern}|{THINK_END.pattern}")
 _BRACKETS = re.compile(r"""[{}\[\]]|"(?:[^"\\]++|\\.)*+"?|(?<!\w)'(?:[^'\\]++|\\.)*+'?""", re.DOTALL)
 _FENCED = re.compile(r"(?:```|~~~)[\w-]*+[ \t\r]*+\n(.*?)(?:```|~~~)", re.DOTALL)
 # What follows a value that is only a piece of a larger, broken one.
 _GOES_ON = re.compile(r"""["']?\s*+(?:\}|,\s*+(?:\.\.\.|…|["']?[\w -]{1,80}+["']\s*+:|\w++\s*+:\s*+["'\[{\d]))""")
 _AFTER_KEY = re.compile(r"""[{,]\s*+["'][^"']*+["']\s*+:\s*+\Z""")
+_LIST_GOES_ON = re.compile(r""",\s*+(?:"[^"]*+"|'[^']*+'|[-\d.]++)\s*+[,\]]|[\s(.…]*+(?:and|plus) (?:\w++ )?more\b""")
+_CITING = re.compile(r"(?i)(?:\b(?:see|per|in|sources?|ref|reference|note|footnote|step|from|according to) |\w)\Z")
 _IN_LIST = re.compile(r"\s*+[,\]]")
 _ENDS_LINE = re.compile(r"[ \t\r.`*]*+(?:\n|\Z|</)")
-_SLIGHT = re.compile(r"\{\s*+\}|\[\s*+\d*+\s*+\]")
+_SLIGHT = re.compile(r"\{\s*+\}|\[\s*+(?:\d*+|\.\.\.|…)\s*+\]")
 
 
 class Found(NamedTuple):
@@ -54,7 +55,7 @@ class Scan:
         self._ends = list(THINK_END.finditer(text))
         self._budget = 4 * len(text) + 1000  # False starts are read again; this keeps the total linear.
         starts = 0
-        while mark := _LANDMARK.search(text, at):
+        while mark := LANDMARK.search(text, at):
             starts += 1
             if mark[0] in "{[":
                 at = self._container(mark.start())
@@ -83,19 +84,21 @@ class Scan:
 
     def _container(self, start: int) -> int:
         text, reader = self.text, Reader(self.text, start)
+        if (slight := _SLIGHT.match(text, start)) and _CITING.search(text[max(start - 20, 0) : start]):
+            return slight.end()
         try:
             data = reader.value()
         except Unreadable as error:
             return self._broken(start, reader, str(error))
         end, before = reader.at, text[max(start - 80, 0) : start].rstrip(" \t`*")
         in_list = before.rstrip().endswith(",") and _IN_LIST.match(text, end)
+        in_list = in_list or (isinstance(data, list) and self._lists and _LIST_GOES_ON.match(text, end))
         if in_list or _GOES_ON.match(text, end) or _AFTER_KEY.search(before):
-            self.found.append(Found(text[start:end], problem="The brackets of the JSON do not match."))
+            self.found.append(Found(text[start:end], problem="The JSON goes on after its last bracket."))
             return end
         apart = not before or before.endswith(("\n", ">", "```json"))
         alone = (apart or before.endswith(":")) and _ENDS_LINE.match(text, end)
-        slight = not alone and bool(_SLIGHT.fullmatch(text, start, end))
-        self.found.append(Found(text[start:end], data, tuple(reader.repairs), "", apart, slight))
+        self.found.append(Found(text[start:end], data, tuple(reader.repairs), "", apart, bool(slight) and not alone))
         return end
 
     def _broken(self, start: int, reader: Reader, problem: str) -> int:

@@ -120,6 +120,9 @@ def normalised(schema: Mapping[str, Any]) -> Schema:
 
 def _target(schema: Any, ref: str) -> Any:
     if ref != "#" and not ref.startswith("#/"):
+        for node in nodes(schema):
+            if "$anchor" in node and ref == f"#{node['$anchor']}":
+                return node
         raise LookupError(ref)
     try:
         for step in unquote(ref).split("/")[1:]:
@@ -137,6 +140,9 @@ def tidied(marked: Schema) -> Schema:
     for name, node in schema.get("$defs", {}).items():
         if name not in telling:
             node.pop("title", None)
+    for node in nodes(schema):
+        if "$ref" in node.get("propertyNames", ()):  # It is often said in words, where a reference means nothing.
+            node["propertyNames"] = schema["$defs"][ref_name(node["propertyNames"])]
     return schema
 
 

@@ -23,7 +23,7 @@ __all__ = ["Parsed", "Shape", "adapter_for", "explain"]
 MAX_CHARACTERS = 10_000_000
 
 _KEYS = re.compile(r"""[{,]\s*+["']?([^"':,{}]{1,80}+)["']?\s*+:""")
-_NO_ANSWER = {"error", "errors", "example", "examples", "draft"}
+_NO_ANSWER = {"error", "errors", "example", "examples", "draft", "required", "enum"}
 _ENVELOPES = {WRAPPER, "result", "results", "data", "output", "answer", "response", "json"}
 _ECHO = "That is the schema. Send a value that fits it."
 _TWO = "The reply has more than one answer. Send exactly one JSON value."
@@ -97,6 +97,9 @@ class Shape:
             return Parsed(text)
         if len(text) > MAX_CHARACTERS:
             raise Retry(f"The reply is longer than {MAX_CHARACTERS:,} characters.")
+        return self._parse(text)
+
+    def _parse(self, text: str) -> Parsed:
         try:
             data = lenient.strict(text)
         except RecursionError:
@@ -107,7 +110,7 @@ class Shape:
 
     def validate(self, data: Any) -> Any:
         """The value of plain JSON data, as `parse` would give it. Raise `Retry` with what is wrong."""
-        return self.parse(data if self.is_text else self._text(data)).value
+        return data if self.is_text else self._parse(self._text(data)).value
 
     def dump(self, value: Any) -> str:
         """The text that `parse` reads back as `value`."""
@@ -167,7 +170,7 @@ class Shape:
                 data is None and text.casefold() in map(str.casefold, self.guide.choices)
             ):
                 return [Found(text, data, tuple(reader.repairs))]
-        if "string" in self.guide.kinds and not self.guide.free_text and not re.search(r"[{\[\n]", text):
+        if "string" in self.guide.kinds and not self.guide.free_text and not re.search(r'[{\["`\n]', text):
             return [Found(text, text, ("quoted a bare value",))]
         return []
 
@@ -218,12 +221,16 @@ class Shape:
         if not isinstance(data, dict) or len(data) != 1:
             return None
         key: str = next(iter(data))
-        if key in self.guide.fields or key.casefold() in _NO_ANSWER:
+        if key in self.guide.fields:  # It is a wrapper only around an object that the field could not hold.
+            misfit = isinstance(data[key], dict) and key in data[key] and "object" not in self.guide.child(key).kinds
+            return key if misfit else None
+        if key.casefold() in _NO_ANSWER:
             return None
-        # In a mapping any key may be data, any remark fits a string, and an item's field does not wrap its list.
-        mapping = self.guide.open and not self.guide.fields
         doubtful = (
-            mapping or (self.guide.free_text and isinstance(data[key], str)) or (key in self._keys and not data[key])
+            (self.guide.open and not self.guide.fields)  # In a mapping, any key may be data.
+            or (self.guide.free_text and isinstance(data[key], str))  # Any remark fits a string.
+            or data[key] is None
+            or (key in self._keys and not data[key])
         )
         return None if doubtful and key.casefold() not in _ENVELOPES else key
 

@@ -86,7 +86,11 @@ def schema_checker(schema: Mapping[str, Any]) -> Callable[[Any], None]:
             yield f"{path_text(tuple(best.absolute_path))}: {best.message}"
 
     def check(data: Any) -> None:
-        if found := _listed(problems(data)):
+        try:
+            found = _listed(problems(data))
+        except RecursionError:
+            found = "The value is nested too deeply to be checked."
+        if found:
             raise Retry(found)
 
     return check

@@ -18,6 +18,7 @@ _KEPT_LOOSE = NOTES.keys() - {"examples", "deprecated"}
 _KEPT_CLOSED = {"openai": _OPENAI, "claude": {"pattern", "format", "default"}}
 _STRUCTURE = {"type", "properties", "required", "additionalProperties", "items", "anyOf", "enum", "$ref", "$defs"}
 _STRUCTURE |= {"description", "title"}
+_TYPED = {"type", "anyOf", "$ref"}
 _NOISE = ("discriminator", "$comment", "readOnly", "writeOnly", "contentMediaType", "contentSchema", "contentEncoding")
 
 
@@ -33,7 +34,11 @@ def portable(schema: Mapping[str, Any], family: Family) -> Schema:
             return _described(node, moved)
         if node.get("type") != "string" and "enum" in node:  # LiteLLM drops such an enum from a tool.
             node = {**_described(node, ["enum"]), "enum": node["enum"]}
-        return _bare_ref(_described(node, moved if node.get("format") == "date-time" else ["format", *moved]))
+        node = _described(node, moved if node.get("format") == "date-time" else ["format", *moved])
+        if "description" in node:  # LiteLLM writes a union's description over those of its members.
+            said = [member.get("description") for member in node.get("anyOf", ()) if isinstance(member, dict)]
+            node["description"] = " ".join(filter(None, [node["description"], *said]))
+        return _bare_ref(node)
 
     made: Schema = rewrite(root, change)
     # OpenAI and Anthropic refuse these at the root.
@@ -61,9 +66,10 @@ def closed(schema: Mapping[str, Any], family: Family) -> Schema | None:
 
 
 def loses_structure(schema: Mapping[str, Any]) -> bool:
-    """Whether LiteLLM drops a part of this schema from a Gemini tool: a mapping's values, a tuple or recursion."""
+    """Whether LiteLLM drops a part of this schema from a Gemini tool: a mapping, a tuple, `Any` or recursion."""
     root = normalised(schema)
-    return is_recursive(root) or any(_is_mapping(node) or "prefixItems" in node for node in nodes(root))
+    parts = nodes(rewrite(root, _plain))
+    return is_recursive(root) or any(_is_mapping(n) or "prefixItems" in n or not n.keys() & _TYPED for n in parts)
 
 
 def _plain(node: Schema) -> Schema:
@@ -109,7 +115,7 @@ def _is_mapping(node: Schema) -> bool:
 
 
 def _closable(node: Schema, family: Family) -> bool:
-    if _is_mapping(node) or node.keys() - _STRUCTURE - NOTES.keys() or not node.keys() & {"type", "anyOf", "$ref"}:
+    if _is_mapping(node) or node.keys() - _STRUCTURE - NOTES.keys() or not node.keys() & _TYPED:
         return False
     if ("anyOf" in node and "type" in node) or any(isinstance(c, (dict, list)) for c in node.get("enum", ())):
         return False

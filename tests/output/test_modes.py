@@ -35,6 +35,7 @@ def known(name, **facts):
         (known(CLAUDE), Out, {}, "native"),
         (known(CLAUDE), Counts, {}, "tool"),
         (known("bedrock:claude-sonnet-4-5"), Counts, {}, "tool"),
+        (known("gemini:gemini-2.5-pro"), list, TOOL, "prompt"),
         (known(CLAUDE), Out, SEARCH, "tool"),
         (known(CLAUDE, forced_tools=False), Out, TOOL, "native"),
         (known(CLAUDE), Out, {**TOOL, "settings": Settings(thinking=True)}, "native"),
@@ -68,6 +69,14 @@ def test_an_output_schema_does_not_suppress_tools(server, name):
     result = agent(name, server, Out, tools=[lookup]).run_detailed("Go")
     assert result.output == T
     assert [m.text for m in result.messages] == ["Go", "", "found", GOOD]
+
+
+@pytest.mark.parametrize("first", [call("lookup"), "Hello."])
+def test_an_unknown_server_is_held_to_the_schema_once_the_model_has_answered_in_prose(server, first):
+    server.queue(first, "It is t.", GOOD)
+    assert agent("openai:unknown", server, Out, tools=[lookup]).run("Go") == T
+    assert ["response_format" in request.body for request in server.requests] == [False, False, True]
+    assert not any("tool_choice" in request.body for request in server.requests)
 
 
 def test_a_real_call_beside_a_schema_is_not_taken_for_the_answer(server):

@@ -63,6 +63,7 @@ def test_an_aliased_field_has_its_own_name():
         "```json\n@\n```",
         "See [1], {this}, {a: b} and {{: @ or {'title': 'later'}",
         f"<think>{OTHER}</think>@",
+        f"[THINK]{OTHER}[/THINK]@",
         '{"result": @}',
         '{"meta": 1} @',
     ],

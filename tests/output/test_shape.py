@@ -242,3 +242,18 @@ def test_a_shape_pickles(declared):
 def test_types_do_not_import_jsonschema():
     code = "import sys; from axar._output.shape import Shape; Shape(list[int], '').parse('[1,]'); print(*sys.modules)"
     assert "jsonschema" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_anchors_resolve_and_a_circular_ref_is_no_crash():
+    anchored = {"properties": {"a": {"$ref": "#x"}}, "$defs": {"x": {"$anchor": "x", "type": "array"}}}
+    assert Shape(anchored, "Out").parse('{"a": "[]"}').value == {"a": []}
+    with pytest.raises(Retry, match="too deeply"):
+        Shape({"$ref": "#"}, "Out").parse("1")
+
+
+def test_the_keys_of_a_mapping_are_spelt_out():
+    assert Shape(dict[Colour, int], "Out").schema["propertyNames"]["enum"] == ["red", "Dark Blue"]
+
+
+def test_the_size_limit_is_for_replies_only():
+    assert Shape(list[str], "Out").validate(["x" * 10_000_001]) == ["x" * 10_000_001]

@@ -106,7 +106,8 @@ def test_a_hard_schema_arrives_whole(server, name, kind, tools):
         assert name.startswith("gemini") and "only a JSON object" in request.text
         return
     assert schema["type"] == "object" and not schema.keys() & {"$ref", "anyOf", "oneOf"}
-    jsonschema.validate(data, {**schema, "nullable": None} if "nullable" not in request.text else {})
+    if "nullable" not in request.text:  # Gemini's tools have a dialect of their own.
+        jsonschema.validate(data, schema)
     assert not jsonschema.Draft202012Validator(schema).is_valid(dict.fromkeys(data, True))
     if strict:
         check_strict(schema, all_required=name.startswith("openai"))
