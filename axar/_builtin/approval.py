@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from axar._runtime.chain import Middleware, NextRun, NextTool, Rank
 from axar._runtime.drivers import call_user
 from axar._runtime.run import Call, Run
-from axar._runtime.transcript import Transcript
+from axar._runtime.transcript import Transcript, denial
 from axar.errors import ApprovalRequired, DefinitionError
 from axar.messages import PendingCall
 from axar.tools._hints import signature_of
@@ -66,12 +67,12 @@ class Approval(Middleware):
                 decide(transcript, call.key, verdict is True, verdict if isinstance(verdict, str) else "")
             else:
                 if note not in transcript.notes:
-                    transcript.note(note, {"name": waiting.name, "arguments": waiting.arguments})
+                    transcript.note(note, {"name": waiting.name, "arguments": deepcopy(waiting.arguments)})
                 raise ApprovalRequired(pending=[waiting])
         decision = transcript.notes[note]
         if decision["approved"]:
             return await next(run, call)
-        return ToolResult(f"The call was denied and did not run. {decision['reason']}".strip(), "denied")
+        return ToolResult(denial(decision["reason"]), "denied")
 
 
 def _approver(run: Run) -> Approver | None:
@@ -106,6 +107,11 @@ def pending(transcript: Transcript) -> Iterator[tuple[Transcript, PendingCall]]:
     for key in transcript.open_calls():
         note = transcript.notes.get(f"approval:{key}")
         if note and "approved" not in note:
-            yield transcript, PendingCall(key, note["name"], note["arguments"])
+            yield transcript, PendingCall(key, note["name"], deepcopy(note["arguments"]))
         elif key in transcript.branches:
             yield from pending(transcript.branches[key])
+
+
+def was_asked(transcript: Transcript, key: str) -> bool:
+    """Whether this call has ever waited for a decision."""
+    return f"approval:{key}" in transcript.notes or any(was_asked(b, key) for b in transcript.branches.values())

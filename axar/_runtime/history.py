@@ -15,8 +15,6 @@ HistoryItem = Message | str | Mapping[str, Any]
 
 def read_history(history: Iterable[HistoryItem]) -> Transcript:
     """A transcript of `history`."""
-    if isinstance(history, (str, Mapping, Message)):
-        raise InputError("history: is one message. Give a list of them.")
     transcript = Transcript()
     extend(transcript, history)
     return transcript
@@ -24,6 +22,8 @@ def read_history(history: Iterable[HistoryItem]) -> Transcript:
 
 def extend(transcript: Transcript, items: Iterable[HistoryItem]) -> None:
     """Add messages. Strings take turns, from the user on; system messages are left out for the agent's own prompt."""
+    if isinstance(items, (str, bytes, Mapping)) or not isinstance(items, Iterable):
+        raise InputError("history: is no list. Give a list of messages, even for one.")
     for index, item in enumerate(items):
         try:
             message = _message(item, transcript)

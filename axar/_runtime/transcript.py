@@ -10,6 +10,7 @@ from axar.messages import Message, Status, ToolCall, ToolReturn
 
 OUTCOME_UNKNOWN = "Outcome unknown: the call was interrupted while it ran, and may or may not have taken effect."
 NOT_RUN = "The call was not run."
+NOT_APPROVED = "The call was not run: the conversation went on before anyone approved it."
 
 
 class Journal(Protocol):
@@ -31,6 +32,7 @@ class Transcript:
         self.messages = list(messages)
         self.notes: dict[str, Any] = {}
         self.branches: dict[str, Transcript] = {}
+        self.drafts: list[Message] = []
         self._root, self._path = root, path
         self._journal: Journal | None = None
 
@@ -42,14 +44,26 @@ class Transcript:
     def journal(self, journal: Journal | None) -> None:
         self._journal = journal
 
-    def add(self, message: Message) -> None:
-        """Add a message. Results are kept in the order of their calls, so that requests do not depend on timing."""
+    def copy(self, root: Transcript | None = None) -> Transcript:
+        """The same record, to be changed apart from this one. It has no journal."""
+        twin = Transcript(self.messages, root, self._path)
+        twin.notes = dict(self.notes)
+        twin.branches = {key: branch.copy(root or twin) for key, branch in self.branches.items()}
+        return twin
+
+    def add(self, message: Message, *, draft: bool = False) -> None:
+        """Add a message. Results are kept in the order of their calls, so that requests do not depend on timing.
+
+        A draft is a rejected answer or the feedback on it. This run sees it, and it is never stored.
+        """
         self.messages.append(message)
         if message.role == "tool":
             turn = self._turn()
             order = {call.id: position for position, call in enumerate(self.messages[turn].tool_calls)}
             self.messages[turn + 1 :] = sorted(self.messages[turn + 1 :], key=lambda m: order[_call_id(m)])
-        if journal := self.journal:
+        if draft:
+            self.drafts.append(message)
+        elif journal := self.journal:
             journal.record(self._path, message)
 
     def answer(self, result: ToolReturn) -> None:
@@ -80,7 +94,11 @@ class Transcript:
         reply = self.messages[turn]
         answered = {_call_id(message) for message in self.messages[turn + 1 :]}
         calls = [call for call in reply.tool_calls if call.id not in answered]
-        place = (self.journal and self.journal.id, self._path, turn, reply.timestamp.isoformat())
+        if not calls:
+            return {}
+        # Earlier results mark the place, since an index would shift when drafts are left out.
+        earlier = sum([message.role == "tool" for message in self.messages[:turn]])
+        place = (self.journal and self.journal.id, self._path, earlier, reply.timestamp.isoformat())
         return {_digest((*place, call.id, call.name, call.arguments)): call for call in calls}
 
     def start(self, key: str) -> None:
@@ -91,8 +109,19 @@ class Transcript:
 
     def close(self, key: str, call: ToolCall) -> ToolReturn:
         """Answer a call that will never finish, since providers refuse a history with an unanswered one."""
-        status: Status = "unknown" if self.started(key) or key in self.branches else "error"
-        result = ToolReturn(call.id, call.name, OUTCOME_UNKNOWN if status == "unknown" else NOT_RUN, status)
+        status: Status = "error"
+        text = NOT_RUN
+        if self.started(key):
+            status, text = "unknown", OUTCOME_UNKNOWN
+        elif branch := self.branches.get(key):
+            branch.close_all()
+            results = [part for message in branch.messages for part in message.parts if isinstance(part, ToolReturn)]
+            status = "unknown" if any(result.status == "unknown" for result in results) else "error"
+            lines = [f"Its call to {result.name} gave: {result.content[:1000]}" for result in results]
+            text = "\n".join(["The agent was stopped before it answered.", *lines])
+        elif (note := self.notes.get(f"approval:{key}")) and not note.get("approved"):
+            status, text = "denied", denial(note["reason"]) if "reason" in note else NOT_APPROVED
+        result = ToolReturn(call.id, call.name, text, status)
         self.answer(result)
         return result
 
@@ -106,6 +135,10 @@ class Transcript:
         while index >= 0 and self.messages[index].role == "tool":
             index -= 1
         return index
+
+
+def denial(reason: str) -> str:
+    return f"The call was denied and did not run. {reason}".strip()
 
 
 def _call_id(message: Message) -> str:

@@ -1,0 +1,209 @@
+"""The class that users hold."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic
+
+from axar._builtin.approval import pending
+from axar._declare.inputs import Attachments
+from axar._declare.launch import RESUME, prepare
+from axar._runtime.drivers import run_sync
+from axar._runtime.history import HistoryItem, extend, read_history
+from axar._runtime.stream import AsyncStream, Stream
+from axar._threads import in_thread
+from axar.agent import Agent, History, In, Out
+from axar.conversation import _steps
+from axar.conversation._log import Log
+from axar.conversation._turn import Turn
+from axar.errors import ConflictError, DefinitionError
+from axar.messages import Message, PendingCall
+from axar.results import RunResult, Usage
+from axar.stores import MemoryStore, Store
+
+Approve = Iterable[str]
+Deny = Mapping[str, str] | Iterable[str]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A conversation's `messages`, `pending` and `usage` at one moment."""
+
+    messages: list[Message]
+    pending: list[PendingCall]
+    usage: Usage
+
+    @property
+    def last(self) -> Message | None:
+        """The last message, if there is one."""
+        return self.messages[-1] if self.messages else None
+
+
+class Conversation(Generic[In, Out]):
+    """An agent and its stored history. It has the agent's six methods; `history=` there adds to the record.
+
+    Making one reads nothing. The properties read the store each time, so async code uses `aload` in their place.
+
+    Args:
+        agent: An agent instance. It is not stored, so each process brings its own.
+        id: Names the conversation in the store; random by default.
+        store: A new `MemoryStore` by default.
+        history: What a new conversation starts with. It is stored with the first write, and ignored after that.
+        lease: Seconds after which a turn is given up, if its process is silent and cannot be seen to be dead.
+    """
+
+    def __init__(
+        self,
+        agent: Agent[In, Out],
+        id: str | None = None,
+        store: Store | None = None,
+        *,
+        history: History = (),
+        lease: float = 60,
+    ) -> None:
+        if not isinstance(agent, Agent):
+            raise DefinitionError("Conversation: needs an agent instance. Write Conversation(MyAgent()).")
+        if id is not None and not (isinstance(id, str) and 0 < len(id) <= 255 and id.isprintable()):
+            raise DefinitionError("Conversation: the id is not allowed. Give a str of 1 to 255 printable characters.")
+        if store is not None and (isinstance(store, type) or not isinstance(store, Store)):
+            raise DefinitionError('Conversation: the store is no Store object. Give one such as SqliteStore("a.db").')
+        if not isinstance(lease, (int, float)) or not 0 < lease <= 86400:
+            raise DefinitionError("Conversation: the lease is not allowed. Give seconds above 0, up to a day.")
+        self.agent = agent
+        self._log = Log(MemoryStore() if store is None else store, id or uuid.uuid4().hex)
+        self._lease = lease
+        self._seed = read_history(history).messages if history else []
+
+    @property
+    def id(self) -> str:
+        """The conversation's name in its store."""
+        return self._log.id
+
+    @property
+    def store(self) -> Store:
+        """Where it is kept."""
+        return self._log.store
+
+    @property
+    def messages(self) -> list[Message]:
+        """The full record, never compacted."""
+        return self._load().messages
+
+    @property
+    def last(self) -> Message | None:
+        """The last message, if there is one."""
+        return self._load().last
+
+    @property
+    def pending(self) -> list[PendingCall]:
+        """The tool calls that wait for approval."""
+        return self._load().pending
+
+    @property
+    def usage(self) -> Usage:
+        """What all turns have used, in any process."""
+        return self._load().usage
+
+    async def aload(self) -> Snapshot:
+        """`messages`, `last`, `pending` and `usage` for async code."""
+        return await in_thread(self._load)
+
+    def run(self, input: In, *, attachments: Attachments = (), history: History = ()) -> Out:
+        """Take one turn, and give the validated answer."""
+        return self.run_detailed(input, attachments=attachments, history=history).output
+
+    async def arun(self, input: In, *, attachments: Attachments = (), history: History = ()) -> Out:
+        """`run` for async code."""
+        return (await self.arun_detailed(input, attachments=attachments, history=history)).output
+
+    def run_detailed(self, input: In, *, attachments: Attachments = (), history: History = ()) -> RunResult[Out]:
+        """Take one turn, and give the answer with its messages and this turn's usage."""
+        return run_sync(self._saying(input, attachments, history))
+
+    async def arun_detailed(self, input: In, *, attachments: Attachments = (), history: History = ()) -> RunResult[Out]:
+        """`run_detailed` for async code."""
+        return await self._saying(input, attachments, history)()
+
+    def stream(self, input: In, *, attachments: Attachments = (), history: History = ()) -> Stream[Out]:
+        """Take one turn, and show the answer as it arrives."""
+        return Stream(self._saying(input, attachments, history))
+
+    def astream(self, input: In, *, attachments: Attachments = (), history: History = ()) -> AsyncStream[Out]:
+        """`stream` for async code."""
+        return AsyncStream(self._saying(input, attachments, history))
+
+    def resume(self, *, approve: Approve = (), deny: Deny = ()) -> Out:
+        """Carry on with a turn that paused, failed or was killed, and give its answer.
+
+        Args:
+            approve: The ids of pending calls to run.
+            deny: The ids of pending calls not to run, each with a reason for the model.
+
+        Raises:
+            ApprovalRequired: Some calls still wait, or the model made new ones.
+            ConflictError: Someone else has decided first, or no turn is unfinished.
+        """
+        result: RunResult[Out] = run_sync(self._resuming(approve, deny))
+        return result.output
+
+    async def aresume(self, *, approve: Approve = (), deny: Deny = ()) -> Out:
+        """`resume` for async code."""
+        result: RunResult[Out] = await self._resuming(approve, deny)()
+        return result.output
+
+    def stream_resume(self, *, approve: Approve = (), deny: Deny = ()) -> Stream[Out]:
+        """`resume` as a stream, which also has the whole `result`."""
+        return Stream(self._resuming(approve, deny))
+
+    def astream_resume(self, *, approve: Approve = (), deny: Deny = ()) -> AsyncStream[Out]:
+        """`stream_resume` for async code."""
+        return AsyncStream(self._resuming(approve, deny))
+
+    def push(self, *messages: HistoryItem) -> None:
+        """Add messages without asking the model. A string is the user's, or the assistant's if the user spoke last."""
+        turn = self._begin()
+        turn.check_free()
+        extend(turn.transcript, messages)
+        turn.commit(Usage())
+
+    async def apush(self, *messages: HistoryItem) -> None:
+        """`push` for async code."""
+        await in_thread(self.push, *messages)
+
+    def clone(self, id: str | None = None, store: Store | None = None) -> Conversation[In, Out]:
+        """An independent copy, in memory unless `store` is given. Pending calls stay with the original."""
+        twin = Conversation(self.agent, id, store, lease=self._lease)
+        source, target = self._begin(), twin._begin()
+        if target.state.head:
+            raise ConflictError(f"Conversation {id!r}: already exists. Clone to another id, or delete it first.")
+        _steps.copy(source.transcript, target.transcript)
+        target.commit(source.state.usage)
+        return twin
+
+    async def aclone(self, id: str | None = None, store: Store | None = None) -> Conversation[In, Out]:
+        """`clone` for async code."""
+        return await in_thread(self.clone, id, store)
+
+    def _begin(self) -> Turn:
+        turn = Turn(self._log, self._lease)
+        if turn.state.head:
+            self._seed = []
+        extend(turn.transcript, self._seed)
+        return turn
+
+    def _load(self) -> Snapshot:
+        turn = self._begin()
+        return Snapshot(turn.transcript.messages, [call for _, call in pending(turn.transcript)], turn.state.usage)
+
+    def _saying(self, input: In, attachments: Attachments, history: History) -> _steps.Start:
+        return partial(_steps.take, self._begin, prepare(self.agent, input, attachments), partial(_steps.say, history))
+
+    def _resuming(self, approve: Approve, deny: Deny) -> _steps.Start:
+        decide = partial(_steps.resume, _steps.decisions(approve, deny))
+        return partial(_steps.take, self._begin, prepare(self.agent, RESUME), decide)
+
+    def __repr__(self) -> str:
+        return f"Conversation({type(self.agent).__name__}, id={self.id!r})"
