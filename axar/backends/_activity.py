@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from typing import Any
 
 from axar.backends._history import Json
@@ -23,14 +23,12 @@ _TOOLS: dict[str, dict[str, Json]] = {
     "gemini": _GOOGLE,
     "vertex_ai": _GOOGLE,
 }
-# Signs of what LiteLLM leaves out of a chat reply, so that the provider's own JSON has to be read.
-LEFT_OUT = (b'"executableCode"', b'"groundingMetadata"', b'"toolCall"', b'_call"', b'_citation"')
 
 
 def provider_tool(tool: str | Mapping[str, Any], api: str, model: str) -> Json:
     """The provider's own form of a tool."""
     if not isinstance(tool, str):
-        return json.loads(json.dumps(dict(tool)))  # type: ignore[no-any-return]  # LiteLLM edits some in place.
+        return deepcopy(dict(tool))  # LiteLLM edits some in place.
     if tool not in _TOOLS.get(api, {}):
         raise DefinitionError(
             f"{model}: has no provider tool named {tool!r}. 'web_search' and 'code_execution' work on openai:, "
@@ -45,6 +43,20 @@ def activity(fields: Json, events: list[Json]) -> tuple[list[ProviderActivity], 
     found = found or list(_chat(fields))
     cited = dict.fromkeys(part for part in found if isinstance(part, Citation))
     return [part for part in found if isinstance(part, ProviderActivity)], list(cited)
+
+
+def refusal(events: list[Json]) -> str:
+    """The words of a refusal in the provider's own JSON."""
+    parts = [choice.get("delta") or {} for event in events for choice in event.get("choices") or ()]
+    parts += [
+        part for event in events for item in _items(event) if item["type"] == "message" for part in item["content"]
+    ]
+    return "".join(part.get("refusal") or "" for part in parts)
+
+
+def _items(event: Json) -> list[Json]:
+    items = [event["item"]] if event.get("type") == "response.output_item.done" else event.get("output")
+    return items if isinstance(items, list) else []
 
 
 def _did(kind: str, data: Json) -> ProviderActivity:
@@ -71,7 +83,7 @@ def _chat(fields: Json) -> Iterator[ProviderActivity | Citation]:
 
 
 def _responses(event: Json) -> Iterator[ProviderActivity | Citation]:
-    for item in [event["item"]] if event.get("type") == "response.output_item.done" else event.get("output") or ():
+    for item in _items(event):
         if item["type"] == "message":
             yield from (_cited(note) for part in item["content"] for note in part.get("annotations") or ())
         elif item["type"].endswith("_call") and item["type"] != "function_call":

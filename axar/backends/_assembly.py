@@ -7,9 +7,9 @@ import os
 from typing import Any
 
 from axar._request import Delta, Reply
-from axar.backends._activity import activity
+from axar.backends._activity import activity, refusal
 from axar.backends._failures import Fault
-from axar.backends._history import Dialect, Json
+from axar.backends._history import GOOGLE, Dialect, Json
 from axar.backends._table import Entry, price
 from axar.messages import Message, Part, Text, Thought, ToolCall
 from axar.results import Finish, Usage
@@ -24,6 +24,7 @@ _FAILURES = {
     *("malformed_function_call", "malformed_response", "unexpected_tool_call", "too_many_tool_calls"),
     "missing_thought_signature",
 }
+_MISSHAPEN = (AttributeError, LookupError, TypeError)
 _EXTRA = "provider_specific_fields"
 _BLOCKS = ("thinking_blocks", "reasoning_details", "reasoning_items", "annotations")
 _GROWING = ("citation", "thought_signatures", "server_side_tool_invocations")
@@ -49,11 +50,11 @@ class Assembly:
         """Whether the reply is known to have ended."""
         return self._whole or self.reason is not None
 
-    def add(self, chunk: Any) -> list[Delta]:
+    def add(self, chunk: Json) -> list[Delta]:
         """Take a chunk, and give what is new in it."""
         try:
             return self._add(chunk)
-        except (AttributeError, LookupError, TypeError):
+        except _MISSHAPEN:
             raise Fault(f"the reply is not in the chat format: {chunk}") from None
 
     def _add(self, chunk: Json) -> list[Delta]:
@@ -135,23 +136,29 @@ class Assembly:
 
     def reply(self, dialect: Dialect, entry: Entry, warnings: list[str], events: list[Json]) -> Reply:
         """The finished reply. `events` is the provider's own JSON, where it says more than the chunks."""
+        try:
+            return self._reply(dialect, entry, warnings, events)
+        except _MISSHAPEN as error:
+            raise Fault(f"the reply is not in the chat format ({error!r})") from None
+
+    def _reply(self, dialect: Dialect, entry: Entry, warnings: list[str], events: list[Json]) -> Reply:
         if self._head is None:
             raise Fault("the reply is empty")
         if failed := _FAILURES & {self.reason, self._native_reason}:
             raise Fault(f"the model stopped with the reason {failed.pop()}")
         texts = {name: "".join(pieces) for name, pieces in self._texts.items()}
-        text, refusal = texts.pop("content"), texts.pop("refusal", "")
+        text, refused = texts.pop("content"), texts.pop("refusal", "") or (refusal(events) if events else "")
         calls, extras = self._tool_calls()
         parts: list[Part] = [Thought(thought) for thought in texts.values()]
         done, cited = activity(self._fields, events) if self._fields or events else ((), ())
-        parts += [*done, *([Text(text or refusal)] if text or refusal else ()), *cited, *calls]
+        parts += [*done, *([Text(text or refused)] if text or refused else ()), *cited, *calls]
         fields = {name: value for name, value in {**texts, **self._fields}.items() if value and name != "thinking"}
         if fields.get(_EXTRA, {}).get("stop_reason") == "pause_turn":
             warnings = [*warnings, "The provider paused a long turn of its own tools. Ask it to continue."]
         kept = {"origin": dialect.origin, "message": _wanted_back(fields, dialect), "calls": extras}
         native = {name: value for name, value in kept.items() if value}
         message = Message("assistant", tuple(parts), provider=dialect.provider, native=native)
-        finish = "refusal" if refusal else _FINISHES.get(self.reason or "", "stop")
+        finish = "refusal" if refused else _FINISHES.get(self.reason or "", "stop")
         raw = self._head if self._whole else self._raw(text, calls, fields)
         return Reply(message, finish, self._count(entry), raw, warnings=warnings)
 
@@ -211,6 +218,14 @@ def _wanted_back(fields: Json, dialect: Dialect) -> Json:
     wanted = {name: value for name, value in fields.items() if name != "annotations"}
     if dialect.api not in ("anthropic", "bedrock", "gemini", "responses", "vertex_ai"):
         wanted.pop(_EXTRA, None)
+    elif dialect.api in GOOGLE and _EXTRA in wanted:
+        extra = wanted[_EXTRA] = dict(wanted[_EXTRA])
+        # LiteLLM puts the first signature on the text, whose own is the last, and streams a tool's two halves apart.
+        extra["thought_signatures"] = extra.get("thought_signatures", [])[-1:]
+        halves: dict[Any, Json] = {}
+        for half in extra.pop("server_side_tool_invocations", ()):
+            halves[half.get("id")] = {**half, **halves.get(half.get("id"), {})}
+        extra["server_side_tool_invocations"] = list(halves.values())
     if dialect.api in ("cerebras", "openrouter") and "reasoning_content" in wanted:
         wanted["reasoning"] = wanted.pop("reasoning_content")  # LiteLLM renames it on the way in only.
     return wanted

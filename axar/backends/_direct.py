@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from yarl import URL
 
 OPENAI = "https://api.openai.com/v1"
-MAX_REPLY_BYTES = 256 * 2**20
 _http: Any = None
 
 
@@ -71,7 +70,7 @@ class DirectBackend(RemoteBackend):
     async def _send(self, api: Api, body: Json, settings: Settings, own: list[Json] | None) -> AsyncGenerator[Json]:
         url = _url(settings, "chat/completions" if api == "chat" else api)
         data, headers = self._encode(url, body, settings)
-        session, proxy = await _http.session(), _http.proxy_for(url)
+        session, proxy = _http.session(), _http.proxy_for(url)
         try:
             async with session.post(url, data=data, headers=headers, proxy=proxy, allow_redirects=False) as response:
                 if 300 <= response.status < 400:
@@ -101,12 +100,8 @@ class _Events:
     def __init__(self) -> None:
         self._line: list[bytes] = []
         self._data: list[bytes] = []
-        self._size = 0
 
     def feed(self, block: bytes) -> Iterator[Json]:
-        self._size += len(block)
-        if self._size > MAX_REPLY_BYTES:
-            raise Fault(f"the stream is over {MAX_REPLY_BYTES >> 20} MiB")
         self._line.append(block)
         if b"\n" not in block:
             return

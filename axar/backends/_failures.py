@@ -53,6 +53,12 @@ class Fault(Exception):
         self.invalid = fields.get("type") == "invalid_request_error"
         self.headers = headers or {}
 
+    @classmethod
+    def check(cls, event: Mapping[str, Any]) -> None:
+        """Raise the error that a reply or an event with a good status holds, if any."""
+        if event.get("error") or event.get("type") in ("error", "response.failed"):
+            raise cls(event.get("response", event))
+
     def explain(self, model: str, settings: Settings, key_advice: str) -> AxarError:
         """The error to raise. Raise it outside the `except` block, so that this one is not its context."""
         text, status, whole = self.text, self.status, self.whole

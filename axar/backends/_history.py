@@ -145,7 +145,7 @@ def _attachment(file: Attachment, api: str) -> Json:
         return {"type": "file", "file": {"file_id" if file.url else "file_data": url, "format": media}}
     if kind not in _CARRIES.get(api, "image").split():
         raise InputError(f"{name}: the {api} API takes no {media} attachments. Convert the file, or use another model.")
-    if url.startswith("gs:") or (file.url and (kind == "audio" or (kind, api) == ("pdf", "direct"))):
+    if url.startswith("gs:") or (file.url and kind != "image" and (kind == "audio" or api in ("direct", "responses"))):
         raise InputError(f"{name}: the {api} API cannot fetch this URL. Download it and use Attachment.from_bytes.")
     if kind in ("image", "video"):
         return {"type": f"{kind}_url", f"{kind}_url": {"url": url}}
@@ -153,10 +153,4 @@ def _attachment(file: Attachment, api: str) -> Json:
         if media not in _AUDIO_FORMATS:
             raise InputError(f"{name}: the {api} API takes no {media} audio. Convert it to WAV or MP3.")
         return {"type": "input_audio", "input_audio": {"data": encoded, "format": _AUDIO_FORMATS[media]}}
-    if file.url:
-        return (
-            {"type": "input_file", "file_url": url}
-            if api == "responses"
-            else {"type": "file", "file": {"file_id": url}}
-        )
-    return {"type": "file", "file": {"file_data": url, "filename": name}}
+    return {"type": "file", "file": {"file_id": url} if file.url else {"file_data": url, "filename": name}}

@@ -22,7 +22,7 @@ _pools: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenera
 _PROXY_VARIABLES = [case(f"{kind}_proxy") for kind in ("http", "https", "all", "no") for case in (str.lower, str.upper)]
 
 
-async def session() -> aiohttp.ClientSession:
+def session() -> aiohttp.ClientSession:
     """This loop's session. It closes when the loop shuts its async generators down, as `asyncio.run` does."""
     loop = asyncio.get_running_loop()
     if loop not in _pools:
@@ -33,10 +33,11 @@ async def session() -> aiohttp.ClientSession:
             middlewares=[_watch],
         )
         _pools[loop] = made, _close_with(loop, made)
-        await anext(_pools[loop][1])
-        for closed in [other for other in list(_pools) if other.is_closed()]:
-            with suppress(KeyError):
-                await _pools.pop(closed)[1].aclose()
+        # Neither of these steps waits for anything: the first parks, and a closed loop has no sockets to see off.
+        steps = [_pools[loop][1].asend(None), *(pool[1].aclose() for old, pool in [*_pools.items()] if old.is_closed())]
+        for step in steps:
+            with suppress(StopIteration, RuntimeError):
+                step.send(None)
     return _pools[loop][0]
 
 
@@ -78,7 +79,7 @@ def _proxy_for(url: URL, _environment: tuple[str | None, ...]) -> str | None:
 
 async def get(url: str, headers: dict[str, str]) -> Any:
     """The JSON at `url`. A failure is a `Fault`."""
-    pool, limit = await session(), aiohttp.ClientTimeout(30)
+    pool, limit = session(), aiohttp.ClientTimeout(30)
     try:
         async with pool.get(
             url, headers=headers, proxy=proxy_for(URL(url)), allow_redirects=False, timeout=limit

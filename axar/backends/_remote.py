@@ -92,8 +92,7 @@ class RemoteBackend(Backend):
             async with aclosing(self._send(api, {**body, "model": self.model}, settings, None)) as events:
                 ended = False
                 async for event in events:
-                    if event.get("error") or event.get("type") in ("error", "response.failed"):
-                        raise Fault(event.get("response", event))
+                    Fault.check(event)
                     ended = ended or not body.get("stream") or _ends(event)
                     yield event
             if not ended and settings.require_finish_reason:
@@ -130,8 +129,10 @@ class RemoteBackend(Backend):
     def _tools(self, request: Request, dialect: Dialect) -> Json:
         tools: list[Json] = []
         for tool in request.tools:
-            function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-            tools.append({"type": "function", "function": {**function, "strict": True} if tool.strict else function})
+            function: Json = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+            if tool.strict or dialect.api == "responses":  # That API is strict unless it is told not to be.
+                function["strict"] = tool.strict
+            tools.append({"type": "function", "function": function})
         tools += [provider_tool(tool, dialect.api, self._name) for tool in request.provider_tools]
         choice: Any = request.settings.tool_choice
         if choice not in (None, "auto", "none", "required"):

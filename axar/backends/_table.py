@@ -36,7 +36,7 @@ def _row(key: str) -> Entry:
 
 def provider_of(entry: Entry) -> str | None:
     """The provider's name as it is written before a model's."""
-    return entry.get("litellm_provider", "").partition("-")[0].removesuffix("_converse") or None
+    return re.sub(r"(?<=^vertex_ai)-.*|_converse$", "", entry.get("litellm_provider", "")) or None
 
 
 def lookup(provider: str | None, model: str) -> Entry:
@@ -44,7 +44,7 @@ def lookup(provider: str | None, model: str) -> Entry:
     model = model.removeprefix("responses/")
     if provider is None:
         return _row(model)
-    provider = provider.removesuffix("_chat") if provider == "ollama_chat" else provider
+    provider = {"ollama_chat": "ollama", "cohere": "cohere_chat"}.get(provider, provider)
     return _row(f"{provider}/{model}") or (_row(model) if provider_of(_row(model)) == provider else {})
 
 

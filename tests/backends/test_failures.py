@@ -1,0 +1,53 @@
+import time
+from email.utils import formatdate
+
+import pytest
+
+from axar._settings import Settings
+from axar.backends._failures import Fault
+from axar.errors import ContextOverflowError, RateLimitError
+
+
+def explain(body, status=429, headers=None):
+    return Fault(body, status, headers).explain("m", Settings(), "")
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "wait"),
+    [
+        ("", {"retry-after-ms": "250", "retry-after": "1"}, 0.25),
+        ("", {"retry-after": "-3"}, 0),
+        ("", {"retry-after": "soon"}, None),
+        ("Please try again in 20ms.", {}, 0.02),
+        ([{"error": {"message": "You exceeded your current quota", "details": [{"retryDelay": "34s"}]}}], {}, 34),
+    ],
+)
+def test_the_wait_that_a_provider_asks_for(body, headers, wait):
+    error = explain(body, headers=headers)
+    assert (type(error), error.retryable, error.retry_after) == (RateLimitError, True, wait)
+
+
+def test_a_wait_given_as_a_date():
+    assert 500 < explain("", headers={"retry-after": formatdate(time.time() + 1000, usegmt=True)}).retry_after <= 1000
+
+
+def test_a_daily_quota_is_not_worth_retrying():
+    assert not explain({"error": {"details": [{"quotaId": "GenerateRequestsPerDay"}, {"retryDelay": "3s"}]}}).retryable
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "This model's maximum context length is 4096 tokens. However, you requested 5000.",
+        "The input token count (5000) exceeds the maximum number of tokens allowed (4096).",
+        "request (5000 tokens) exceeds the available context size (4096 tokens), try increasing it",
+        "Input tokens exceed the configured limit of 4096 tokens. (context_length_exceeded)",
+    ],
+)
+def test_overflow_names_the_window(text):
+    error = explain(text, 400)
+    assert (type(error), error.window) == (ContextOverflowError, 4096)
+
+
+def test_a_huge_body_gives_a_short_message():
+    assert len(str(explain(b"\xff<p>" * 100_000, 500))) < 800
