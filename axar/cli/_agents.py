@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import sys
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import asdict
 from typing import Any, TextIO
 
@@ -21,7 +21,10 @@ from axar.backends import ModelInfo, list_models
 from axar.backends._resolve import resolve
 from axar.cli._target import instance, load
 from axar.cli._terminal import as_json, describe, note, plain, safe
+from axar.conversation import Conversation
 from axar.errors import ApprovalRequired, AuthError, AxarError, DefinitionError, InputError
+from axar.results import RunResult
+from axar.stores import PostgresStore, SqliteStore
 
 
 def run(target: str, text: str | None, out: TextIO) -> None:
@@ -53,13 +56,22 @@ def _answer(runner: Any, agent: Any, text: str, out: TextIO) -> None:
     """One turn of an agent or a conversation."""
     value = _input(agent, text)
     if out.isatty():
-        with runner.stream(value) as stream:
-            shown = _watch(stream, spec_of(agent).output_type is str, out)
-        result = stream.result
+        _stream(runner.stream(value), agent, out)
     else:
-        shown, result = "", runner.run_detailed(value)
-    if not shown or shown.strip() != result.output.strip():
+        result = runner.run_detailed(value)
         _print(result.output, out)
+        _warn(result)
+
+
+def _stream(stream: Any, agent: Any, out: TextIO) -> None:
+    with stream:
+        shown = _watch(stream, spec_of(agent).output_type is str, out)
+    if not shown or shown.strip() != stream.result.output.strip():
+        _print(stream.result.output, out)
+    _warn(stream.result)
+
+
+def _warn(result: RunResult[Any]) -> None:
     for warning in result.warnings:
         note(f"Warning: {warning}", fg="yellow")
 
@@ -101,9 +113,6 @@ def _watch(stream: Any, is_text: bool, out: TextIO) -> str:
 
 
 def chat(target: str, store: str | None, id: str | None, out: TextIO) -> int:
-    from axar.conversation import Conversation
-    from axar.stores import PostgresStore, SqliteStore
-
     if id and not store:
         raise InputError("--id names a stored conversation. Give --store too.")
     agent, failed = instance(load(target)[0], target), False
@@ -111,10 +120,12 @@ def chat(target: str, store: str | None, id: str | None, out: TextIO) -> int:
     talk = Conversation(agent, id=id, store=kind(store) if store else None)
     if store:
         note(f"Conversation {talk.id}, with {len(talk.messages)} earlier messages.", dim=True)
-    with suppress(EOFError):
+    with suppress(EOFError), closing(talk.store) if isinstance(talk.store, PostgresStore) else nullcontext():
         while True:
             try:
-                if pending := talk.pending:
+                if (pending := talk.pending) and out.isatty():
+                    _stream(talk.stream_resume(**_decide(pending)), agent, out)
+                elif pending:
                     _print(talk.resume(**_decide(pending)), out)
                 elif text := _ask("> ").strip():
                     _answer(talk, agent, text, out)
@@ -125,6 +136,7 @@ def chat(target: str, store: str | None, id: str | None, out: TextIO) -> int:
                     raise
                 failed = True
                 note(f"Error: {describe(error)}", fg="red")
+    click.echo(err=True, nl=sys.stdin.isatty())
     return int(failed)
 
 

@@ -78,7 +78,7 @@ class Feed:
                 yield Result(id, text, "Not run: the job stopped before this row was done.")
                 continue
             error = None if row.error is None else f"{type(row.error).__name__}: {row.error}"
-            yield Result(id, text, error, plain(row.output), row.sources, row.warnings)
+            yield Result(id, text, error, plain(row.output), row.sources, row.warnings, getattr(row.error, "raw", ""))
             row = next(rows, None)
 
 
@@ -159,11 +159,12 @@ def _finish(job: Job, agent: Any, feed: Feed, batch: Batch[Any], out: TextIO) ->
     else:
         replace(job.output, json_lines(results()))
     rows = f"{_count(counts.total(), 'row')}, {_count(counts['error'], 'error')}, {counts['flagged']:,} flagged"
+    rows += f", {counts['warned']:,} with warnings" if counts["warned"] else ""
     summary = f"{rows}; {_spent(batch.usage)}"
     if job.report:
         replace(job.report, _report.render(results, counts, spec._shape.name, summary))
     for row in islice((row for row in results() if row.error), min(5, counts["error"])):
-        note(f"{row.id}: {row.error}"[:400], fg="red")
+        note(f"{row.id}: {row.error}".replace(f": {row.id}: ", ": ", 1)[:400], fg="red")
     resumed = f". From the checkpoint: {_count(batch.reused, 'row')}; spent now: {_spent(batch.spent)}"
     note(summary + (resumed if batch.reused else ""), bold=True)
     return 1 if counts["error"] else 0
@@ -174,5 +175,5 @@ def _count(number: int, noun: str) -> str:
 
 
 def _spent(usage: Usage) -> str:
-    cost = "unknown" if usage.cost is None else f"${usage.cost:,.{2 if usage.cost >= 1 else 6}f}"
+    cost = "unknown" if usage.cost is None else f"${usage.cost:,.{6 if 0 < usage.cost < 1 else 2}f}"
     return f"{usage.input_tokens:,} input and {usage.output_tokens:,} output tokens; cost {cost}"

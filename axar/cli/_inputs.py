@@ -26,7 +26,7 @@ def find(patterns: Sequence[str], tables: bool, schema: Path | None, outputs: Se
         if _identity(first) == _identity(second):
             raise InputError(f"{first}: would overwrite {second}. Choose another name.")
     written = {_identity(path): path for path in outputs}
-    files: dict[Any, Path] = {}
+    files: dict[str, Path] = {}
     skipped: dict[str, list[str]] = {}
     for pattern in patterns:
         for path, named in _expand(pattern):
@@ -37,7 +37,7 @@ def find(patterns: Sequence[str], tables: bool, schema: Path | None, outputs: Se
             if reason := "written by axar" if ours else _unwanted(path, named, tables, schema):
                 skipped.setdefault(reason, []).append(str(path))
             else:
-                files.setdefault(identity, path)
+                files.setdefault(os.path.abspath(path), path)
     for reason, names in skipped.items():
         note(f"Skipped ({reason}): {', '.join(names[:5])}" + (f" and {len(names) - 5:,} more" if names[5:] else ""))
     if not files:
@@ -61,7 +61,8 @@ def _expand(pattern: str) -> Iterator[tuple[Path, bool]]:
     if not matches:
         raise InputError(f"{pattern}: no file or folder matches. Check the path.")
     for match in map(Path, matches):
-        yield from ((path, False) for path in _walk(match)) if match.is_dir() else [(match, named)]
+        enter = match.is_dir() and (named or not _is_hidden(match))
+        yield from ((path, False) for path in _walk(match)) if enter else [(match, named)]
 
 
 def _walk(folder: Path) -> Iterator[Path]:

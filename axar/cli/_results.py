@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import csv
 import io
+import json
 import os
 import re
 import shutil
@@ -20,9 +21,9 @@ from axar.results import Span
 
 STATUSES = {"error": "Failed", "flagged": "Flagged", "warned": "Warnings", "ok": "OK"}  # In the order of review.
 
+_KEYS = ("id", "error", "output", "sources", "warnings")
 _OURS = re.compile(
-    rb'\{"id": [^\n]*?, "error": (null|"[^\n]*?"), "output": '
-    rb"|\xef\xbb\xbfid,([^\n]*,)?error,warnings\r\n"
+    rb"\xef\xbb\xbfid,([^\n]*,)?error,warnings\r\n"
     rb'|\s*<!doctype html>.{,80}<meta name="generator" content="axar">'
     rb"|SQLite format 3\0.{52}axrb",
     re.S,
@@ -41,6 +42,7 @@ class Result:
     output: Any = None
     sources: Mapping[str, Span | None] = field(default_factory=dict)
     warnings: Sequence[str] = ()
+    reply: str = ""  # The last one, if it was refused.
 
     @property
     def status(self) -> str:
@@ -51,8 +53,7 @@ class Result:
 def json_lines(results: Iterable[Result]) -> Iterator[str]:
     for row in results:
         sources = {path: span and vars(span) for path, span in row.sources.items()}
-        line = {"id": row.id, "error": row.error, "output": row.output, "sources": sources, "warnings": row.warnings}
-        yield as_json(line) + "\n"
+        yield as_json({key: getattr(row, key) for key in _KEYS} | {"sources": sources}) + "\n"
 
 
 def csv_lines(results: Callable[[], Iterator[Result]], declared: Iterable[str]) -> Iterator[str]:
@@ -82,10 +83,13 @@ def is_ours(path: Path) -> bool:
     """Whether a file is the output, report or checkpoint of some run. A name cannot tell: it may be an input's."""
     if companion := re.fullmatch(r"(.+)-(wal|shm|journal)", path.name):
         return is_ours(path.with_name(companion[1]))
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, ValueError, RecursionError):
         if path.is_file():
             with path.open("rb") as file:
-                return bool(_OURS.match(file.read(8192)))
+                head = file.read(8192)
+                if head.startswith(b'{"id": '):
+                    return tuple(json.loads((head + file.readline(2**24)).partition(b"\n")[0])) == _KEYS
+                return bool(_OURS.match(head))
     return False
 
 

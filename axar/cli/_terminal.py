@@ -57,7 +57,7 @@ class _Pipe(io.FileIO):
 def data_stream() -> Iterator[TextIO]:
     """The real stdout. Meanwhile all else that is printed, also by child processes and C code, goes to stderr."""
     stdout = sys.stdout
-    if stdout is not sys.__stdout__:
+    if not sys.__stdout__ or stdout is not sys.__stdout__:  # Called in-process, as by a test.
         with redirect_stdout(sys.stderr):
             yield stdout
         return

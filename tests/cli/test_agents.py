@@ -8,6 +8,7 @@ import pytest
 
 from axar import using
 from axar.cli import _agents
+from axar.errors import InputError
 from tests.support.server import Raw, call, cut, error, stall
 
 APP = '''
@@ -210,3 +211,14 @@ def test_a_stored_chat_carries_on_with_its_pending_approval(axar, server, refuse
     assert "refunded 1" in server.requests[1].text
     assert axar(*command, input="Thanks\nAgain\n").exit_code == 2
     refused(axar("chat", "src/app.py:Shop", "--id", "ann"), "Give --store")
+
+
+def test_chat_in_a_terminal_streams_the_answer_after_an_approval(server, monkeypatch, capsys):
+    server.queue(call("refund", order=1), "Done.")
+    monkeypatch.setattr(sys, "stdin", Terminal("Refund it\ny\n"))
+    with using(model="direct:m", **server.settings):
+        assert _agents.chat("src/app.py:Shop", None, None, out := Terminal()) == 0
+    assert (out.getvalue(), capsys.readouterr().out) == ("Done.\n", "> [y/n] > ")
+    assert server.requests[1].streams
+    with pytest.raises(InputError, match="has no input"):
+        _agents.run("src/app.py:Shop", None, out)

@@ -50,7 +50,8 @@ def test_globs_and_repeats_give_each_file_once_on_stdout(extract, docs, write):
 
 def test_a_failed_or_unreadable_row_stops_no_other(extract, write):
     names = [write("a.pdf", "no PDF"), write("b.txt", "Wrong: 1.00"), write("c.txt", "Acme: 2"), write("d.txt", "")]
-    result = extract(*names, "-o", "out.jsonl")
+    result = extract(*names, "-o", "out.jsonl", "--report", "r.html")
+    assert "Last reply:</b> {&#34;company&#34;: &#34;Wrong&#34;" in Path("r.html").read_text("utf-8")
     assert result.exit_code == 1
     assert [row["error"] and row["error"].split(":")[0] for row in saved()] == [
         *("InputError", "OutputError", None, "InputError")
@@ -102,6 +103,11 @@ def test_an_input_is_never_overwritten(extract, write, refused, option, link, gi
         link(target, target := "link.csv")
     refused(extract(given, "--column", "text", option, target, "--fresh"), "would overwrite the input data/t.csv")
     assert Path("data/t.csv").read_text() == "text\nAcme: 1\n"
+
+
+def test_a_table_that_resembles_our_output_is_an_input(extract, write, refused):
+    write("data/log.jsonl", '{"id": 1, "error": null, "output": "Acme: 1"}')
+    refused(extract("data", "--column", "output", "-o", "data/log.jsonl"), "would overwrite")
 
 
 def test_starting_afresh_deletes_only_a_checkpoint(extract, docs):
