@@ -11,7 +11,7 @@ from axar.agent import Agent
 from axar.batch._rows import Batch, Row
 
 if TYPE_CHECKING:
-    from axar.middleware import Limits
+    from axar.middleware._limits import Limits
 
 __all__ = ["Batch", "Row", "arun_batch", "run_batch"]
 

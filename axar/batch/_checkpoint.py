@@ -100,7 +100,7 @@ class Checkpoint:
             db.execute("BEGIN EXCLUSIVE")
             self._check()
             db.execute("COMMIT")
-            # A commit is then one write with no wait for the disk: safe from a kill, and never corrupt after a power cut.
+            # A commit then need not wait for the disk: it is safe from a kill, and a power cut corrupts nothing.
             db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_OFFER}")
             self._earlier = self._one("SELECT max(id) FROM rows") or 0
             self._ids = count(self._earlier + 1)
@@ -114,7 +114,9 @@ class Checkpoint:
         elif application != _APPLICATION:
             raise StoreError(f"{self._path}: is not a checkpoint, and was left as it is. Give another path.")
         elif version > VERSION:
-            raise StoreError(f"{self._path}: has format version {version}, and this axar reads {VERSION}. Upgrade axar.")
+            raise StoreError(
+                f"{self._path}: has format version {version}, and this axar reads {VERSION}. Upgrade axar."
+            )
         self._db.create_function("crc32", 1, lambda data: crc32(data) if isinstance(data, bytes) else -1)
         if self._one("PRAGMA quick_check(1)") != "ok" or self._one(_DAMAGED):
             raise StoreError(f"{self._path}: the checkpoint is damaged. Restore a copy, or give another path.")
@@ -124,7 +126,10 @@ class Checkpoint:
         return found[0][0] if found else None
 
     def _claim(self, key: bytes, position: int) -> Entry | None:
-        db, select = self._db, "SELECT offered.position, id, data FROM offered JOIN rows USING (id) WHERE offered.key = ?"
+        db, select = (
+            self._db,
+            "SELECT offered.position, id, data FROM offered JOIN rows USING (id) WHERE offered.key = ?",
+        )
         found = db.execute(f"{select} AND offered.position = ? LIMIT 1", (key, position)).fetchone()
         if not (found := found or db.execute(f"{select} LIMIT 1", [key]).fetchone()):
             return None
@@ -170,7 +175,9 @@ class Checkpoint:
             if code == sqlite3.SQLITE_BUSY:
                 raise ConflictError(f"{self._path}: another job is using it. Wait, or give another path.") from None
             if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-                raise StoreError(f"{self._path}: is damaged or not a checkpoint ({error}). Give another path.") from None
+                raise StoreError(
+                    f"{self._path}: is damaged or not a checkpoint ({error}). Give another path."
+                ) from None
             raise cannot_write(self._path, error) from None
 
 

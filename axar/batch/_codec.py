@@ -47,16 +47,16 @@ class Codec:
         if not isinstance(shape.declared, Mapping):
             for cls in dict.fromkeys(_classes(adapter_for(shape.declared).core_schema)):
                 self.declared[cls.__name__ + str(len(self.declared)) * (cls.__name__ in self.declared)] = cls
-        self._classes = {cls.__name__: cls for cls in (*_MAPPINGS, *_COLLECTIONS, bytes, Decimal, date)}
+        self._classes: dict[str, type] = {cls.__name__: cls for cls in (*_MAPPINGS, *_COLLECTIONS, bytes, Decimal, date)}
         self._classes |= {f".{name}": cls for name, cls in self.declared.items()}
         self._names = {cls: name for name, cls in self._classes.items()}
 
-    def write(self, row: Row[Any], text: str | None = None) -> tuple[Row[Any], str]:
+    def write(self, row: Row[Any], text: str | None = None) -> tuple[Row[Any], bytes]:
         """The row, failed if it cannot be stored, and its JSON. `text` is the reply that its output was read from."""
         sources = {path: span and [span.start, span.end, span.text, span.page] for path, span in row.sources.items()}
         data: dict[str, Any] = {"usage": vars(row.usage), "sources": sources, "warnings": row.warnings}
         if row.error is not None:
-            return row, _json(data | {"error": self._pack_error(row.error)})
+            return row, _json(data | {"error": self._pack_error(row.error)}).encode()
         try:
             data["output"] = self._pack(row.output)
         except Exception as reason:
@@ -64,9 +64,9 @@ class Codec:
                 error = StoreError(f"run_batch: the answer cannot be stored ({reason}). Use types that pydantic reads.")
                 return self.write(dataclasses.replace(row, output=None, error=error))
             data["text"] = text
-        return row, _json(data)
+        return row, _json(data).encode()
 
-    def read(self, index: int, written: str | bytes, reused: bool = False) -> Row[Any]:
+    def read(self, index: int, written: bytes, reused: bool = False) -> Row[Any]:
         data = json.loads(written)
         output = self._shape.parse(data["text"]).value if "text" in data else self._unpack(data.get("output"))
         error = self._unpack_error(**data["error"]) if "error" in data else None
@@ -74,7 +74,8 @@ class Codec:
         return Row(index, output, error, sources, Usage(**data["usage"]), data["warnings"], reused)
 
     def _pack(self, value: Any) -> Any:
-        cls, pack = type(value), self._pack
+        cls: type = type(value)
+        pack = self._pack
         if cls in _PLAIN:
             return value
         if cls is list:
@@ -123,7 +124,7 @@ class Codec:
         if issubclass(cls, tuple):
             return tuple.__new__(cls, unpack(data))
         if dataclasses.is_dataclass(cls):
-            instance = object.__new__(self._class(name))
+            instance: Any = object.__new__(self._class(name))
             for field, item in data.items():
                 object.__setattr__(instance, field, unpack(item))
             return instance

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from axar._request import Request
 from axar._runtime.chain import Middleware, Rank
 from axar._runtime.run import Run
-from axar._settings import Settings
+from axar._settings import Settings, _without_secrets
 from axar._sources.cited import Outline
 from axar.batch._codec import Codec
 from axar.messages import Message, ToolReturn
@@ -73,9 +73,12 @@ def _said(messages: Iterable[Message]) -> bytes:
 
 
 def _described(item: Middleware) -> Any:
-    """Its class, and the options of one of ours. A user's attributes may as well be counters or keys."""
-    ours = type(item).__module__.startswith("axar.")
-    return type(item).__name__, [v for v in vars(item).values() if ours and isinstance(v, (str, int, float))]
+    """Its class, options and examples. The numbers in a user's middleware may as well be counters."""
+    kinds = (str, int, float) if type(item).__module__.startswith("axar.") else str
+    options = _without_secrets({name: value for name, value in vars(item).items() if isinstance(value, kinds)})
+    options.pop("concurrency", None)
+    examples = [example for example in getattr(item, "examples", None) or () if isinstance(example, Message)]
+    return type(item).__name__, options, _said(examples)
 
 
 def _digest(*data: Any) -> bytes:

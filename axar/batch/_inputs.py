@@ -45,7 +45,7 @@ async def feed(inputs: Any, room: Callable[[], Awaitable[int]], start: Callable[
 
 
 async def _feed_from_thread(inputs: Any, room: Callable[[], Awaitable[int]], start: Callable[[Any], None]) -> None:
-    """Always on the same thread, which the iterable's connections may be tied to: a sync caller's own, if there is one."""
+    """Always on one thread, since the iterable's connections may be tied to it: a sync caller's own, if any."""
     loop, context = asyncio.get_running_loop(), contextvars.copy_context()
     items, wanted = _lazily(inputs), True
 

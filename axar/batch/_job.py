@@ -6,24 +6,29 @@ import asyncio
 import os
 from collections.abc import Iterator, Sized
 from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from axar._declare.launch import RESUME, prepare
 from axar._runtime.run import Run
 from axar.agent import Agent
-from axar.batch._checkpoint import Checkpoint, Entry
+from axar.batch._checkpoint import Checkpoint
 from axar.batch._codec import Codec
 from axar.batch._fingerprint import Fingerprints
 from axar.batch._inputs import check_inputs, feed
 from axar.batch._journal import Notes
 from axar.batch._rows import Batch, Row
-from axar.batch._runner import Runner, dooms_all
+from axar.batch._runner import Outcome, Runner, doom_of
 from axar.batch._spool import Spool
-from axar.errors import AxarError, DefinitionError, LimitError
+from axar.errors import DefinitionError, LimitError
+from axar.middleware._limits import Limits
 from axar.results import Usage
+
+if TYPE_CHECKING:
+    from axar.batch._ray import Cluster
 
 
 class Job:
@@ -33,8 +38,10 @@ class Job:
         _check(agent, concurrency, checkpoint, limits, engine)
         check_inputs(inputs)
         self._agent, self._inputs, self._concurrency = agent, inputs, concurrency
-        self._progress, self._limits, self._engine = progress, limits, engine
-        self._model_run = prepare(agent, RESUME)
+        self._progress, self._engine = progress, engine
+        self._limits = limits if limits is None or limits.shared else replace(limits, shared=True)
+        # What all rows' runs have in common. A missing model shows here, before anything is opened.
+        self._sample = prepare(agent, RESUME)
         self._path = None if checkpoint is None else Path(checkpoint).expanduser().absolute()
         self._file = self._path and Checkpoint(self._path)
         self._rows: list[Row[Any]] = []
@@ -65,6 +72,9 @@ class Job:
             feeder = asyncio.create_task(self._feed())
             try:
                 error = await self._ended
+                # A spent budget allows no new request, and those on their way are already paid for.
+                if isinstance(error, LimitError) and self._tasks:
+                    await asyncio.wait(self._tasks)
             finally:
                 for task in (tasks := [feeder, *self._tasks]):
                     task.cancel()
@@ -73,19 +83,25 @@ class Job:
             raise error
 
     async def _open(self, stack: AsyncExitStack) -> None:
-        limits = [self._limits] if self._limits else []
-        self._runner = Runner(self._agent, self._concurrency, limits, noted=bool(self._file))
+        self._runner = Runner(self._agent, self._concurrency, self._limits, noted=bool(self._file))
+        self._executor: Runner | Cluster = self._runner
+        self._codec = Codec(self._sample.shape)
         if self._file and self._path:
-            self._codec = Codec(self._model_run.shape)
-            self._fingerprints = Fingerprints(self._model_run, self._codec)
+            self._fingerprints = Fingerprints(self._sample, self._codec)
             stack.push_async_callback(self._file.close)
             await self._file.open()
             self._spool = Spool(self._path, self._codec)
+        if self._engine == "ray":
+            from axar.batch import _ray
+
+            self._executor = cluster = _ray.Cluster(self._agent, self._concurrency, self._limits, self._codec)
+            stack.callback(cluster.close)
+            await cluster.open()
         if self._progress:
             from tqdm.auto import tqdm
 
             total = len(self._inputs) if isinstance(self._inputs, Sized) else None
-            self._bar = stack.enter_context(tqdm(desc=self._model_run.name, total=total, unit="row", miniters=1))
+            self._bar = stack.enter_context(tqdm(desc=self._sample.name, total=total, unit="row", miniters=1))
 
     def _end(self, error: BaseException | None) -> None:
         if not self._ended.done():
@@ -95,25 +111,22 @@ class Job:
         problem = None
         try:
             await feed(self._inputs, self._room, self._start)
-        except asyncio.CancelledError:
-            raise
         except BaseException as error:
             problem = error
         # If the iterable has failed, the rows that it gave are still good.
-        if self._tasks:
+        if self._tasks and not self._ended.done():
             await asyncio.wait(self._tasks)
         self._end(problem)
 
     async def _room(self) -> int:
-        while len(self._tasks) >= self._concurrency:
+        while len(self._tasks) >= self._concurrency or self._ended.done():
             self._freed.clear()
             await self._freed.wait()
         return self._concurrency - len(self._tasks)
 
     def _start(self, item: Any) -> None:
-        if self._ended.done():
-            raise asyncio.CancelledError
-        self._tasks.add(asyncio.create_task(self._slot(next(self._indexes), item)))
+        if not self._ended.done():
+            self._tasks.add(asyncio.create_task(self._slot(next(self._indexes), item)))
 
     async def _slot(self, index: int, item: Any) -> None:
         task = asyncio.current_task()
@@ -131,38 +144,39 @@ class Job:
             return self._add(Row(index, error=item))
         try:
             run = await self._runner.prepare(item)
-        except DefinitionError:
-            raise
         except Exception as error:
-            return self._add(Row(index, error=error))
-        if not self._file:
-            return self._add((await self._finish(index, run, None))[0])
-        entry = await self._file.claim(self._fingerprints.of(run), index)
-        if stored := self._stored(entry):
-            return self._add(stored, entry.data)
-        notes = Notes(entry.replies, partial(self._file.keep, entry))
-        row, written = self._codec.write(*await self._finish(index, run, notes))
-        data = written.encode()
+            row: Row[Any] = Row(index, error=error)
+            if doom_of(row):
+                raise
+            return self._add(row)
+        if self._file:
+            return await self._checkpointed(self._file, index, item, run)
+        return self._add((await self._finish(index, item, run, None)).row)
+
+    async def _checkpointed(self, file: Checkpoint, index: int, item: Any, run: Run) -> None:
+        entry, stored = await file.claim(self._fingerprints.of(run), index), None
+        if entry.data:
+            with suppress(Exception):  # If one of its classes has moved, the row is run again.
+                stored = self._codec.read(index, entry.data, reused=True)
+        if stored:
+            self._add(stored, entry.data)
+            return
+        outcome = await self._finish(index, item, run, Notes(entry.replies, partial(file.keep, entry)))
+        row, data = (outcome.row, outcome.written) if outcome.written else self._codec.write(outcome.row, outcome.text)
         try:
-            await self._file.finish(entry, data if row.error is None else b"")
+            # The slot takes no new work until the row is safe.
+            await file.finish(entry, data if row.error is None else b"")
         finally:
             self._add(row, data)
-        return None
 
-    def _stored(self, entry: Entry) -> Row[Any] | None:
-        # A row that cannot be rebuilt, since one of its classes has moved, is run again.
-        with suppress(Exception):
-            return self._codec.read(entry.position, entry.data, reused=True) if entry.data else None
-        return None
-
-    async def _finish(self, index: int, run: Run, notes: Notes | None) -> tuple[Row[Any], str | None]:
+    async def _finish(self, index: int, item: Any, run: Run, notes: Notes | None) -> Outcome:
         try:
-            row, text = await self._runner.finish(index, run, notes)
+            outcome = await self._executor.finish(index, item, run, notes)
         finally:
             self._spent += run.usage
-        if row.error is not None and dooms_all(row):
-            raise row.error
-        return row, text
+        if outcome.doom:
+            raise outcome.doom
+        return outcome
 
     def _add(self, row: Row[Any], data: bytes | None = None) -> None:
         self._usage += row.usage
@@ -171,7 +185,7 @@ class Job:
         if self._spool is None:
             self._rows.append(row)
         else:
-            self._spool.add(row, data or self._codec.write(row)[1].encode())
+            self._spool.add(row, data or self._codec.write(row)[1])
         if self._bar is not None:
             usage = self._usage
             cost = "cost unknown" if usage.cost is None else f"${usage.cost:,.4f}"
@@ -185,8 +199,9 @@ def _check(agent: Any, concurrency: Any, checkpoint: Any, limits: Any, engine: A
         "agent": (isinstance(agent, Agent), "an instance of an Agent class, such as Support()"),
         "concurrency": (type(concurrency) is int and concurrency > 0, "a whole number from 1 up"),
         "checkpoint": (isinstance(checkpoint, str | os.PathLike | None) and checkpoint != "", "the path of a file"),
+        "limits": (isinstance(limits, Limits | None), "a Limits, such as Limits(dollars=5)"),
         "engine": (engine in ("local", "ray"), "'local' or 'ray'"),
     }
     for name, (fits, wanted) in rules.items():
         if not fits:
-            raise DefinitionError(f"run_batch: this {name} is not allowed. Give {wanted}.")
+            raise DefinitionError(f"run_batch: {name}= is not usable. Give {wanted}.")

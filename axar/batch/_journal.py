@@ -27,7 +27,7 @@ class Notes:
     """
 
     def __init__(self, earlier: Replies, keep: Callable[[Replies], Awaitable[None]]) -> None:
-        self.earlier, self._keep = list(earlier), keep
+        self.earlier, self.keep = list(earlier), keep
         self.unsaved: list[tuple[Request, Reply]] = []
         self.replayed = Usage()
         self.answer: tuple[Any, str | None] = (None, None)
@@ -47,7 +47,7 @@ class Notes:
         # A nested run on another loop leaves its replies for the row's next request to save.
         if self.unsaved and asyncio.get_running_loop() is self._loop:
             unsaved, self.unsaved = self.unsaved, []
-            await self._keep([(request_key(request), _written(reply)) for request, reply in unsaved])
+            await self.keep([(request_key(request), _written(reply)) for request, reply in unsaved])
 
 
 def _written(reply: Reply) -> bytes:

@@ -83,8 +83,10 @@ class Batch(Sequence[Row[Out]]):
             flat = _flat(_plain(row.output), "") if row.error is None else ()
             values = {f"output.{name}" if name in own else name or "output": value for name, value in flat}
             fields |= dict.fromkeys(values)
-            records.append(values | own)
-        blank = {"index": None, **fields}
+            records.append({name: value for name, value in values.items() if value is not None} | own)
+        # Where an optional `address` is None, so is `address.city`: it needs no column of its own.
+        parents = {name[:at] for name in fields for at, letter in enumerate(name) if letter == "."}
+        blank = {"index": None} | {name: None for name in fields if name not in parents}
         return [blank | record for record in records]
 
 

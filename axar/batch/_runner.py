@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from axar._declare.launch import equip, prepare
 from axar._runtime.chain import Chain, Middleware
@@ -13,15 +12,32 @@ from axar._runtime.run import Run
 from axar.batch._journal import Journal, Notes
 from axar.batch._pace import Pace, passes
 from axar.batch._rows import Row
-from axar.errors import AuthError, DefinitionError, ModelError, RateLimitError
+from axar.errors import AuthError, DefinitionError, LimitError, ModelError, OutputError, RateLimitError
+from axar.middleware._limits import BudgetSpent, Limits
 
-_UNKNOWN_MODEL = re.compile(r"(?i)(invalid|unknown|no such) model|model\b.{0,100}(not found|not exist)|not a valid model")
+_NO_MODEL = re.compile(r"(?i)(invalid|unknown|no such|not a valid) model\b|model\b.{0,100}(not found|not exist)")
+
+
+class Outcome(NamedTuple):
+    """A row that has been run.
+
+    Attributes:
+        text: The reply that its output was read from, unless middleware has made another output of it.
+        written: Its stored form, if it has come in that.
+        doom: The error that every other row would meet too.
+    """
+
+    row: Row[Any]
+    text: str | None = None
+    written: bytes | None = None
+    doom: Exception | None = None
 
 
 class Runner:
-    def __init__(self, agent: Any, concurrency: int, middleware: Iterable[Middleware], *, noted: bool) -> None:
+    def __init__(self, agent: Any, concurrency: int, limits: Limits | None, *, noted: bool) -> None:
         self._agent, self._journal = agent, Journal()
-        self._added = [Pace(concurrency), *middleware, *[self._journal] * noted]
+        added: list[Middleware | None] = [Pace(concurrency), limits, self._journal if noted else None]
+        self._added = [item for item in added if item]
         self._chain: Chain | None = None
 
     async def prepare(self, item: Any) -> Run:
@@ -30,25 +46,30 @@ class Runner:
         await equip(run)
         return run
 
-    async def finish(self, index: int, run: Run, notes: Notes | None) -> tuple[Row[Any], str | None]:
-        """The row, and the text that its output was read from, unless middleware has made another of it."""
+    async def finish(self, index: int, item: Any, run: Run, notes: Notes | None) -> Outcome:
         run.state[self._journal] = notes
         output, failure = None, None
         try:
             output = (await execute(run)).output
         except Exception as error:
             failure = error
-        usage = run.usage + notes.replayed if notes else run.usage
-        text = notes.answer[1] if notes and notes.answer[0] is output else None
-        return Row(index, output, failure, run.sources, usage, run.warnings), text
+        row = Row(index, output, failure, run.sources, run.usage + notes.replayed if notes else run.usage, run.warnings)
+        return Outcome(row, notes.answer[1] if notes and notes.answer[0] is output else None, doom=doom_of(row))
 
 
-def dooms_all(row: Row[Any]) -> bool:
-    """Whether every other row would fail as this one did."""
-    error = row.error
+def doom_of(row: Row[Any]) -> Exception | None:
+    """The row's error, if it is a failure of the whole job."""
+    error: Any = row.error
+    if isinstance(error, OutputError):
+        error = error.__cause__  # That of a failed chunk.
     if isinstance(error, RateLimitError):
-        return not passes(error)
-    if isinstance(error, ModelError) and not error.retryable:
-        return isinstance(error, AuthError) or error.status == 404 or bool(_UNKNOWN_MODEL.search(str(error)))
-    # After a request, such a mistake may lie on a path that few rows take.
-    return isinstance(error, DefinitionError) and not row.usage.requests
+        dooms = not passes(error)
+    elif isinstance(error, ModelError):
+        unknown = error.status == 404 or _NO_MODEL.search(str(error))
+        dooms = isinstance(error, AuthError) or bool(unknown and not error.retryable)
+    elif isinstance(error, LimitError):
+        dooms = isinstance(error, BudgetSpent) or "Limits(dollars=)" in str(error)
+    else:
+        # After a request, a mistake in the declarations may lie on a path that few rows take.
+        dooms = isinstance(error, DefinitionError) and not row.usage.requests
+    return error if dooms else None
