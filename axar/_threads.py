@@ -1,12 +1,13 @@
-"""Worker threads for blocking code.
+"""axar's threads: one background event loop, and workers for blocking code.
 
-The loop's default executor will not do: nested runs deadlock on its few workers, LiteLLM needs them for every request,
+A loop's default executor will not do: nested runs deadlock on its few workers, LiteLLM needs them for every request,
 and an abandoned call would hold up the exit of the process.
 """
 
 from __future__ import annotations
 
 import asyncio
+import atexit
 import contextlib
 import contextvars
 import os
@@ -17,6 +18,8 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 _IDLE_SECONDS = 10
+# How long an interrupt or an exit waits for runs to close their connections and save their history.
+CLEAN_UP_SECONDS = 5.0
 
 
 def wake(future: asyncio.Future[None]) -> None:
@@ -56,8 +59,6 @@ class Job(Generic[T]):
 
 
 _idle: list[queue.SimpleQueue[Job[Any]]] = []
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def submit(job: Job[Any]) -> None:
@@ -87,3 +88,46 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
     job = Job(lambda: function(*args, **kwargs))
     submit(job)
     return await job.result()
+
+
+class _Background:
+    """The one event loop that serves all sync callers, so that they share connections."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.loop: asyncio.AbstractEventLoop | None = None
+
+    def get(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            if self.loop is None:
+                self.loop = asyncio.new_event_loop()
+                threading.Thread(target=self.loop.run_forever, name="axar-loop", daemon=True).start()
+            return self.loop
+
+    def forget(self) -> None:
+        # A child shares the parent's selector. Closing the loop, even by collecting it, would break the parent's.
+        _inherited.append(self.loop)
+        for task in asyncio.all_tasks(self.loop) if self.loop else ():
+            task._log_destroy_pending = False  # type: ignore[attr-defined]  # It goes on in the parent.
+        self._lock, self.loop = threading.Lock(), None
+
+    def close(self) -> None:
+        if self.loop:
+            with contextlib.suppress(TimeoutError):
+                asyncio.run_coroutine_threadsafe(_shut_down(), self.loop).result(CLEAN_UP_SECONDS)
+
+
+async def _shut_down() -> None:
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+    await asyncio.get_running_loop().shutdown_asyncgens()
+
+
+_inherited: list[Any] = []
+background = _Background()
+atexit.register(background.close)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=background.forget)
+    os.register_at_fork(after_in_child=_idle.clear)

@@ -54,10 +54,12 @@ class AxarError(Exception):
     Attributes:
         messages: The messages of the run that failed.
         usage: The `Usage` of that run, or `None` if the error came before a run began.
+        batch: The finished rows, if the error stopped `run_batch`.
     """
 
     messages: Sequence[Any] = ()
     usage: Any = None
+    batch: Any = None
 
 
 class DefinitionError(AxarError):

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections import deque
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
+from unittest.mock import patch
 
 from pydantic_core import to_json
 
@@ -15,7 +18,7 @@ from axar.errors import DefinitionError
 from axar.messages import Message, Text, ToolCall
 from axar.results import Usage
 
-__all__ = ["ScriptedModel", "call"]
+__all__ = ["ScriptedModel", "call", "forbid_requests"]
 
 # Both the size of a streamed piece and the size that counts as a token.
 _CHARACTERS = 4
@@ -26,6 +29,11 @@ def call(tool: Any, /, **arguments: Any) -> ToolCall:
     name = tool if isinstance(tool, str) else getattr(tool, "name", None) or tool.__name__
     mark = getattr(tool, "__axar_mark__", None)
     return ToolCall("", getattr(getattr(mark, "tool", mark), "name", None) or name, to_json(arguments).decode())
+
+
+def forbid_requests() -> AbstractContextManager[object]:
+    """Within this block, in every thread and child process, a request to a real model is a `DefinitionError`."""
+    return patch.dict(os.environ, AXAR_FORBID_REQUESTS="1")
 
 
 class ScriptedModel(Backend):

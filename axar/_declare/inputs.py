@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from axar._attachment import Attachment, Collected
-from axar._output.shape import explain
+from axar._output.shape import adapter_for, explain
 from axar._sources.document import Document
 from axar.errors import DefinitionError, InputError
 from axar.messages import Message, Text
@@ -33,8 +33,7 @@ class InputType:
             self._adapter: TypeAdapter[Any] | None = None
             return
         try:
-            self._adapter = TypeAdapter(declared)
-            self._adapter.rebuild()
+            self._adapter = adapter_for(declared)
             fields = described(self._adapter.json_schema(schema_generator=_tolerant_generator()))
         except Exception as error:
             raise DefinitionError(f"{name}: pydantic cannot validate its input type {declared!r}. {error}") from None

@@ -11,6 +11,7 @@ from axar._declare.overrides import endpoint_of, model_for, overrides
 from axar._declare.prompts import join, render
 from axar._declare.spec import check_names, spec_of, split_sources
 from axar._request import Backend
+from axar._runtime.chain import Rank
 from axar._runtime.display import Channel
 from axar._runtime.drivers import call_user
 from axar._runtime.history import HistoryItem, read_history
@@ -34,6 +35,7 @@ def prepare(
     history: Iterable[HistoryItem] = (),
     *,
     own: ModelMark | None = None,
+    helper: bool = False,
 ) -> Run:
     """Validate the input, and settle the model and middleware in force here and now. Nothing is sent or awaited."""
     spec, parent, layers = spec_of(agent), active_run(), overrides.get()
@@ -44,6 +46,8 @@ def prepare(
         if sum(1 for _ in parent.lineage()) >= MAX_DEPTH:
             raise LimitError(f"{spec.name}: agents are nested {MAX_DEPTH} deep. Check for one that calls itself.")
         added = [item for item in parent.chain.middleware if item._inherited] + added
+    if helper:  # What works on an answer is not for the agents that help to make it: a judge would judge itself.
+        added = [item for item in added if item._rank not in (Rank.GUARDS, Rank.CHUNKING, Rank.REFLECTION)]
     run = Run(
         agent=agent,
         name=spec.name,
@@ -64,7 +68,7 @@ def prepare(
     )
     # Only agents that a tool runs show in the stream. A guard's or a critic's words could give away held text.
     call = current_call.get()
-    if parent and call and parent.channel and parent.channel.wants_events:
+    if parent and call and not helper and parent.channel and parent.channel.wants_events:
         run.channel, run.path = parent.channel, (*parent.path, f"{call.name}:{call.id}")
     return run
 
@@ -91,7 +95,7 @@ async def equip(run: Run) -> None:
             run.provider_tools.append(source.tool)
         else:
             tools += await source._tools(agent)
-    at_provider = [tool for tool in run.provider_tools if isinstance(tool, str)]
+    at_provider = [name for tool in run.provider_tools if (name := tool if isinstance(tool, str) else tool.get("name"))]
     check_names(spec.name, [*run.tools, *(tool.name for tool in tools), *at_provider])
     run.tools |= {tool.name: tool for tool in tools}
 
@@ -107,9 +111,4 @@ async def launch(run: Run, channel: Channel | None = None) -> RunResult[Any]:
 async def consult(run: Run, agent: Any, input: Any, model: str | Backend | None = None, **settings: Any) -> Any:
     """For middleware: the answer of a helper agent, on `model` or else on the run's own model and endpoint."""
     own = ModelMark(model, settings) if model else ModelMark(run.backend, endpoint_of(run) | settings)
-    token = current_call.set(None)
-    try:
-        helper = prepare(agent, input, own=own)
-    finally:
-        current_call.reset(token)
-    return (await launch(helper)).output
+    return (await launch(prepare(agent, input, own=own, helper=True))).output

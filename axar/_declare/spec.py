@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import Any, Literal, get_origin
 
 from axar._builtin.approval import Approval
+from axar._builtin.citations import Citations
 from axar._builtin.guards import MethodGuards
 from axar._builtin.retries import Retries
 from axar._builtin.thinking import Thinking
@@ -21,6 +22,7 @@ from axar._request import Backend, Mode, OutputFormat
 from axar._runtime.chain import Chain, Middleware
 from axar._runtime.loop import build_chain
 from axar._settings import ENDPOINT, Settings
+from axar._sources.cited import has_cited
 from axar.backends._resolve import resolve
 from axar.errors import DefinitionError
 from axar.tools._function import ToolMark, mark_of, marked_members, member_tool, tools_of
@@ -166,6 +168,8 @@ def _built_in(members: Mapping[str, Any], output_type: Any) -> list[Middleware]:
     middleware: list[Middleware] = [*_ALWAYS]
     if guards := {name: mark.stage for name, mark in members.items() if isinstance(mark, marks.GuardMark)}:
         middleware.append(MethodGuards(guards))
+    if has_cited(output_type):
+        middleware.append(Citations())
     return middleware
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -22,6 +22,7 @@ class Rank(IntEnum):
     """The fixed places in the chain, outermost first, so that the order of decorators does not matter."""
 
     TRACING = 10
+    WHOLE_RUN = 15
     GUARDS = 20
     USER = 30
     CHUNKING = 40
@@ -36,6 +37,7 @@ class Rank(IntEnum):
     RETRIES = 110
     LIMITS = 120
     KEY_POOL = 130
+    EACH_REQUEST = 140
 
 
 class Middleware:
@@ -45,6 +47,8 @@ class Middleware:
     """
 
     _rank: ClassVar[int] = Rank.USER
+    # Hooks that have a place of their own, by name.
+    _ranks: ClassVar[Mapping[str, int]] = {}
     # Whether agents that run inside this one's run get it too.
     _inherited: ClassVar[bool] = False
     # Whether the `model` hook changes what is sent and has no side effect, so that a preview should call it.
@@ -69,7 +73,7 @@ class Middleware:
 
 def wrap(hook: str, middleware: Iterable[Middleware], innermost: Callable[..., Any]) -> Callable[..., Any]:
     """`innermost` inside the `hook` of each middleware that has one."""
-    for item in reversed(list(middleware)):
+    for item in reversed(sorted(middleware, key=lambda item: item._ranks.get(hook, item._rank))):
         if getattr(type(item), hook) is not getattr(Middleware, hook):
             innermost = _link(getattr(item, hook), innermost)
     return innermost

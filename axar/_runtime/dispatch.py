@@ -99,7 +99,7 @@ def _validate(run: Run, key: str, raw: ToolCall) -> Call:
     except Retry as error:
         raise Retry(f"{raw.name} was not run, because its arguments are invalid. {error}") from None
     for repair in repairs:
-        run.warn(f"Arguments of {raw.name}: {repair}")
+        run.warn(f"Repaired the arguments of {raw.name}: {repair}")
     return Call(raw.id, key, tool, tool._arguments(value))
 
 

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-import atexit
 import contextlib
 import contextvars
 import inspect
-import os
 import queue
-import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar
 
 from axar._runtime.run import active_run
-from axar._threads import Job, submit
+from axar._threads import CLEAN_UP_SECONDS, Job, background, submit
 from axar.errors import DefinitionError
 
 T = TypeVar("T")
-# How long an interrupted caller waits for the run to close its connections and save its history.
-_CLEAN_UP_SECONDS = 5.0
 
 # The inbox of the thread that is blocked in `run()`. It executes sync tools, so they can use its sqlite3 connections.
 _caller: contextvars.ContextVar[Blocking[Any] | None] = contextvars.ContextVar("axar_caller", default=None)
@@ -41,46 +36,6 @@ async def call_user(function: Callable[[], Any], *, blocking: bool, own_thread: 
     return await value if inspect.isawaitable(value) else value
 
 
-class _Background:
-    """The one event loop that serves all sync callers, so that they share connections."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self.loop: asyncio.AbstractEventLoop | None = None
-
-    def get(self) -> asyncio.AbstractEventLoop:
-        with self._lock:
-            if self.loop is None:
-                self.loop = asyncio.new_event_loop()
-                threading.Thread(target=self.loop.run_forever, name="axar-loop", daemon=True).start()
-            return self.loop
-
-    def forget(self) -> None:
-        # A child shares the parent's selector. Closing the loop, even by collecting it, would break the parent's.
-        _inherited.append(self.loop)
-        self._lock, self.loop = threading.Lock(), None
-
-    def close(self) -> None:
-        if self.loop:
-            with contextlib.suppress(TimeoutError):
-                asyncio.run_coroutine_threadsafe(_shut_down(), self.loop).result(_CLEAN_UP_SECONDS)
-
-
-async def _shut_down() -> None:
-    tasks = asyncio.all_tasks() - {asyncio.current_task()}
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
-    await asyncio.get_running_loop().shutdown_asyncgens()
-
-
-_inherited: list[Any] = []
-_background = _Background()
-atexit.register(_background.close)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_background.forget)
-
-
 class Blocking(Generic[T]):
     """A coroutine on the background loop, seen from the thread that waits for it."""
 
@@ -94,7 +49,7 @@ class Blocking(Generic[T]):
         _refuse_to_block_the_run()
         context = contextvars.copy_context()
         context.run(_caller.set, self)
-        self._loop = _background.get()
+        self._loop = background.get()
         self._loop.call_soon_threadsafe(self._begin, work, context=context)
 
     def _begin(self, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
@@ -124,7 +79,7 @@ class Blocking(Generic[T]):
             self._loop.call_soon_threadsafe(lambda: self._task.cancel())
             with contextlib.suppress(queue.Empty):
                 while not self.done:
-                    if job := self.inbox.get(timeout=_CLEAN_UP_SECONDS):
+                    if job := self.inbox.get(timeout=CLEAN_UP_SECONDS):
                         job.execute()
 
     def result(self) -> T:
@@ -143,7 +98,7 @@ class Blocking(Generic[T]):
 def _refuse_to_block_the_run() -> None:
     running = asyncio._get_running_loop()
     run = active_run()
-    if running and (running is _background.loop or (run and run.event_loop is running)):
+    if running and (running is background.loop or (run and run.event_loop is running)):
         raise DefinitionError(
             "A blocking call from async code inside a run would stop the loop that it needs. "
             "Await its async twin: arun() for run(), astream() for stream()."

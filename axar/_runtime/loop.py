@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from axar._output.modes import REJECTED
 from axar._request import Reply
 from axar._runtime.chain import Chain, Middleware
 from axar._runtime.dispatch import invoke, settle
@@ -44,10 +45,10 @@ async def loop(run: Run) -> Any:
         try:
             value = await run.chain.output(run, reply)
         except Retry as retry:
-            transcript.add(reply.message)
+            transcript.add(reply.message, draft=True)
             bad_answers += 1
             _ask_again(run, bad_answers, f"no valid answer: {retry}", run.steps[-1].raw_text, shown=True)
-            transcript.add(Message.user(f"Your answer was not accepted. {retry}\nGive the whole answer again, mended."))
+            transcript.add(Message.user(f"{REJECTED} {retry}\nGive the whole answer again, mended."), draft=True)
         else:
             transcript.add(reply.message)
             return value
@@ -73,7 +74,7 @@ async def read(run: Run, reply: Reply) -> Any:
         return text
     value, repairs = run.shape.parse(text)
     for repair in repairs:
-        run.warn(repair)
+        run.warn(f"Repaired the answer: {repair}")
     return value
 
 
@@ -86,7 +87,9 @@ async def execute(run: Run) -> RunResult[Any]:
     run.event_loop = asyncio.get_running_loop()
     run_token, call_token = current_run.set(run), current_call.set(None)
     if run.channel:
-        run.display = Display(run.channel, run.shape, run.path)
+        # A held parent often repeats its subagent's words.
+        if not any(outer.held for outer in run.lineage()):
+            run.display = Display(run.channel, run.shape, run.path)
         run.emit(RunStart(run.name))
         run.emit(PromptRendered(run.system))
     try:

@@ -7,7 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack, get_args
 
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
@@ -46,6 +46,12 @@ class ToolResult:
     status: Status = "ok"
     attachments: Sequence[Attachment] = ()
     meta: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.status not in get_args(Status):
+            raise DefinitionError(f"ToolResult: status={self.status!r} is not allowed. Give one of {get_args(Status)}.")
+        if not all(isinstance(item, Attachment) for item in self.attachments):
+            raise DefinitionError("ToolResult: attachments must be Attachments. Make them with Attachment.from_path.")
 
 
 class ToolOptions(TypedDict, total=False):
