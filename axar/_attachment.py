@@ -5,10 +5,11 @@ from __future__ import annotations
 import base64
 import mimetypes
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote
 
 from pydantic_core import core_schema
 
@@ -17,12 +18,17 @@ from axar.errors import InputError
 MAX_BYTES = 50 * 2**20
 # Types that providers take and that Python's table lacks or spells another way on some systems.
 _MEDIA_TYPES = {
+    ".csv": "text/csv",
+    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
     ".flac": "audio/flac",
     ".m4a": "audio/mp4",
     ".md": "text/markdown",
     ".ogg": "audio/ogg",
     ".wav": "audio/wav",
     ".webp": "image/webp",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ".yaml": "application/yaml",
+    ".yml": "application/yaml",
 }
 
 
@@ -38,9 +44,9 @@ class Attachment:
     def __post_init__(self) -> None:
         if (self.data is None) == (self.url is None):
             raise InputError("Attachment: needs data or a URL. Use Attachment.from_path, from_bytes or from_url.")
-        if self.url is not None and urlsplit(self.url).scheme not in ("http", "https", "gs"):
-            raise InputError("Attachment: the URL must be http, https or gs. For a file, use Attachment.from_path.")
-        if "/" not in self.media_type:
+        if self.url is not None:
+            _url_name(self.url)
+        if not isinstance(self.media_type, str) or not re.fullmatch(r"[\w.+-]+/[\w.+-]+(;[ -~]*)?", self.media_type):
             raise InputError(f"Attachment: {self.media_type!r} is no media type. Give one such as 'image/png'.")
         if self.data is not None:
             _check_size(self.name or "Attachment", len(self.data))
@@ -51,19 +57,24 @@ class Attachment:
         file = Path(path)
         try:
             _check_size(str(file), file.stat().st_size)
-            return cls(media_type or _media_type(file.name), file.read_bytes(), name=file.name)
-        except OSError as error:
-            raise InputError(f"{file}: cannot be read ({error.strerror}). Check the path.") from error
+            data = file.read_bytes()
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{file}: cannot be read ({getattr(error, 'strerror', error)}). Check the path."
+            ) from error
+        return cls(media_type or _media_type(file.name), data, name=file.name)
 
     @classmethod
     def from_bytes(cls, data: bytes, media_type: str, name: str | None = None) -> Attachment:
         """Attach bytes that you already hold."""
+        if not isinstance(data, (bytes, bytearray, memoryview)):
+            raise InputError(f"Attachment: from_bytes got {type(data).__name__}. Give bytes, or use from_path.")
         return cls(media_type, bytes(data), name=name)
 
     @classmethod
     def from_url(cls, url: str, media_type: str | None = None) -> Attachment:
         """Refer to a file by URL. The provider fetches it, or LiteLLM does for providers that cannot."""
-        name = urlsplit(url).path.rpartition("/")[2]
+        name = _url_name(url)
         return cls(media_type or _media_type(name), url=url, name=name or None)
 
     def to_dict(self) -> dict[str, Any]:
@@ -95,8 +106,15 @@ def _serialize(attachment: Attachment, info: core_schema.SerializationInfo) -> A
     return f"[attachment {len(info.context)}: {attachment.name or attachment.media_type}]"
 
 
+def _url_name(url: str) -> str:
+    if not isinstance(url, str) or not re.match(r"(?i)(https?|gs)://[^/?#\s]", url):
+        raise InputError("Attachment: the URL must be http, https or gs. For a file, use Attachment.from_path.")
+    return unquote("".join(re.split("[?#]", url)[0].split("/", 3)[3:]).rpartition("/")[2])
+
+
 def _media_type(name: str) -> str:
-    found = _MEDIA_TYPES.get(Path(name).suffix.lower()) or mimetypes.guess_type(name)[0]
+    suffix = Path(name).suffix.lower()
+    found = _MEDIA_TYPES.get(suffix) or mimetypes.guess_type(f"file{suffix}")[0]
     if found is None:
         raise InputError(f"{name or 'Attachment'}: the name does not show the file's type. Pass media_type=.")
     return found

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from axar._attachment import Attachment
 from axar._runtime.transcript import Transcript
 from axar.errors import InputError
 from axar.messages import Message, Part, Text, Thought, ToolCall, ToolReturn
@@ -41,37 +44,52 @@ def extend(transcript: Transcript, items: Iterable[HistoryItem]) -> None:
 def _message(item: HistoryItem, transcript: Transcript) -> Message | None:
     if isinstance(item, str):
         after_user = transcript.messages and transcript.messages[-1].role != "assistant"
-        return Message.assistant(item) if after_user else Message.user(item)
-    if isinstance(item, Mapping) and "parts" in item:
-        item = Message.from_dict(item)
-    if isinstance(item, Message):
-        if item.role == "tool":
-            _open_call(transcript, next(p.call_id for p in item.parts if isinstance(p, ToolReturn)))
-        return item
-    role = item["role"]
-    if role in ("system", "developer"):
-        return None
-    text = _text(item.get("content"))
-    if role == "tool":
+        item = Message.assistant(item) if after_user else Message.user(item)
+    elif isinstance(item, Mapping):
+        if item["role"] in ("system", "developer"):
+            return None
+        item = Message.from_dict(item) if "parts" in item else _from_chat(item, transcript)
+    elif not isinstance(item, Message):
+        raise ValueError(f"its type is {type(item).__name__}")
+    if item.role not in ("user", "assistant", "tool"):
+        raise ValueError(f"the role {item.role!r} is unknown")
+    if item.role == "tool":
+        if len(item.parts) != 1 or not isinstance(item.parts[0], ToolReturn):
+            raise ValueError("a tool message holds exactly one ToolReturn")
+        _open_call(transcript, item.parts[0].call_id)
+    elif item.role == "user":
+        if not item.text.strip() and not any(isinstance(part, Attachment) for part in item.parts):
+            raise ValueError("it is empty, which providers refuse")
+    elif len(calls := item.tool_calls) > len({call.id for call in calls}):
+        raise ValueError("two of its calls have the same id")
+    return item
+
+
+def _from_chat(item: Mapping[str, Any], transcript: Transcript) -> Message:
+    content = item.get("content") or ()
+    parts: list[Part] = [Text(content)] if isinstance(content, str) else [_part(part) for part in content]
+    if item["role"] == "tool":
         call = _open_call(transcript, item["tool_call_id"])
-        return Message("tool", (ToolReturn(call.id, call.name, text),))
-    if role not in ("user", "assistant"):
-        raise ValueError(f"the role {role!r} is unknown")
-    parts: list[Part] = [Thought(item["reasoning_content"])] if item.get("reasoning_content") else []
-    parts += [Text(text)] if text else []
+        text = "".join(part.text for part in parts if isinstance(part, Text))
+        files = tuple(part for part in parts if isinstance(part, Attachment))
+        return Message("tool", (ToolReturn(call.id, call.name, text, attachments=files),))
+    if item.get("reasoning_content"):
+        parts.insert(0, Thought(item["reasoning_content"]))
     for raw in item.get("tool_calls") or ():
         arguments = raw["function"]["arguments"]
         arguments = arguments if isinstance(arguments, str) else json.dumps(arguments)
         parts.append(ToolCall(raw["id"], raw["function"]["name"], arguments))
-    return Message(role, tuple(parts), item.get("name"))
+    return Message(item["role"], tuple(parts), item.get("name"))
 
 
-def _text(content: Any) -> str:
-    if content is None or isinstance(content, str):
-        return content or ""
-    if any(part["type"] != "text" for part in content):
-        raise ValueError("only text is read from a dict; for a file use Message.user(text, attachment)")
-    return "".join(part["text"] for part in content)
+def _part(part: Mapping[str, Any]) -> Part:
+    if part["type"] in ("text", "input_text", "output_text"):
+        return Text(part["text"])
+    # Only bytes that are right here. History may come from a client, whose URLs are not ours to fetch.
+    url = part["image_url"]["url"] if part["type"] == "image_url" else ""
+    if found := re.fullmatch(r"data:([^;,]+);base64,(.*)", url, re.DOTALL):
+        return Attachment(found[1], base64.b64decode(found[2]))
+    raise ValueError("a dict gives only text and data: images; for other files use Message.user(text, attachment)")
 
 
 def _open_call(transcript: Transcript, call_id: str) -> ToolCall:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic
@@ -16,11 +17,16 @@ from axar._runtime.history import HistoryItem, extend, read_history
 from axar._runtime.stream import AsyncStream, Stream
 from axar._threads import in_thread
 from axar.agent import Agent, History, In, Out
+from axar.compaction import Summary
 from axar.conversation import _steps
 from axar.conversation._log import Log
+from axar.conversation._owner import is_alive
 from axar.conversation._turn import Turn
 from axar.errors import ConflictError, DefinitionError
+from axar.events import Compacted
 from axar.messages import Message, PendingCall
+from axar.middleware._compact_view import NOTE
+from axar.middleware._compaction import Strategy
 from axar.results import RunResult, Usage
 from axar.stores import MemoryStore, Store
 
@@ -30,11 +36,12 @@ Deny = Mapping[str, str] | Iterable[str]
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A conversation's `messages`, `pending` and `usage` at one moment."""
+    """A conversation's `messages`, `pending`, `usage` and `summary` at one moment."""
 
     messages: list[Message]
     pending: list[PendingCall]
     usage: Usage
+    summary: Summary | None
 
     @property
     def last(self) -> Message | None:
@@ -107,8 +114,13 @@ class Conversation(Generic[In, Out]):
         """What all turns have used, in any process."""
         return self._load().usage
 
+    @property
+    def summary(self) -> Summary | None:
+        """What the model gets in place of the oldest messages, if they have been summarised."""
+        return self._load().summary
+
     async def aload(self) -> Snapshot:
-        """`messages`, `last`, `pending` and `usage` for async code."""
+        """`messages`, `last`, `pending`, `usage` and `summary` for async code."""
         return await in_thread(self._load)
 
     def run(self, input: In, *, attachments: Attachments = (), history: History = ()) -> Out:
@@ -187,6 +199,18 @@ class Conversation(Generic[In, Out]):
         """`clone` for async code."""
         return await in_thread(self.clone, id, store)
 
+    def compact(self, strategy: Strategy | None = None) -> Compacted | None:
+        """Halve what the model sees of the history, now. Gives the sizes, or `None` if nothing could go.
+
+        Args:
+            strategy: By default that of the agent's `Compaction`, or `hybrid` if it has none.
+        """
+        return run_sync(partial(self.acompact, strategy))
+
+    async def acompact(self, strategy: Strategy | None = None) -> Compacted | None:
+        """`compact` for async code."""
+        return await _steps.compact(self._begin, prepare(self.agent, RESUME), strategy)
+
     def _begin(self) -> Turn:
         turn = Turn(self._log, self._lease)
         if turn.state.head:
@@ -196,7 +220,14 @@ class Conversation(Generic[In, Out]):
 
     def _load(self) -> Snapshot:
         turn = self._begin()
-        return Snapshot(turn.transcript.messages, [call for _, call in pending(turn.transcript)], turn.state.usage)
+        transcript, owner = turn.transcript, turn.state.owner
+        if not (owner and is_alive(owner)):
+            for key, call in transcript.open_calls().items():
+                if transcript.started(key):
+                    transcript.close(key, call)  # Its process died. The next write stores the same.
+        summary = deepcopy(transcript.notes.get(NOTE, {}).get("summary"))
+        calls = [call for _, call in pending(transcript)]
+        return Snapshot(transcript.messages, calls, turn.state.usage, summary and Summary(**summary))
 
     def _saying(self, input: In, attachments: Attachments, history: History) -> _steps.Start:
         return partial(_steps.take, self._begin, prepare(self.agent, input, attachments), partial(_steps.say, history))

@@ -1,24 +1,27 @@
-"""How a message, a resume and a copy each start from the stored transcript."""
+"""How a message, a resume, a compaction and a copy each start from the stored transcript."""
 
 from __future__ import annotations
 
-import copy as copying
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from functools import partial
 from typing import Any
 
 from axar._builtin.approval import decide, pending, was_asked
 from axar._declare.launch import launch
-from axar._runtime.chain import NextRun
+from axar._runtime.chain import NextRun, wrap
 from axar._runtime.display import Channel
 from axar._runtime.history import HistoryItem, extend
+from axar._runtime.loop import build_chain
 from axar._runtime.run import Run
 from axar._runtime.transcript import Transcript
-from axar._sources.document import Document
 from axar._threads import in_thread
-from axar.conversation._turn import Turn, is_answer
+from axar.compaction import _is_answer
+from axar.conversation._turn import Turn
 from axar.errors import ConflictError, InputError
+from axar.events import Compacted
 from axar.messages import Message
+from axar.middleware._compact_view import NOTE
+from axar.middleware._compaction import Compaction, Recall, Strategy, in_force
 from axar.results import RunResult
 
 Start = Callable[..., Coroutine[Any, Any, RunResult[Any]]]
@@ -34,10 +37,25 @@ async def take(
     turn.check_free()
     run.transcript = turn.transcript
     set_up(run, f"Conversation {turn.id!r}")
+    recall = [Recall()] if NOTE in run.transcript.notes and not in_force(run) else []
+    run.chain = build_chain([*run.chain.middleware, *recall])
     # Storing is the outermost step of the run, so that a stream shows its end only when the turn is safe.
-    run.chain = copying.copy(run.chain)
     run.chain.run = partial(turn.around, partial(_answered, run.chain.run))
     return await launch(run, channel)
+
+
+async def compact(begin: Callable[[], Turn], run: Run, strategy: Strategy | None) -> Compacted | None:
+    compaction = in_force(run) or Compaction()
+    if strategy:
+        compaction = Compaction(compaction._max_tokens, strategy, share=compaction._share, model=compaction._model)
+    turn = await in_thread(begin)
+    turn.check_free()
+    run.transcript = turn.transcript
+    # Only what the summariser inherits, such as limits and tracing, has a part in this run.
+    run.chain = build_chain([item for item in run.chain.middleware if item._inherited])
+    run.chain.run = partial(turn.around, wrap("run", run.chain.middleware, compaction._by_hand))
+    event: Compacted | None = (await launch(run)).output
+    return event
 
 
 async def _answered(next: NextRun, run: Run) -> Any:
@@ -45,7 +63,7 @@ async def _answered(next: NextRun, run: Run) -> Any:
     # Middleware may answer without the loop, from chunks for one.
     extend(run.transcript, run.opening)
     run.opening = []
-    if not is_answer(run.transcript.messages[-1]):
+    if not _is_answer(run.transcript.messages[-1]):
         extend(run.transcript, [Message.assistant(run.shape.dump(output))])
     return output
 
@@ -54,7 +72,7 @@ def say(history: Iterable[HistoryItem], run: Run, where: str) -> None:
     extend(run.transcript, history or ())
     messages = run.transcript.messages
     if messages and (messages[-1].role == "tool" or messages[-1].tool_calls):
-        question = _question(messages)
+        question = next((message for message in reversed(messages) if message.role == "user"), None)
         if question and question.parts == run.opening[0].parts:
             run.opening = []  # The message of an unfinished turn, sent again, carries on with that turn.
 
@@ -69,10 +87,8 @@ def resume(decisions: Decisions, run: Run, where: str) -> None:
             raise ConflictError(f"{where}: the call {id} was already decided or dropped. Look at `pending` again.")
         else:
             raise InputError(f"{where}: no call {id[:100]!r} waits for approval. Take the ids from `pending`.")
-    if not transcript.messages or is_answer(transcript.messages[-1]):
+    if not transcript.messages or _is_answer(transcript.messages[-1]):
         raise ConflictError(f"{where}: has no unfinished turn to resume. Send a new message.")
-    if question := _question(transcript.messages):
-        run.source = Document(question.text)
 
 
 def decisions(approve: Iterable[str], deny: Mapping[str, str] | Iterable[str]) -> Decisions:
@@ -90,7 +106,5 @@ def copy(source: Transcript, target: Transcript) -> None:
     source.close_all()  # An open call in both could run twice.
     for message in source.messages:
         target.add(message)
-
-
-def _question(messages: list[Message]) -> Message | None:
-    return next((message for message in reversed(messages) if message.role == "user"), None)
+    if NOTE in source.notes:
+        target.note(NOTE, source.notes[NOTE])

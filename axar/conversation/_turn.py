@@ -12,6 +12,7 @@ from typing import Any
 from axar._runtime.chain import NextRun
 from axar._runtime.run import Run
 from axar._threads import in_thread
+from axar.compaction import _is_answer
 from axar.conversation._log import Entry, Item, Log, encode
 from axar.conversation._owner import claim, live_turns
 from axar.errors import ApprovalRequired, ConflictError
@@ -46,6 +47,9 @@ class Turn:
     def record(self, path: tuple[str, ...], entry: Message | tuple[str, Any]) -> None:
         self._held.append((path, entry))
 
+    def retract(self, message: Message) -> None:
+        self._held = [(path, item) for path, item in self._held if item is not message]
+
     async def save(self) -> None:
         if self._held:
             self._unsent.append(self._take(self._spent(), last=False))
@@ -78,7 +82,8 @@ class Turn:
                     self._unsent.clear()
                     usage = self._run.usage if self._run else usage
                 elif failed:
-                    self._held = [(path, item) for path, item in self._held if path or not is_answer(item)]
+                    # An answer that was not given may be one that a guard rejected.
+                    self._held = [(path, item) for path, item in self._held if not _is_answer(item)]
                 if self._held or self._claimed or usage.requests:
                     self._unsent.append(self._take(usage, last=True))
                 self._drain()
@@ -133,7 +138,3 @@ class Turn:
             with self._writing, contextlib.suppress(Exception):  # The turn's next write reports a broken store.
                 if not self._ended.is_set() and not self._unsent:
                     self._log.append(encode((), Usage(), claim(self._name, self._lease)), self._head, self._name)
-
-
-def is_answer(item: object) -> bool:
-    return isinstance(item, Message) and item.role == "assistant" and not item.tool_calls

@@ -1,0 +1,104 @@
+"""Pure helpers for shortening a history, and the type of its summary. `axar.middleware.Compaction` uses them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from axar._attachment import Attachment
+from axar.messages import Message, Part, Text, Thought, ToolCall, ToolReturn
+
+__all__ = ["Summary", "estimate_tokens", "partition", "segment"]
+
+# Prose has more bytes to a token, and JSON or Chinese fewer.
+_BYTES_PER_TOKEN = 3.5
+_MESSAGE_TOKENS = 4
+_MEDIA_TOKENS = 1500
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What is kept of the earlier part of a conversation.
+
+    Attributes:
+        context: What it is about, and what else is needed to go on.
+        entities: People, things and identifiers, each with its facts.
+        decisions: What was agreed or chosen.
+        actions: What was done, with the outcome.
+        pending_items: What is still to be done or answered.
+        abandoned_items: What was dropped or refused.
+    """
+
+    context: str
+    entities: list[str] = field(default_factory=list)
+    decisions: list[str] = field(default_factory=list)
+    actions: list[str] = field(default_factory=list)
+    pending_items: list[str] = field(default_factory=list)
+    abandoned_items: list[str] = field(default_factory=list)
+
+
+def estimate_tokens(content: str | Iterable[Message]) -> int:
+    """The rough size of a text or of messages: 3.5 UTF-8 bytes a token, and 1,500 for a file that is not text."""
+    if isinstance(content, str):
+        return math.ceil(len(content.encode(errors="replace")) / _BYTES_PER_TOKEN)
+    total = 0
+    for message in content:
+        if (size := message._memo.get("tokens")) is None:
+            size = message._memo["tokens"] = _MESSAGE_TOKENS + sum(map(_part_tokens, message.parts))
+        total += size
+    return total
+
+
+def segment(messages: Iterable[Message], gap: timedelta = timedelta(minutes=30)) -> list[list[Message]]:
+    """Split a history at each user message that follows a silence of at least `gap`.
+
+    No other message starts a segment, so a call stays with its result however long it waited.
+    """
+    segments: list[list[Message]] = []
+    for message in messages:
+        if not segments or (
+            message.role == "user"
+            and message.timestamp.timestamp() - segments[-1][-1].timestamp.timestamp() >= gap.total_seconds()
+        ):
+            segments.append([])
+        segments[-1].append(message)
+    return segments
+
+
+def partition(
+    segments: Sequence[Sequence[Message]], max_tokens: int
+) -> tuple[list[Sequence[Message]], list[Sequence[Message]]]:
+    """Give `(older, kept)`, where `kept` is the newest segments that fit in `max_tokens`.
+
+    A segment with a user message that has no answer yet is kept even if it does not fit.
+    """
+    cut, size, answered = len(segments), 0, False
+    for index in reversed(range(len(segments))):
+        size += estimate_tokens(segments[index])
+        waits = False
+        for message in reversed(segments[index]):
+            answered = answered or _is_answer(message)
+            waits = waits or (message.role == "user" and not answered)
+        if size <= max_tokens or waits:
+            cut = index
+    return list(segments[:cut]), list(segments[cut:])
+
+
+def _is_answer(message: object) -> bool:
+    return isinstance(message, Message) and message.role == "assistant" and not message.tool_calls
+
+
+def _part_tokens(part: Part) -> int:
+    match part:
+        case Text(text) | Thought(text):
+            return estimate_tokens(text)
+        case ToolCall(id, name, arguments):
+            return _MESSAGE_TOKENS + estimate_tokens(id + name + arguments)
+        case ToolReturn(content=content, attachments=attachments):
+            return estimate_tokens(content) + sum(map(_part_tokens, attachments))
+        case Attachment(media_type, data):
+            is_text = data and media_type.startswith(("text/", "application/json"))
+            return math.ceil(len(data or b"") / _BYTES_PER_TOKEN) if is_text else _MEDIA_TOKENS
+    return 0
