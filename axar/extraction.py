@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, Unpack, overload
 
-from pydantic_core import to_jsonable_python
 from typing_extensions import TypeForm
 
 from axar import decorators
@@ -113,8 +112,8 @@ def _turns(where: str, shape: Shape, examples: Iterable[tuple[Source, Any]]) -> 
             raise DefinitionError(f"{where}: examples[{number}] is no pair. Give (text, answer).")
         text, answer = example
         try:
-            written = shape.dump(shape.validate(to_jsonable_python(answer, by_alias=True, fallback=str)))
-        except Retry as error:
+            written = shape.dump(shape.parse(shape.dump(answer)).value)
+        except (Retry, ValueError) as error:
             raise DefinitionError(f"{where}: the answer of examples[{number}] is invalid ({error}). Mend it.") from None
         if shape.wrapped and not shape.is_text:
             written = f'{{"value":{written}}}'  # As the model is asked to write it.

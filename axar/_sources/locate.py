@@ -69,7 +69,8 @@ class _Chooser:
     def __init__(self, finder: Finder, leaves: Sequence[Leaf]) -> None:
         self.finder = finder
         self.chosen: dict[Path, Place] = {}
-        self._taken: set[Place] = set()
+        self._starts: set[int] = set()
+        self._ends: set[int] = set()
         self._uses = Counter((_column(leaf.path), leaf.value) for leaf in leaves)
         self._cursors: dict[Path, int] = {}
         self._unused: dict[tuple[Path, Value], int] = {}
@@ -81,7 +82,7 @@ class _Chooser:
             places = self.finder.places(leaf.value)
             candidates = places if len(places) <= 200 else places[:100] + places[-100:]
             best = min(
-                ([self._gap(name, place) for name in leaf.path[:-3:-1]], place in self._taken, far, place)
+                ([self._gap(name, place) for name in leaf.path[:-3:-1]], self._is_taken(place), far, place)
                 for place in candidates
                 for far in [abs(place[0] - anchor[0]) if anchor else 0]
             )[-1]
@@ -97,9 +98,9 @@ class _Chooser:
         places = self.finder.places(first.value)
         at = bisect_left(places, (cursor, 0))
 
-        def doubt(place: Place) -> tuple[bool, bool]:
+        def doubt(place: Place) -> tuple[bool, bool, bool]:
             apart = any(all(self._lines(place, near) for near in self._around(leaf, place)) for leaf in others)
-            return apart, not (path[-1] == 0 and column and self._gap(column[-1], place) == 0)
+            return self._is_taken(place), apart, not (path[-1] == 0 and column and self._gap(column[-1], place) == 0)
 
         if at < len(places):
             anchor = min(places[at : at + 4], key=doubt)
@@ -117,7 +118,7 @@ class _Chooser:
 
     def _out_of_order(self, column: Path, value: Value) -> Place:
         places, at = self.finder.places(value), self._unused.get((column, value), 0)
-        while at < len(places) - 1 and places[at] in self._taken:
+        while at < len(places) - 1 and self._is_taken(places[at]):
             at += 1
         self._unused[column, value] = at
         return places[at]
@@ -126,7 +127,7 @@ class _Chooser:
         distance = max(place[0] - anchor[1], anchor[0] - place[1]) + _LINE * self._lines(place, anchor)
         unlabelled = self._gap(leaf.path[-1], place) > 0
         # A figure inside the anchor, as in "Room 2", is a part of its name.
-        misplaced = place in self._taken or place[0] < cursor or anchor[0] <= place[0] < anchor[1]
+        misplaced = self._is_taken(place) or place[0] < cursor or anchor[0] <= place[0] < anchor[1]
         return distance + _LINE * unlabelled + 10 * _LINE * misplaced
 
     def _around(self, leaf: Leaf, anchor: Place) -> list[Place]:
@@ -143,4 +144,9 @@ class _Chooser:
 
     def _take(self, leaf: Leaf, place: Place) -> None:
         self.chosen[leaf.path] = place
-        self._taken.add(place)
+        self._starts.add(place[0])
+        self._ends.add(place[1])
+
+    def _is_taken(self, place: Place) -> bool:
+        # One edge is enough: "tea" is taken where "green tea" is.
+        return place[0] in self._starts or place[1] in self._ends

@@ -24,6 +24,7 @@ _FORMS = {
     for point, group in (".,", ",.")
 }
 _RANGE = re.compile(r"(?!\d{3}-\d{4}$)([1-9][\d.,]*|0|0[.,]\d+)-([1-9][\d.,]*|0[.,]\d+)")
+_DATE_OR_TIME = re.compile(r":|[/-]\d+[/-]")
 _CENTS = re.compile(r"[.,]\d\d$")
 _MORE_COLUMNS = re.compile(r" ?[^\w\s]? \d")
 _MINUS = re.compile(rf"(?<![\w%-])-(?:{CURRENCY} ?)?$|(?<=[$¢-¥฿₠-₿])-$")
@@ -75,7 +76,7 @@ def _numbers_in(match: re.Match[str]) -> Iterator[tuple[int, str]]:
         return
     elif (ends := _RANGE.fullmatch(token)) and any(a < b for a in readings(ends[1]) for b in readings(ends[2])):
         parts = token.split("-")
-    elif "," in token:
+    elif "," in token and all(readings(part) or _DATE_OR_TIME.search(part) for part in token.split(",")):
         parts = token.split(",")  # Cells of a CSV row.
     else:
         return
