@@ -73,7 +73,7 @@ class Middleware:
 
 def wrap(hook: str, middleware: Iterable[Middleware], innermost: Callable[..., Any]) -> Callable[..., Any]:
     """`innermost` inside the `hook` of each middleware that has one."""
-    for item in reversed(sorted(middleware, key=lambda item: item._ranks.get(hook, item._rank))):
+    for item in sorted(middleware, key=lambda item: item._ranks.get(hook, item._rank))[::-1]:
         if getattr(type(item), hook) is not getattr(Middleware, hook):
             innermost = _link(getattr(item, hook), innermost)
     return innermost

@@ -156,7 +156,7 @@ def test_a_quoted_argument_is_resolved_in_the_users_module():
         pass
 
     @output(reasks=1)
-    class Unknown(Agent[str, "Nowhere"]):  # noqa: F821
+    class Unknown(Agent[str, "Nowhere"]):
         pass
 
     assert spec_of(Known).output_type == list[Point]
