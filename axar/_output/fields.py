@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from axar._output.schema import Schema, nodes, normalised, ref_name, without
+from axar._output.schema import DECIMAL_TEXT, Schema, nodes, normalised, ref_name, without
 
 # Lookaround, back-references, inline flags and the like, which providers' grammar engines refuse.
 UNPORTABLE = re.compile(r"\(\?(?!:)|\\[1-9bBAZzpPk]|[*+?}]\+|\{\d*,?\d{3,}\}")
@@ -147,6 +147,7 @@ class _Writer:
         return kinds, []
 
     def _several(self, members: list[Any], word: str, by_name: bool) -> tuple[str, list[str]]:
+        members = [member for member in members if member != DECIMAL_TEXT]
         by_name = by_name or sum(member != {"type": "null"} for member in members) > 1
         parts = [self.kind(member, by_name=by_name, nested=True) for member in members]
         return word.join(text for text, _ in parts), [line for _, lines in parts for line in lines]

@@ -167,7 +167,8 @@ def _portable_tool(tool: ToolSchema, family: wire.Family) -> ToolSchema:
     description = tool.description
     if family == "gemini" and wire.loses_structure(tool.parameters):
         description += f"\n\nThe arguments:\n{field_list(tool.parameters)}"
-    return ToolSchema(tool.name, description, strict or wire.portable(tool.parameters, family), bool(strict))
+    parameters = wire.decimals_as_text(tool.parameters) if family in ("claude", "gemini") else tool.parameters
+    return ToolSchema(tool.name, description, strict or wire.portable(parameters, family), bool(strict))
 
 
 def _answer_tool(output: OutputFormat, family: wire.Family, name: str) -> ToolSchema:

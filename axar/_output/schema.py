@@ -13,6 +13,8 @@ Schema = dict[str, Any]
 # What the reader must know of a type and JSON Schema cannot say. These keywords never reach a model.
 DECIMAL, CUSTOM, ALIASES = MARKS = ("x-axar-decimal", "x-axar-custom", "x-axar-aliases")
 WRAPPER = "value"
+# Pydantic's own has lookahead or no pattern at all, and under a grammar "$5" would then fit.
+DECIMAL_TEXT = {"type": "string", "pattern": r"^-?[0-9]+(\.[0-9]+)?$"}
 COMBINERS = ("anyOf", "oneOf", "allOf")
 
 _NAMED = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
@@ -25,6 +27,9 @@ class MarkedSchema(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def decimal_schema(self, schema: Any) -> Schema:
+        return {"anyOf": [super().decimal_schema(schema)["anyOf"][0], dict(DECIMAL_TEXT)]}
 
     def generate_inner(self, schema: Any) -> Schema:
         made, inner = dict(super().generate_inner(schema)), schema
@@ -141,6 +146,8 @@ def tidied(marked: Schema) -> Schema:
         if name not in telling:
             node.pop("title", None)
     for node in nodes(schema):
+        if "anyOf" in node:
+            node["anyOf"] = [m for one in node["anyOf"] for m in (one["anyOf"] if list(one) == ["anyOf"] else [one])]
         if "$ref" in node.get("propertyNames", ()):  # It is often said in words, where a reference means nothing.
             node["propertyNames"] = schema["$defs"][ref_name(node["propertyNames"])]
     return schema

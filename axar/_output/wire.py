@@ -6,7 +6,17 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from axar._output.fields import NOTES, UNPORTABLE, notes
-from axar._output.schema import COMBINERS, Schema, is_recursive, nodes, normalised, ref_name, rewrite, without
+from axar._output.schema import (
+    COMBINERS,
+    DECIMAL_TEXT,
+    Schema,
+    is_recursive,
+    nodes,
+    normalised,
+    ref_name,
+    rewrite,
+    without,
+)
 
 Family = Literal["openai", "claude", "gemini", "other"]
 
@@ -62,6 +72,19 @@ def closed(schema: Mapping[str, Any], family: Family) -> Schema | None:
         return _bare_ref(node)
 
     made: Schema = rewrite(loose, change)
+    return made
+
+
+def decimals_as_text(schema: Mapping[str, Any]) -> Schema:
+    """The schema with each `Decimal` as a string only, for a tool whose arguments come back through a float."""
+
+    def change(node: Schema) -> Schema:
+        if DECIMAL_TEXT not in (members := node.get("anyOf", ())) or not (at := members.index(DECIMAL_TEXT)):
+            return node
+        text = {**DECIMAL_TEXT, "description": "; ".join(["A decimal number", *notes(members[at - 1])]) + "."}
+        return {**node, "anyOf": [*members[: at - 1], text, *members[at + 1 :]]}
+
+    made: Schema = rewrite(schema, change)
     return made
 
 

@@ -1,3 +1,4 @@
+from decimal import Decimal
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -42,6 +43,10 @@ def test_every_detail_of_a_field_is_said():
 
 def test_pydantics_own_schema_reads_the_same():
     assert field_list(Item.model_json_schema()) == "- qty (integer)"
+
+
+def test_a_decimal_is_a_number():
+    assert field_list(Shape(Decimal | None, "Out").schema) == "number or null"
 
 
 def test_recursion_ends():

@@ -123,6 +123,15 @@ def test_the_details_of_a_field_reach_the_model(server, name, mode):
     assert all(word in server.requests[0].text for word in ["The paint.", "17", "31", "97", "55", "deprecated", "date"])
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_a_decimal_is_asked_for_in_a_form_that_keeps_its_digits(server, name):
+    server.handler = answering({"value": "1.10"})
+    assert str(agent(name, server, Annotated[Decimal, Field(ge=0)] | None, mode="tool").run("Go")) == "1.10"
+    members = sent(server.requests[0].body)[0]["properties"]["value"]["anyOf"]
+    assert ("number" in [member["type"] for member in members]) == name.startswith("openai")
+    assert "[0-9]+" in server.requests[0].text
+
+
 def test_a_pattern_kept_off_the_wire_is_enforced(server):
     server.queue({"amount": 1, "code": "x"}, {"amount": 1, "code": "y"})
     assert agent(MODELS[0], server, Price).run("Go").code == "y"
