@@ -47,7 +47,9 @@ class Codec:
         if not isinstance(shape.declared, Mapping):
             for cls in dict.fromkeys(_classes(adapter_for(shape.declared).core_schema)):
                 self.declared[cls.__name__ + str(len(self.declared)) * (cls.__name__ in self.declared)] = cls
-        self._classes: dict[str, type] = {cls.__name__: cls for cls in (*_MAPPINGS, *_COLLECTIONS, bytes, Decimal, date)}
+        self._classes: dict[str, type] = {
+            cls.__name__: cls for cls in (*_MAPPINGS, *_COLLECTIONS, bytes, Decimal, date)
+        }
         self._classes |= {f".{name}": cls for name, cls in self.declared.items()}
         self._names = {cls: name for name, cls in self._classes.items()}
 

@@ -19,7 +19,7 @@ from axar.messages import Message, ToolReturn
 
 # These decide whether there is an answer, and not what it is: raising one to mend the failed rows keeps the others.
 _NEUTRAL = ("timeout", "max_retries", "max_steps", "prompt_cache")
-_DEFAULTS = Settings().public()
+_DEFAULTS = vars(Settings())
 _SHAPING = (Rank.GUARDS, Rank.USER, Rank.CHUNKING, Rank.REFLECTION, Rank.COMPACTION, Rank.TEXT_TOOLS)
 
 
@@ -52,7 +52,7 @@ def _setting(request: Request) -> bytes:
     settings, output = request.settings.public(), request.output
     return _digest(
         request.backend.name,
-        {name: value for name, value in settings.items() if name not in _NEUTRAL and value != _DEFAULTS.get(name)},
+        {name: value for name, value in settings.items() if name not in _NEUTRAL and value != _DEFAULTS[name]},
         request.system,
         [(tool.name, tool.description, tool.parameters) for tool in request.tools],
         request.provider_tools,

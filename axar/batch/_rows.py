@@ -78,7 +78,8 @@ class Batch(Sequence[Row[Out]]):
                 # Text even when there is none: Polars settles a column's type from its first 100 values.
                 "error": "" if row.error is None else f"{type(row.error).__name__}: {row.error}",
                 "warnings": "\n".join(row.warnings),
-                **{name: getattr(row.usage, name) for name in ("requests", "input_tokens", "output_tokens", "cost")},
+                **{name: getattr(row.usage, name) for name in ("requests", "input_tokens", "output_tokens")},
+                "cost": row.usage.cost if row.usage.cost or self.usage.cost is not None else None,
             }
             flat = _flat(_plain(row.output), "") if row.error is None else ()
             values = {f"output.{name}" if name in own else name or "output": value for name, value in flat}
