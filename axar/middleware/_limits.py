@@ -69,7 +69,7 @@ class Limits(Middleware):
     shared: bool = False
 
     _rank = Rank.LIMITS
-    _ranks: ClassVar[Mapping[str, int]] = {"run": Rank.TRACING + 5, "model": Rank.KEY_POOL + 9}
+    _ranks: ClassVar[Mapping[str, int]] = {"run": Rank.WHOLE_RUN, "model": Rank.EACH_REQUEST - 1}
     _inherited = True
 
     def __post_init__(self) -> None:

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
+from axar._request import Backend
 from axar._runtime.chain import Middleware
 from axar._runtime.run import Run
+from axar._settings import Settings
 from axar._threads import wake
 from axar.errors import DefinitionError, LimitError
 
@@ -22,6 +29,36 @@ if hasattr(os, "register_at_fork"):
 def runs_with(middleware: Middleware, run: Run) -> list[Run]:
     """`run` and the runs around it that have `middleware`, innermost first. Chunks are no runs of their own."""
     return [part for part in run.lineage() if not part.forked and middleware in part.chain.middleware]
+
+
+def destination(backend: Backend, settings: Settings) -> tuple[str, str]:
+    """The provider that a request goes to, and its address without secrets: empty for the provider's own."""
+    provider = "openai" if backend.name.startswith("direct:") else getattr(backend, "provider", None) or backend.name
+    named = [settings.extra.get("api_base"), settings.extra.get("base_url"), settings.api_base]
+    named += [os.environ.get(f"{provider}_{name}".upper()) for name in ("base_url", "api_base")]
+    return provider, address(next(filter(None, named), None))
+
+
+@lru_cache(maxsize=256)
+def address(api_base: str | None) -> str:
+    return str(Settings(api_base=api_base).public().get("api_base", "")).rstrip("/")
+
+
+def plain(value: Any) -> Any:
+    """Any value as JSON data, or else its `repr`."""
+    try:
+        # Reading an iterator would use it up.
+        return (
+            repr(value)
+            if isinstance(value, Iterator)
+            else to_jsonable_python(value, bytes_mode="base64", fallback=repr)
+        )
+    except (TypeError, ValueError):
+        return repr(value)
+
+
+def as_text(value: Any) -> str:
+    return json.dumps(plain(value), ensure_ascii=False)
 
 
 def check_amounts(where: str, least: int, *, whole: bool = True, **amounts: Any) -> None:

@@ -1,0 +1,78 @@
+"""Other models to ask when the first cannot answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+from axar._declare.overrides import _provider, check_model
+from axar._request import Backend, Reply, Request
+from axar._runtime.chain import Middleware, NextModel, Rank
+from axar._runtime.run import Run
+from axar._settings import ENDPOINT, SettingArgs
+from axar.backends._resolve import resolve
+from axar.errors import ContextOverflowError, DefinitionError, ModelError, RateLimitError
+
+
+class Fallback(Middleware):
+    """Asks other models, in order, after an outage, a rate limit or an overflow. A run stays with the one that answers.
+
+    Each keeps the agent's settings, except `api_key`, `api_base` and `extra`.
+
+    Args:
+        *models: Each is a model as for `@model`, or a pair of one and a dict of its own settings.
+        **settings: Settings for all of them.
+    """
+
+    _rank = Rank.FALLBACK
+
+    def __init__(
+        self, *models: str | Backend | tuple[str | Backend, Mapping[str, Any]], **settings: Unpack[SettingArgs]
+    ) -> None:
+        self._models: list[tuple[Backend, dict[str, Any]]] = []
+        for item in models or [None]:
+            model, own = item if isinstance(item, tuple) and len(item) == 2 else (item, {})
+            if model is None or not isinstance(own, Mapping):
+                raise DefinitionError("Fallback: needs models. Give each as a name, or as a pair (name, {settings}).")
+            check_model("Fallback", model, {**settings, **own})
+            self._models.append((resolve(model), {**settings, **own}))
+        if settings.keys() & ENDPOINT and len({_provider(backend) for backend, _ in self._models}) > 1:
+            raise DefinitionError(
+                "Fallback: one api_key, api_base or extra would go to several providers. "
+                "Give each model its own, as a pair (name, {settings})."
+            )
+
+    def __repr__(self) -> str:
+        return f"Fallback({', '.join(repr(backend.name) for backend, _ in self._models)})"
+
+    async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
+        # Going back on every step would wait out the outage each time, and lose the provider's prompt cache.
+        first, count = run.state.get(self, 0), len(self._models) + 1
+        *earlier, last = [(first + step) % count for step in range(count)]
+        failures: list[str] = []
+        for position in earlier:
+            try:
+                return await self._ask(run, request, next, position, failures)
+            except ModelError as error:
+                passing = error.retryable or isinstance(error, (RateLimitError, ContextOverflowError))
+                # A mistake in the agent's own key or settings should be seen; a broken spare should not end the search.
+                if position == 0 and not passing:
+                    raise
+                run.retrying(error)
+                failures.append(str(error))
+        try:
+            return await self._ask(run, request, next, last, failures)
+        except ModelError as error:
+            for failure in failures:
+                error.add_note(f"Before that: {failure}")
+            raise
+
+    async def _ask(self, run: Run, request: Request, next: NextModel, position: int, failures: list[str]) -> Reply:
+        if position:
+            backend, own = self._models[position - 1]
+            request = replace(request, backend=backend, settings=request.settings.for_another_model().updated(own))
+        reply = await next(run, request)
+        run.state[self] = position
+        warnings = [f"Fell back to {reply.model} after: {failure}" for failure in failures]
+        return replace(reply, warnings=(*warnings, *reply.warnings))
