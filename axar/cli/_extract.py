@@ -94,6 +94,8 @@ def extract(job: Job, out: TextIO) -> int:
         check_writable(path)
     table = Table(job.column, job.id_column, job.sheet, job.encoding) if job.column else None
     inputs = Inputs(find(job.inputs, bool(table), schema_file, outputs), table, job.encoding)
+    if job.engine == "ray" and schema_file:
+        _target.send_by_value(schema_file.parent)
     if job.fresh and checkpoint:
         run_sync(lambda: _forget(checkpoint))
     with tempfile.TemporaryFile("w+", encoding="ascii") as spool:

@@ -12,8 +12,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from axar._extras import require
 from axar.agent import Agent
-from axar.cli._terminal import describe
+from axar.cli._terminal import describe, is_users
 from axar.errors import InputError
 
 
@@ -50,6 +51,15 @@ def instance(found: Any, target: str) -> Any:
             f"{target}: cannot be made ({error}). Add `agent = {found.__name__}(...)` to the file, and name that."
         ) from None
     return found()
+
+
+def send_by_value(folder: Path) -> None:
+    """Make Ray send the user's modules in `folder` along, as it does `__main__`: other machines do not have them."""
+    cloudpickle = require("ray.cloudpickle", package="ray", extra="ray")
+    for module in list(sys.modules.values()):
+        file = inspect.getattr_static(module, "__file__", None)
+        if isinstance(file, str) and is_users(file) and Path(file).is_relative_to(folder):
+            cloudpickle.register_pickle_by_value(module)
 
 
 def _is_from(value: Any, module: ModuleType) -> bool:

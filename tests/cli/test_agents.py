@@ -216,8 +216,9 @@ def test_a_stored_chat_carries_on_with_its_pending_approval(axar, server, refuse
 def test_chat_in_a_terminal_streams_the_answer_after_an_approval(server, monkeypatch, capsys):
     server.queue(call("refund", order=1), "Done.")
     monkeypatch.setattr(sys, "stdin", Terminal("Refund it\ny\n"))
+    out = Terminal()
     with using(model="direct:m", **server.settings):
-        assert _agents.chat("src/app.py:Shop", None, None, out := Terminal()) == 0
+        assert _agents.chat("src/app.py:Shop", None, None, out) == 0
     assert (out.getvalue(), capsys.readouterr().out) == ("Done.\n", "> [y/n] > ")
     assert server.requests[1].streams
     with pytest.raises(InputError, match="has no input"):

@@ -1,11 +1,14 @@
 import csv
 import json
 import os
+import shutil
 import sqlite3
+import sys
 from pathlib import Path
 
 import pytest
 
+from axar.cli import _target
 from axar.cli._results import replace
 from axar.errors import InputError
 from tests.support.server import error
@@ -230,3 +233,16 @@ def test_a_failed_write_leaves_the_old_file_and_a_good_one_keeps_its_link_and_mo
     assert (Path("real.csv").read_text(), len(list(folder.iterdir()))) == ("old", 2)
     replace(Path("link.csv"), ["new"])
     assert (Path("real.csv").read_text(), os.stat("real.csv").st_mode & 0o777) == ("new", 0o600)
+
+
+def test_ray_sends_modules_that_its_workers_cannot_import(write):
+    cloudpickle = pytest.importorskip("ray.cloudpickle")
+    write("s/parts.py", "class Part:\n    price = 3")
+    found, file = _target.load(write("s/email.py", "import parts\nclass Order(parts.Part): ...") + ":Order")
+    _target.send_by_value(file.parent)
+    sent = cloudpickle.dumps(found)
+    for name in ("parts", found.__module__):
+        cloudpickle.unregister_pickle_by_value(sys.modules[name])
+        del sys.modules[name]
+    shutil.rmtree("s")
+    assert cloudpickle.loads(sent).price == 3

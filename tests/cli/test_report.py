@@ -120,6 +120,7 @@ def test_reviewing_a_thousand_documents(browser):
     assert browser.texts(shown) == ["bad", "overlap", *(row.id for row in rows)]
     assert browser.evaluate("document.title") == "Receipt: results to review"
 
+    assert browser.evaluate("getComputedStyle(document.querySelector('mark')).backgroundColor").endswith("/ 0.26)")
     browser.use("article.ok tr")
     assert browser.texts("mark.on") == ["Acme ", "Tools"]
     browser.use("mark[data-n='0 1']")
