@@ -11,14 +11,20 @@ from axar._declare import launch
 from axar._declare.generics import members
 from axar._declare.marks import SubagentMark
 from axar._declare.spec import AgentMeta, AgentSpec, spec_of
-from axar._output.shape import Shape
+from axar._output.shape import Shape, adapter_for
 from axar._runtime.drivers import call_user
 from axar._runtime.run import current_call, current_run
 from axar._sources.document import Document
-from axar.errors import DefinitionError
+from axar.errors import DefinitionError, InputError, Retry
 from axar.tools._function import fields_shape, read_docstring
 from axar.tools._hints import annotations_of, resolve
 from axar.tools._tool import Tool, ToolContext, is_async
+
+
+class _Fields(dict[str, Any]):
+    """An input's fields, for approvals and hooks. It keeps the `value`, so that validators need not run again."""
+
+    value: Any
 
 
 class SubagentTool(Tool):
@@ -32,11 +38,15 @@ class SubagentTool(Tool):
         self._spread = "properties" in shape.schema or "$ref" in shape.schema
         if not self._spread:
             shape = fields_shape(f"Subagent {name!r}", name, {"input": (hint, ...)})
-        self._attribute = attribute
+        self._attribute, self._adapter = attribute, adapter_for(hint)
         super().__init__(name, mark.tool.description or read_docstring(doc)[0], shape, **mark.tool.options)
 
     def _arguments(self, parsed: Any) -> dict[str, Any]:
-        return {"input": parsed if self._spread else parsed.input}
+        if not self._spread:
+            return {"input": parsed.input}
+        fields = _Fields(self._adapter.dump_python(parsed, by_alias=True, warnings=False))
+        fields.value = parsed
+        return fields
 
     async def _invoke(self, agent: Any, arguments: dict[str, Any], context: Callable[[], ToolContext]) -> Any:
         parent, call = current_run.get(), current_call.get()
@@ -45,7 +55,11 @@ class SubagentTool(Tool):
         last = transcript.messages[-1] if transcript.messages else None
         if last and last.role == "assistant" and not last.tool_calls:
             return last.text  # It had answered when the process died.
-        run = launch.prepare(await _make(agent, self._attribute), arguments["input"])
+        child = await _make(agent, self._attribute)
+        try:
+            run = launch.prepare(child, getattr(arguments, "value", arguments) if self._spread else arguments["input"])
+        except InputError as error:
+            raise Retry(str(error)) from None  # The model wrote it, and can mend it.
         run.transcript = transcript
         if last:
             run.opening = []

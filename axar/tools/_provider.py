@@ -16,7 +16,7 @@ class ProviderTool:
     tool: Literal["web_search", "code_execution"] | Mapping[str, Any]
 
     def __post_init__(self) -> None:
-        if not isinstance(self.tool, Mapping) and self.tool not in ("web_search", "code_execution"):
+        if not (isinstance(self.tool, Mapping) and self.tool) and self.tool not in ("web_search", "code_execution"):
             raise DefinitionError(
                 f"ProviderTool: {self.tool!r} is unknown. Give 'web_search', 'code_execution' or the provider's dict."
             )
