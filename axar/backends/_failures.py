@@ -41,11 +41,13 @@ class Fault(Exception):
             body = body.decode(errors="replace")
         with suppress(TypeError, ValueError):
             body = json.loads(body)
-        self.whole = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False, default=str)
         error = body[0] if isinstance(body, list) and body else body
         error = error.get("error") or error if isinstance(error, dict) else error
         fields = error if isinstance(error, dict) else {}
-        self.text = str(fields.get("message") or (error if isinstance(error, str) else self.whole))
+        whole = str({k: v for k, v in fields.items() if k != "failed_generation"} if fields else error)
+        self.text = str(fields.get("message") or whole)
+        # Only the provider's own words about the failure tell its kind. A broken reply may be about anything.
+        self.whole = "" if status is None and isinstance(body, str) else whole
         if isinstance(fields.get("metadata"), dict) and fields["metadata"].get("raw"):
             self.text += f": {fields['metadata']['raw']}"
         stated = (status, fields.get("status_code"), fields.get("code"))

@@ -44,7 +44,7 @@ async def read(call: Callable[..., Awaitable[Any]], arguments: Json, own: list[J
         yield _rescue(error, exchange)
     else:
         # LiteLLM takes a stream that it cannot read for an empty answer.
-        if streams and exchange.began and not _ENDED.search(exchange.body):
+        if streams and not (_ENDED.search(exchange.body) if exchange.began else _has_content(first)):
             for event in exchange.events():
                 Fault.check(event)
             raise Fault("the reply is empty, or is no stream")
@@ -55,6 +55,10 @@ async def read(call: Callable[..., Awaitable[Any]], arguments: Json, own: list[J
             await reply.aclose()
     if own is not None and _LEFT_OUT.search(exchange.body):
         own += exchange.events()
+
+
+def _has_content(first: Any) -> bool:
+    return first is not None and not any(c.finish_reason and not c.delta.content for c in getattr(first, "choices", ()))
 
 
 def _rescue(error: Exception, exchange: Exchange) -> Json:

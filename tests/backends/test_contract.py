@@ -11,7 +11,7 @@ from axar._request import Delta, OutputFormat, ToolSchema
 from axar.backends._resolve import resolve
 from axar.errors import AuthError, ContextOverflowError, LimitError, ModelError, RateLimitError, RefusalError
 from axar.messages import Message, Text, Thought
-from tests.backends.asking import ANTHROPIC, CHAT, EVERY, GEMINI, LOOKUP, RESPONSES, answers, ask
+from tests.backends.asking import ANTHROPIC, CHAT, EVERY, GEMINI, LOOKUP, OPENAI, RESPONSES, answers, ask
 from tests.support.server import KEY, Call, Raw, Say, call, cut, error, html, reset, sse, stall
 
 every = pytest.mark.parametrize("model", EVERY)
@@ -129,6 +129,20 @@ async def test_each_failure_is_one_request_and_one_of_our_errors(server, model, 
             await ask(server, model, stream=stream)
         found = {name: getattr(caught.value, name) for name in facts}
         assert (type(caught.value), found, len(server.requests)) == (kind, facts, number), reply
+
+
+@both_ways
+async def test_failures_are_mapped_on_a_client_that_is_not_ours(server, stream):
+    import openai
+
+    async with openai.AsyncOpenAI(base_url=server.url, api_key=KEY, max_retries=0) as client:
+        server.queue("ok")
+        assert (await ask(server, OPENAI, stream=stream, extra={"client": client})).message.text == "ok"
+        for reply, kind, facts in FAILURES:
+            server.queue(reply)
+            with pytest.raises(kind) as caught:
+                await ask(server, OPENAI, stream=stream, extra={"client": client})
+            assert (type(caught.value), {name: getattr(caught.value, name) for name in facts}) == (kind, facts), reply
 
 
 @every

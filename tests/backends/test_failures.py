@@ -5,7 +5,7 @@ import pytest
 
 from axar._settings import Settings
 from axar.backends._failures import Fault
-from axar.errors import ContextOverflowError, RateLimitError
+from axar.errors import ContextOverflowError, ModelError, RateLimitError
 
 
 def explain(body, status=429, headers=None):
@@ -47,6 +47,13 @@ def test_a_daily_quota_is_not_worth_retrying():
 def test_overflow_names_the_window(text):
     error = explain(text, 400)
     assert (type(error), error.window) == (ContextOverflowError, 4096)
+
+
+@pytest.mark.parametrize("words", ["the context window", "a rate limit", "content_filter_results", "invalid API key"])
+def test_the_models_words_do_not_decide_the_kind(words):
+    for body in (f'the reply is not JSON: {{"content": "{words}', {"delta": words, "error": {"message": "Lost"}}):
+        error = explain(body, None)
+        assert (type(error), error.retryable) == (ModelError, True)
 
 
 def test_a_huge_body_gives_a_short_message():

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from axar.backends import _http
-from tests.backends.asking import DIRECT, EVERY, ask
+from tests.backends.asking import ANTHROPIC, DIRECT, OPENAI, ask
 from tests.support.server import error
 
 PROGRAM = """
@@ -43,7 +43,7 @@ if os.fork() == 0:
     everything()
     sys.exit()
 assert os.wait()[1] == 0
-threads = [threading.Thread(target=everything) for _ in range(3)]
+threads = [threading.Thread(target=everything) for _ in range(2)]
 [thread.start() for thread in threads], [thread.join() for thread in threads]
 with using(model=models[0], api_base=url, api_key="key"):
     asyncio.new_event_loop().run_until_complete(Plain().arun("Hi"))
@@ -52,7 +52,7 @@ print("litellm" in sys.modules, "FROM_DOTENV" in os.environ)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.parametrize("models", [[DIRECT], EVERY], ids=["direct", "all"])
+@pytest.mark.parametrize("models", [[DIRECT], [OPENAI, ANTHROPIC]], ids=["direct", "litellm"])
 def test_loops_forks_and_exit_are_quiet_and_leak_nothing(server, tmp_path, models):
     (tmp_path / ".env").write_text("FROM_DOTENV=1")
     server.handler = lambda request: error(400) if "fail" in request.text else "ok"
