@@ -33,7 +33,7 @@ GOOD = {"right", "ModelError", "RateLimitError"}
 
 
 def serve(seed):
-    """Answer until stdin closes. Whether a request fails depends only on the seed, its run and its number in the run."""
+    """Answer until stdin closes. A fault depends only on the seed, the run and the request's number in it."""
     from tests.support.server import Server, call, cut, error, html, reset, stall
 
     tries, counts = Counter(), Counter()

@@ -27,7 +27,7 @@ T = TypeVar("T")
 _IN_MEMORY = 1024
 # Settings that do not change what the model is asked. The address is in the key in another form.
 _UNKEYED = ("timeout", "max_retries", "max_steps", "prompt_cache", "require_finish_reason", "api_base")
-_DEFAULTS = Settings().public() | {"extra": {}}
+_DEFAULTS: dict[str, Any] = Settings().public() | {"extra": {}}
 _REPLY_FIELDS = ("model", "finish", "raw_text", "warnings", "raw")
 
 
