@@ -118,7 +118,7 @@ async def _check(run: Run, answer: Message) -> tuple[str, ...]:
     chain = copy.copy(run.chain)
     chain.output = read
     aside = run.fork(chain=chain, shape=shape, format=wanted, state=run.state, transcript=run.transcript.copy())
-    aside.steps, aside.counts, aside.channel, aside.tools, aside.provider_tools = [], Counts(), None, {}, []
+    aside.steps, aside.counts, aside.channel, aside.tools = [], Counts(), None, {}
     aside.settings = replace(run.settings, tool_choice=None)
     for message in (answer, Message.user(_CHECK)):
         aside.transcript.add(message, draft=True)

@@ -25,6 +25,7 @@ from axar.tools._mcp_connection import CLOSE_SECONDS, Connection, Lost
 from axar.tools._tool import Tool, ToolContext, ToolOptions, ToolResult, ToolSource, arguments_shape, check_options
 
 _MAX_PAGES = 1000
+_SENDABLE = ("image/", "audio/", "text/", "application/pdf")
 
 
 class McpServer(ToolSource):
@@ -198,10 +199,12 @@ def _convert(result: Any) -> ToolResult:
             texts.append(item.text)
         elif block.type == "resource_link":
             texts.append(f"[{item.name}]({item.uri})")
+        elif not (item.mime_type or "").startswith(_SENDABLE):
+            texts.append(f"[A file is left out: models take no {item.mime_type or 'untyped'} files.]")
         else:
             try:
                 data = base64.b64decode(item.blob if block.type == "resource" else item.data)
-                files.append(Attachment(item.mime_type or "application/octet-stream", data))
+                files.append(Attachment(item.mime_type, data))
                 texts.append(f"[attachment {len(files)}: {files[-1].media_type}]")
             except (InputError, ValueError):
                 texts.append("[A file is left out: it is empty, damaged or too large.]")

@@ -11,7 +11,7 @@ import os
 import tempfile
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 from axar._threads import background, wake
 from axar.tools._endpoint import Endpoint
@@ -75,7 +75,7 @@ class Connection:
 
     async def _hold(self, target: Endpoint | Mapping[str, Any], seconds: float) -> None:
         """The SDK's contexts must be entered and left by one task."""
-        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
+        with tempfile.TemporaryFile() as log:
             try:
                 async with asyncio.timeout(seconds) as limit, AsyncExitStack() as stack:
                     self._client = await _connect(target, stack, log)
@@ -85,8 +85,8 @@ class Connection:
                     self._client = None
             except Exception as error:
                 cause = f"no answer within {seconds:g} s" if limit.expired() else _describe(error)
-                log.buffer.seek(max(os.fstat(log.fileno()).st_size - 2000, 0))
-                said = log.buffer.read().decode(errors="replace").strip()
+                log.seek(max(os.fstat(log.fileno()).st_size - 2000, 0))
+                said = log.read().decode(errors="replace").strip()
                 self._problem = f"{cause}; it wrote: {said}" if said else cause
             finally:
                 self._client, self._stopping = None, True
@@ -94,14 +94,14 @@ class Connection:
                 wake(self._ready)
 
 
-async def _connect(target: Endpoint | Mapping[str, Any], stack: AsyncExitStack, log: IO[str]) -> Any:
+async def _connect(target: Endpoint | Mapping[str, Any], stack: AsyncExitStack, log: Any) -> Any:
     import mcp
 
     # With no handler, Python prints a traceback for each line of a server's start-up banner.
     if not (logger := logging.getLogger("mcp")).handlers:
         logger.addHandler(logging.NullHandler())
     if not isinstance(target, Endpoint):
-        transport = mcp.stdio_client(mcp.StdioServerParameters(**target), log)  # type: ignore[arg-type]
+        transport = mcp.stdio_client(mcp.StdioServerParameters(**target), log)
         return await stack.enter_async_context(mcp.Client(transport, cache=None))
 
     import httpx2

@@ -43,9 +43,8 @@ def picture() -> Image:
 @server.tool()
 def resources() -> types.CallToolResult:
     text = types.TextResourceContents(uri="file:///a.txt", text="Inside")
-    blobs = [
-        types.BlobResourceContents(uri="file:///a", blob=blob, mime_type="application/pdf") for blob in ("YQ==", "")
-    ]
+    files = ("YQ==", "application/pdf"), ("", "image/png"), ("YQ==", "application/zip")
+    blobs = [types.BlobResourceContents(uri="file:///a", blob=blob, mime_type=kind) for blob, kind in files]
     blocks = [types.EmbeddedResource(resource=resource) for resource in (text, *blobs)]
     return types.CallToolResult(content=[*blocks, types.ResourceLink(name="b", uri="file:///b")])
 

@@ -97,7 +97,7 @@ def test_every_kind_of_result(shared):
     picture, resources, data, failed, long = results(shared, calls)
     assert [(file.media_type, file.data) for file in picture.attachments] == [("image/png", b"not really a png")]
     assert resources.content.startswith("Inside\n[attachment 1: application/pdf]\n[A file is left out")
-    assert resources.content.endswith("[b](file:///b)") and data.content == '{"n": 1}'
+    assert resources.content.endswith("no application/zip files.]\n[b](file:///b)") and data.content == '{"n": 1}'
     assert failed.status == "error" and "No such row" in failed.content and TOKEN not in failed.content
     assert long.content.endswith("1,900,000 more characters are not shown.]")
 

@@ -14,7 +14,7 @@ MODELS = {"openai": "openai:gpt-4.1", "anthropic": "anthropic:claude-sonnet-4-5"
 # What shows, in a recorded reply, that the provider ran the tool.
 SIGNS = {
     "web_search": ['"web_search_call"', '"web_search_tool_result"', '"webSearchQueries"'],
-    "code_execution": ['"code_interpreter_call"', 'code_execution_tool_result"', '"executableCode"'],
+    "code_execution": ['code_execution_tool_result"', '"executableCode"'],
 }
 CITING = ['"url_citation"', '"web_search_result_location"', '"groundingChunks"']
 
@@ -42,8 +42,10 @@ def test_one_name_becomes_each_providers_tool(server, provider, name, sent):
     assert sent in json.dumps(server.requests[0].body["tools"])
 
 
-@pytest.mark.parametrize("name", SIGNS)
-@pytest.mark.parametrize("provider", MODELS)
+# No reply of OpenAI's code interpreter is recorded.
+@pytest.mark.parametrize(
+    ("provider", "name"), [(p, n) for p in MODELS for n in SIGNS if (p, n) != ("openai", "code_execution")]
+)
 def test_recorded_activity_and_citations_reach_the_messages(server, provider, name):
     checked = 0
     for row in rows("provider_replies"):
@@ -62,8 +64,7 @@ def test_recorded_activity_and_citations_reach_the_messages(server, provider, na
             assert any(isinstance(part, Citation) and part.url for part in parts), row["exchange"]
         assert result.output and result.counts.tool_calls == 0
         checked += 1
-    if not checked:
-        pytest.skip("no such reply is recorded")
+    assert checked
 
 
 @pytest.mark.parametrize("name", ["direct:small", "groq:llama-3.3-70b-versatile", "ollama_chat/llama3"])
