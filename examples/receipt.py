@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from axar import Cited, extractor
 
 RECEIPT = """\
-HARBOUR LIGHT GROCERS
+HARBOUR LIGHT MARKET
 14 Quay Street, Halifax NS
 Tel 902-555-0114
 

@@ -2,21 +2,12 @@
 
 from __future__ import annotations
 
-import string
 from collections.abc import Iterator
 
 from axar._sources.characters import Place
 
-_LETTERS = f"{string.ascii_letters} ".encode()
 # From the best place for a cut to the worst.
 _BOUNDARIES = (("\n\n", "\n\r\n", "\f"), ("\n",), (". ", "? ", "! ", "。", "？", "！", "। "), (" ", "\t", "、", "，"))
-
-
-def estimate_tokens(text: str) -> int:
-    """A guess. Digits and punctuation take more tokens than letters do."""
-    data = text.encode(errors="replace")
-    letters = len(data) - len(data.translate(None, _LETTERS))
-    return 1 + letters // 4 + (len(data) - letters) * 2 // 3
 
 
 def split(text: str, start: int, end: int, size: int, overlap: int) -> Iterator[Place]:

@@ -16,6 +16,7 @@ from axar._sources.characters import Place
 from axar._sources.cited import Outline
 from axar._sources.document import Document
 from axar._threads import in_thread
+from axar.compaction import estimate_tokens
 from axar.errors import (
     AuthError,
     AxarError,
@@ -30,7 +31,7 @@ from axar.errors import (
 from axar.messages import Message, Text
 from axar.middleware._chunk_merge import Merger, Part, Piece
 from axar.middleware._chunk_shape import ChunkShape, completed
-from axar.middleware._chunk_split import estimate_tokens, split
+from axar.middleware._chunk_split import split
 
 # In characters. If a chunk this short still does not fit, its length is not the cause.
 _SHORTEST = 200
@@ -66,7 +67,7 @@ class Chunked(Middleware):
             return await next(run)
         run.state[Chunked] = self
         history, opening, length = list(run.transcript.messages), list(run.opening), len(run.source)
-        size = self._size(run, (await run.backend.info()).window)
+        size = self._size(run, (await run.backend.info()).window, history)
         if size >= length:
             try:
                 return await next(run)
@@ -77,7 +78,7 @@ class Chunked(Middleware):
                 run.retrying(error)
                 if run.display:
                     run.display.begin()
-                size = min(length * 2 // 3, self._size(run, error.window, [*history, *opening]))
+                size = min(length * 2 // 3, self._size(run, error.window, history))
         value = await _Reading(self, run, next, history, opening, size).answer()
         run.transcript.close_all()
         while run.opening:
@@ -85,15 +86,17 @@ class Chunked(Middleware):
         run.transcript.add(Message.assistant(run.shape.dump(value)))
         return value
 
-    def _size(self, run: Run, window: int | None, messages: list[Message] | None = None) -> int:
+    def _size(self, run: Run, window: int | None, history: list[Message]) -> int:
         """How many characters of the source one request has room for."""
         assert run.source is not None
-        text, room = run.source.text, self.max_tokens or float("inf")
-        if window and 4 * len(text) > min(room, window // 8):
-            prompt = [run.system, json.dumps(run.shape.schema), *(m.text for m in (messages or run.messages)[:-1])]
+        tokens = estimate_tokens(run.source.text)
+        room = min(tokens, self.max_tokens or tokens)
+        # A quarter of the window is always tried: a prompt that leaves less is not mended by shorter chunks.
+        if window and room > window // 4:
+            prompt = estimate_tokens(run.system + json.dumps(run.shape.schema)) + estimate_tokens(history)
             answer = min(run.settings.max_tokens or min(window // 4, 16_000), window // 2)
-            room = min(room, max(window - answer - sum(map(estimate_tokens, prompt)), window // 4))
-        return len(text) if room >= 4 * len(text) else max(1, int(len(text) * room / estimate_tokens(text)))
+            room = min(room, max(window - answer - prompt, window // 4))
+        return max(1, len(run.source) * room // max(1, tokens))
 
 
 class _Reading:

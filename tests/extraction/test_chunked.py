@@ -18,6 +18,7 @@ from axar.messages import Message
 from axar.middleware import Chunked
 from axar.middleware._chunk_split import split
 from axar.testing import ScriptedModel
+from tests.support.server import error
 
 
 class Line(BaseModel):
@@ -55,9 +56,12 @@ class Clerk(Backend):
         self.busy -= 1
         if isinstance(fault := self.fault(text), Exception):
             raise fault
-        data = dict(re.findall(r"(?m)^(Company|total): (.+)$", text))
-        data["lines"] = [{"name": name, "price": price} for name, price in re.findall(r"(?m)^- (.+) (\S+)$", text)]
-        return fault or Reply(Message.assistant(json.dumps(data)))
+        return fault or Reply(Message.assistant(json.dumps(read(text))))
+
+
+def read(text):
+    lines = [{"name": name, "price": price} for name, price in re.findall(r"(?m)^- (.+) (\S+)$", text)]
+    return {**dict(re.findall(r"(?m)^(Company|total): (.+)$", text)), "lines": lines}
 
 
 def invoice(rows):
@@ -67,7 +71,7 @@ def invoice(rows):
 
 ROWS = [(f"part {n}", n % 7 + 1) for n in range(200)]
 TEXT = invoice(ROWS)
-SMALL = Chunked(max_tokens=300, overlap=60)
+SMALL = Chunked(max_tokens=190, overlap=60)
 
 
 def rows_of(value):
@@ -78,7 +82,7 @@ def rows_of(value):
 @given(st.lists(st.tuples(st.sampled_from(["tea", "bun", "green tea"]), st.integers(1, 2)), min_size=30, max_size=80))
 def test_an_item_in_an_overlap_counts_once_and_equal_items_all_stay(rows):
     text = invoice(rows)
-    result = extractor(Invoice, Clerk(), chunked=Chunked(max_tokens=70, overlap=30)).run_detailed(text)
+    result = extractor(Invoice, Clerk(), chunked=Chunked(max_tokens=45, overlap=30)).run_detailed(text)
     assert rows_of(result.output) == rows and result.usage.requests > 1
     assert [text.count("\n", 0, span.start) for span in result.sources.values()] == list(range(len(rows) + 2))
     assert all(text[span.start : span.end] == span.text for span in result.sources.values())
@@ -137,9 +141,11 @@ def test_a_chunk_that_never_succeeds_leaves_the_rest_in_partial():
     assert caught.value.__cause__.status == 503
 
 
-@pytest.mark.parametrize(("error", "raised", "requests"), [(AuthError(), AuthError, 1), (ModelError(), OutputError, 8)])
-def test_a_failure_of_every_chunk_ends_the_run_early(error, raised, requests):
-    clerk = Clerk(fault=lambda text: error)
+@pytest.mark.parametrize(
+    ("failure", "raised", "requests"), [(AuthError(), AuthError, 1), (ModelError(), OutputError, 8)]
+)
+def test_a_failure_of_every_chunk_ends_the_run_early(failure, raised, requests):
+    clerk = Clerk(fault=lambda text: failure)
     with pytest.raises(raised):
         extractor(Invoice, clerk, chunked=Chunked(max_tokens=50, concurrency=1)).run(TEXT)
     assert len(clerk.texts) == requests
@@ -174,7 +180,7 @@ def test_guards_see_the_whole_answer_and_an_outer_chunked_has_the_say():
 def two_chunks(declared, first, second, *replies, between="", **options):
     filler = "- " * 60
     text = f"{first} {filler}\n{between or '-'}\n\n{filler} {second}"
-    chunked = Chunked(max_tokens=len(text) * 29 // 100, overlap=max(1, len(between)), concurrency=1)
+    chunked = Chunked(max_tokens=len(text) * 18 // 100, overlap=max(1, len(between)), concurrency=1)
     script = ScriptedModel(json.dumps(reply) for reply in replies)
     result = extractor(declared, script, chunked=chunked, **options).run_detailed(text)
     script.assert_done()
@@ -284,3 +290,15 @@ def test_chunks_cover_the_text_in_order(text, size, overlap):
 def test_bad_options_are_refused(options):
     with pytest.raises(DefinitionError, match=next(iter(options))):
         Chunked(**options)
+
+
+@pytest.mark.parametrize("mode", ["native", "prompt"])
+def test_a_providers_overflow_error_leads_to_chunks(server, mode):
+    def answer(request):
+        text = request.body["messages"][-1]["content"]
+        if len(text) > 1000:
+            return error(400, "This model's maximum context length is 900 tokens.", code="context_length_exceeded")
+        return {"Company": None, "total": None, "note": None, "currency": None} | read(text)
+
+    server.handler = answer
+    assert rows_of(extractor(Invoice, "direct:gpt-4o-mini", mode=mode, **server.settings).run(TEXT)) == ROWS

@@ -55,15 +55,23 @@ def test_each_value_is_placed_near_its_name_or_its_siblings():
             f"lines.{n}.name": f"[{x}] 2 {p}"
             for n, (x, p) in enumerate([("Tea", "2.00"), ("Bun", "9.00"), ("Tea", "2.00")])
         },
-        "lines.0.qty": "Tea [2] 2.00", "lines.1.qty": "Bun [2] 9.00", "lines.2.qty": "Tea [2] 2.00",
-        "lines.0.price": "Tea 2 [2.00]", "lines.1.price": "Bun 2 [9.00]", "lines.2.price": "Tea 2 [2.00]",
+        "lines.0.qty": "Tea [2] 2.00",
+        "lines.1.qty": "Bun [2] 9.00",
+        "lines.2.qty": "Tea [2] 2.00",
+        "lines.0.price": "Tea 2 [2.00]",
+        "lines.1.price": "Bun 2 [9.00]",
+        "lines.2.price": "Tea 2 [2.00]",
         "total": "Total: [9.00]",
     }
 
 
 def test_items_out_of_order_and_repeated_get_places_of_their_own():
     assert marked(list[Cited[str]], '["c", "a", "c", "a", "a"]', "a 1\na 2\nc 3\nc 4") == {
-        "0": "[c] 3", "1": "[a] 1", "2": "[c] 4", "3": "[a] 2", "4": "[a] 2"
+        "0": "[c] 3",
+        "1": "[a] 1",
+        "2": "[c] 4",
+        "3": "[a] 2",
+        "4": "[a] 2",
     }
 
 
