@@ -8,10 +8,10 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import unquote
 
-from pydantic_core import core_schema
+from pydantic_core import SchemaSerializer, core_schema
 
 from axar.errors import InputError
 
@@ -40,6 +40,7 @@ class Attachment:
     data: bytes | None = field(default=None, repr=False)
     url: str | None = None
     name: str | None = None
+    __pydantic_serializer__: ClassVar[SchemaSerializer]
 
     def __post_init__(self) -> None:
         if (self.data is None) == (self.url is None):
@@ -104,6 +105,10 @@ def _serialize(attachment: Attachment, info: core_schema.SerializationInfo) -> A
         return attachment.to_dict()
     info.context.append(attachment)
     return f"[attachment {len(info.context)}: {attachment.name or attachment.media_type}]"
+
+
+# Pydantic looks here when it meets an attachment where no type is declared, as in a plain dict.
+Attachment.__pydantic_serializer__ = SchemaSerializer(Attachment.__get_pydantic_core_schema__(Attachment, None))
 
 
 def _url_name(url: str) -> str:

@@ -71,6 +71,8 @@ class Approval(Middleware):
                 raise ApprovalRequired(pending=[waiting])
         decision = transcript.notes[note]
         if decision["approved"]:
+            if call.tool._is_subagent:  # Any other call claims its approval by being recorded as started.
+                await transcript.save()
             return await next(run, call)
         return ToolResult(denial(decision["reason"]), "denied")
 

@@ -21,9 +21,6 @@ class Journal(Protocol):
     def record(self, path: tuple[str, ...], entry: Message | tuple[str, Any]) -> None:
         """Hold a message, or a note as (key, value), for the next `save`."""
 
-    def retract(self, message: Message) -> None:
-        """Stop holding a message."""
-
     async def save(self) -> None:
         """Append all that is held, as one write, or raise."""
 
@@ -68,12 +65,6 @@ class Transcript:
             self.drafts.append(message)
         elif journal := self.journal:
             journal.record(self._path, message)
-
-    def retract(self) -> None:
-        """Make a draft of the last message, which is an answer that is about to be revised."""
-        self.drafts.append(self.messages[-1])
-        if journal := self.journal:
-            journal.retract(self.messages[-1])
 
     def answer(self, result: ToolReturn) -> None:
         self.add(Message("tool", (result,)))

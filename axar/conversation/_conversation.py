@@ -174,14 +174,14 @@ class Conversation(Generic[In, Out]):
         """`stream_resume` for async code."""
         return AsyncStream(self._resuming(approve, deny))
 
-    def push(self, *messages: HistoryItem) -> None:
+    def push(self, *messages: HistoryItem | list[HistoryItem]) -> None:
         """Add messages without asking the model. A string is the user's, or the assistant's if the user spoke last."""
         turn = self._begin()
         turn.check_free()
-        extend(turn.transcript, messages)
+        extend(turn.transcript, [one for item in messages for one in (item if isinstance(item, list) else [item])])
         turn.commit(Usage())
 
-    async def apush(self, *messages: HistoryItem) -> None:
+    async def apush(self, *messages: HistoryItem | list[HistoryItem]) -> None:
         """`push` for async code."""
         await in_thread(self.push, *messages)
 

@@ -47,9 +47,6 @@ class Turn:
     def record(self, path: tuple[str, ...], entry: Message | tuple[str, Any]) -> None:
         self._held.append((path, entry))
 
-    def retract(self, message: Message) -> None:
-        self._held = [(path, item) for path, item in self._held if item is not message]
-
     async def save(self) -> None:
         if self._held:
             self._unsent.append(self._take(self._spent(), last=False))

@@ -61,6 +61,8 @@ class Compaction(Middleware):
             except (ModelError, OutputError) as error:
                 run.state[self] = error  # The request may well fit as it is, and one try a run is enough.
                 run.warn(f"The history was not compacted, because its summary failed: {error}")
+        if view.tokens() > budget:
+            run.warn("A request was over the compaction budget. Raise it, or shorten the prompt and tool results.")
         while True:
             try:
                 return await next(run, replace(request, messages=view.messages()))
@@ -96,7 +98,7 @@ class Compaction(Middleware):
         if strategy == "summarize" or (strategy == "hybrid" and new.tokens() > room):
             new = new.shortened(room / 2)
             new = await summarise(run, view, new, room / 2, self._model, window)
-        elif strategy == "drop_oldest" or new.tokens() >= budget:
+        elif strategy == "drop_oldest" or new.tokens() > budget * 0.75:
             new = new.shortened(room - estimate_tokens(new.recap))
         if new.cut == view.cut and new.tokens() == view.tokens():
             return view

@@ -1,0 +1,94 @@
+import asyncio
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import pytest
+
+from axar import Agent, subagent, system_prompt, tool, using
+from axar.errors import ApprovalRequired
+from axar.testing import ScriptedModel
+from axar.tools import ToolContext
+
+
+@system_prompt("RULES")
+@dataclass
+class Shop(Agent):
+    ran: list = field(default_factory=list)
+    keys: list = field(default_factory=list)
+    release: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @tool
+    def look(self, order: int) -> str:
+        """Look up an order."""
+        self.ran.append(f"look {order}")
+        return f"order {order} is late"
+
+    @tool(approval=True)
+    def refund(self, order: int, context: ToolContext) -> str:
+        """Refund an order."""
+        self.ran.append(f"refund {order}")
+        self.keys.append(context.idempotency_key)
+        return f"refunded {order}"
+
+    @tool
+    async def slow(self) -> str:
+        """Take a while."""
+        self.ran.append("slow")
+        await self.release.wait()
+        return "slow is done"
+
+
+@dataclass
+class Desk(Agent):
+    shop: Shop = field(default_factory=Shop)
+
+    @subagent
+    def clerk(self) -> Shop:
+        """Ask the clerk."""
+        return self.shop
+
+
+@contextmanager
+def script(*replies):
+    model = ScriptedModel(replies)
+    with using(model=model, nested=True):
+        yield model
+    model.assert_done()
+
+
+def pause(chat, *replies, text="Refund it"):
+    with script(*replies), pytest.raises(ApprovalRequired) as paused:
+        chat.run(text)
+    return paused.value.pending
+
+
+def texts(messages):
+    return [message.text or "+".join(c.name for c in message.tool_calls) for message in messages]
+
+
+def statuses(messages):
+    return [message.parts[0].status for message in messages if message.role == "tool"]
+
+
+def assert_paired(messages):
+    """Providers' rule: the results of a reply's calls, and no others, come straight after it."""
+    waiting = []
+    for message in messages:
+        if message.role == "tool":
+            waiting.remove(message.parts[0].call_id)
+        else:
+            assert not waiting
+            waiting = [call.id for call in message.tool_calls]
+    assert not waiting
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "The condition never came true."
+        time.sleep(0.005)
+
+
+async def until(condition):
+    await asyncio.to_thread(wait_for, condition)
