@@ -16,6 +16,7 @@ from axar._threads import in_thread
 from axar.errors import ConflictError, StoreError
 
 VERSION = 1
+_MOST_VALUES = 500
 _APPLICATION = int.from_bytes(b"axrb")
 # A row whose `data` is empty has begun, and `replies` has what the model has said for it so far.
 _CREATE = f"""
@@ -52,6 +53,7 @@ class Checkpoint:
         self._path = path
         self._waiting: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
         self._busy: asyncio.Task[None] | None = None
+        self._values: list[Any] = []
         self._db: sqlite3.Connection
 
     async def open(self) -> None:
@@ -140,8 +142,7 @@ class Checkpoint:
 
     def _put(self, entry: Entry, data: bytes) -> None:
         entry.begun = True
-        values = (entry.id, entry.key, entry.position, data, crc32(data))
-        self._db.execute("REPLACE INTO rows VALUES (?, ?, ?, ?, ?)", values)
+        self._values += (entry.id, entry.key, entry.position, data, crc32(data))
 
     def _ask(self, work: Callable[[], Any]) -> asyncio.Future[Any]:
         future = asyncio.get_running_loop().create_future()
@@ -164,7 +165,13 @@ class Checkpoint:
     def _commit(self, group: list[Callable[[], Any]]) -> list[Any]:
         with self._explained(), self._db:
             self._db.execute("BEGIN")
-            return [work() for work in group]
+            self._values = []
+            results = [work() for work in group]
+            # Many rows to a statement, since after each one this thread waits for the interpreter's lock.
+            for start in range(0, len(self._values), _MOST_VALUES):
+                values = self._values[start : start + _MOST_VALUES]
+                self._db.execute("REPLACE INTO rows VALUES " + ",".join(["(?,?,?,?,?)"] * (len(values) // 5)), values)
+            return results
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

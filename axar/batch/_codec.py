@@ -88,8 +88,9 @@ class Codec:
         elif cls in _MAPPINGS:
             data = [[pack(key), pack(item)] for key, item in value.items()]
         elif isinstance(value, BaseModel):
-            fields = {name: pack(item) for name, item in vars(value).items()}
-            data = [fields, list(value.model_fields_set), pack(value.model_extra), pack(value.__pydantic_private__)]
+            fields = {name: item if type(item) in _PLAIN else pack(item) for name, item in vars(value).items()}
+            extra, private = value.__pydantic_extra__, value.__pydantic_private__
+            data = [fields, list(value.__pydantic_fields_set__), pack(extra), pack(private)]
         elif isinstance(value, Enum):
             data = pack(value.value)
         elif cls in _COLLECTIONS or (isinstance(value, tuple) and hasattr(cls, "_make")):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import Any
 
+from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 
+from axar._output.shape import adapter_for
 from axar._request import Request
 from axar._runtime.chain import Middleware, Rank
 from axar._runtime.run import Run
@@ -16,6 +18,7 @@ from axar._settings import Settings, _without_secrets
 from axar._sources.cited import Outline
 from axar.batch._codec import Codec
 from axar.messages import Message, ToolReturn
+from axar.middleware._shared import destination
 
 # These decide whether there is an answer, and not what it is: raising one to mend the failed rows keeps the others.
 _NEUTRAL = ("timeout", "max_retries", "max_steps", "prompt_cache")
@@ -23,12 +26,25 @@ _DEFAULTS = vars(Settings())
 _SHAPING = (Rank.GUARDS, Rank.USER, Rank.CHUNKING, Rank.REFLECTION, Rank.COMPACTION, Rank.TEXT_TOOLS)
 
 
+class _Declared(GenerateJsonSchema):
+    def decimal_schema(self, schema: Any) -> Any:
+        # Pydantic's own has a pattern that differs between its versions.
+        bounds = ("gt", "ge", "lt", "le", "multiple_of", "max_digits", "decimal_places")
+        return {"format": "decimal", **{name: str(schema[name]) for name in bounds if name in schema}}
+
+    def emit_warning(self, kind: Any, detail: str) -> None:
+        """`Shape` reports what is wrong with a type."""
+
+
 class Fingerprints:
     """The keys of one batch's rows. All that they share is hashed once."""
 
     def __init__(self, run: Run, codec: Codec) -> None:
+        # The schema as declared, since the form in which it is sent may improve from release to release.
+        kind = run.shape.declared
         self._agent = _digest(
-            Outline(run.shape.declared)._root,
+            kind if isinstance(kind, Mapping) else adapter_for(kind).json_schema(schema_generator=_Declared),
+            Outline(kind)._root,
             {name: list(getattr(cls, "model_fields", ())) for name, cls in codec.declared.items()},
             run.uncited,
             [_described(item) for item in run.chain.middleware if item._rank in _SHAPING],
@@ -50,13 +66,14 @@ def request_key(request: Request) -> bytes:
 
 def _setting(request: Request) -> bytes:
     settings, output = request.settings.public(), request.output
+    settings["api_base"] = destination(request.backend, request.settings)[1] or None
     return _digest(
         request.backend.name,
         {name: value for name, value in settings.items() if name not in _NEUTRAL and value != _DEFAULTS[name]},
         request.system,
         [(tool.name, tool.description, tool.parameters) for tool in request.tools],
         request.provider_tools,
-        output and (output.schema, output.mode),
+        output and (output.name, output.mode),
     )
 
 

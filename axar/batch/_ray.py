@@ -117,8 +117,10 @@ class Cluster:
                     await notes.keep(news)
                     notes.earlier += news
                 news = await worker.carry_on.remote(index)
-        except self._ray.exceptions.RayActorError:
-            return None
+        except self._ray.exceptions.RayActorError as error:
+            if not error.actor_init_failed:
+                return None
+            news = str(error).strip().splitlines()[-1]
         if isinstance(news, str):
             raise DefinitionError(f"run_batch: a Ray worker cannot load the agent ({news}). Install what it lacks.")
         written, usage, doomed = news

@@ -5,10 +5,11 @@ import subprocess
 import sys
 from collections import Counter
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field, create_model
 
 from axar import Agent, Attachment, Cited, Document, Span, system_prompt, tool, using
 from axar.batch import run_batch
@@ -218,6 +219,21 @@ def test_the_model_the_tools_and_the_rendered_prompt_count(served, path):
     assert [run_batch(agent, ["a"], checkpoint=path).reused for agent in agents] == [0, 0, 0, 1]
     with using(model="direct:gpt-4o", **served.settings):
         assert run_batch(Greeter("Ann"), ["a"], checkpoint=path).reused == 0
+
+
+def test_an_endpoint_from_the_environment_counts(served, path, monkeypatch):
+    for address, reused in [(served.url, 0), (f"{served.url}/other", 0), (served.url, 1)]:
+        monkeypatch.setenv("OPENAI_BASE_URL", address)
+        with using(api_base=None):
+            assert run_batch(Agent(), ["a"], checkpoint=path).reused == reused
+
+
+def test_bounds_aliases_and_json_schemas_count(served, path):
+    served.handler = lambda request: {"n": 1}
+    fields = [Field(), Field(gt=0), Field(validation_alias=AliasChoices("m", "n"))]
+    schemas = [create_model("Sum", n=(Decimal, field)) for field in fields]
+    schemas += [{"type": "object", "properties": {"n": {"type": kind}}} for kind in ("integer", "number")]
+    assert [job(path, schema).reused for schema in schemas * 2] == [0] * 5 + [1] * 5
 
 
 def test_attachments_count(served, path):

@@ -63,7 +63,9 @@ def ask_process(request):
 def test_rows_equal_local_ones_and_share_their_checkpoint(served, tmp_path):
     def totals(request):
         text = request.body["messages"][-1]["content"]
-        return "no" if text == "bad" else {"totals": [word for word in text.split() if word[0].isdigit()]}
+        if "bad" in request.text:
+            return "no"
+        return {"totals": [word for word in text.split() if word[0].isdigit()]}
 
     served.handler = totals
     reader = extractor(Bill, chunked=Chunked(max_tokens=60, overlap=0))
