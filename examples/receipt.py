@@ -33,9 +33,16 @@ class Receipt(BaseModel):
     total: Cited[Decimal]
 
 
+# One worked example teaches a small model to copy, and not to paraphrase.
+EXAMPLE = (
+    "MILL ROAD BAKERY\n2 Mill Road, Truro NS\nDate: 2023-03-21 08:15\nRye bread  2.90\nBun  1.50\nTOTAL  4.40",
+    Receipt(shop="MILL ROAD BAKERY", address="2 Mill Road, Truro NS", date=date(2023, 3, 21), total=Decimal("4.40")),
+)
+
 reader = extractor(
     Receipt,
     model=os.environ.get("AXAR_MODEL", "local:HuggingFaceTB/SmolLM2-360M-Instruct"),
+    examples=[EXAMPLE],
     uncited="flag",
     temperature=0,
     max_tokens=200,
