@@ -6,12 +6,16 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Literal
 
 from axar._attachment import Attachment
 from axar.messages import Message, Part, Text, Thought, ToolCall, ToolReturn
 
-__all__ = ["Summary", "estimate_tokens", "partition", "segment"]
+__all__ = ["Strategy", "Summary", "estimate_tokens", "partition", "segment"]
 
+Strategy = Literal["drop_oldest", "drop_nonessential", "summarize", "hybrid"]
+# The transcript's note on what the model sees.
+_NOTE = "compaction"
 # Prose has more bytes to a token, and JSON or Chinese fewer.
 _BYTES_PER_TOKEN = 3.5
 _MESSAGE_TOKENS = 4

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import uuid
+import os
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from axar._runtime.history import HistoryItem, extend, read_history
 from axar._runtime.stream import AsyncStream, Stream
 from axar._threads import in_thread
 from axar.agent import Agent, History, In, Out
-from axar.compaction import Summary
+from axar.compaction import _NOTE, Strategy, Summary
 from axar.conversation import _steps
 from axar.conversation._log import Log
 from axar.conversation._owner import is_alive
@@ -25,8 +25,6 @@ from axar.conversation._turn import Turn
 from axar.errors import ConflictError, DefinitionError
 from axar.events import Compacted
 from axar.messages import Message, PendingCall
-from axar.middleware._compact_view import NOTE
-from axar.middleware._compaction import Strategy
 from axar.results import RunResult, Usage
 from axar.stores import MemoryStore, Store
 
@@ -80,7 +78,7 @@ class Conversation(Generic[In, Out]):
         if not isinstance(lease, (int, float)) or not 0 < lease <= 86400:
             raise DefinitionError("Conversation: the lease is not allowed. Give seconds above 0, up to a day.")
         self.agent = agent
-        self._log = Log(MemoryStore() if store is None else store, id or uuid.uuid4().hex)
+        self._log = Log(MemoryStore() if store is None else store, id or os.urandom(16).hex())
         self._lease = lease
         self._seed = read_history(history).messages if history else []
 
@@ -225,7 +223,7 @@ class Conversation(Generic[In, Out]):
             for key, call in transcript.open_calls().items():
                 if transcript.started(key):
                     transcript.close(key, call)  # Its process died. The next write stores the same.
-        summary = deepcopy(transcript.notes.get(NOTE, {}).get("summary"))
+        summary = deepcopy(transcript.notes.get(_NOTE, {}).get("summary"))
         calls = [call for _, call in pending(transcript)]
         return Snapshot(transcript.messages, calls, turn.state.usage, summary and Summary(**summary))
 

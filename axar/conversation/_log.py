@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import secrets
+import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ def encode(items: Sequence[Item], usage: Usage, owner: Owner | None) -> Entry:
         else {"path": path, "note": item[0], "value": item[1]}
         for path, item in items
     ]
-    id = secrets.token_hex(8)
+    id = os.urandom(8).hex()
     data = {"version": VERSION, "id": id, "owner": owner, "usage": vars(usage), "items": rows}
     try:
         # ASCII escapes carry NUL and lone surrogates through any database.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-import platform
+import socket
 import time
 from functools import cache
 from pathlib import Path
@@ -38,7 +38,7 @@ def is_alive(owner: Owner) -> bool:
 @cache
 def _host() -> str:
     """Names the space in which process ids mean something. Containers and cloned machines may share a host name."""
-    name = platform.node()
+    name = socket.gethostname()
     with contextlib.suppress(OSError):
         name += f" {os.readlink('/proc/self/ns/pid')} {Path('/proc/sys/kernel/random/boot_id').read_text().strip()}"
     return name

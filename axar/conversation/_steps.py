@@ -15,13 +15,11 @@ from axar._runtime.loop import build_chain
 from axar._runtime.run import Run
 from axar._runtime.transcript import Transcript
 from axar._threads import in_thread
-from axar.compaction import _is_answer
+from axar.compaction import _NOTE, Strategy, _is_answer
 from axar.conversation._turn import Turn
 from axar.errors import ConflictError, InputError
 from axar.events import Compacted
 from axar.messages import Message
-from axar.middleware._compact_view import NOTE
-from axar.middleware._compaction import Compaction, Recall, Strategy, in_force
 from axar.results import RunResult
 
 Start = Callable[..., Coroutine[Any, Any, RunResult[Any]]]
@@ -37,14 +35,20 @@ async def take(
     turn.check_free()
     run.transcript = turn.transcript
     set_up(run, f"Conversation {turn.id!r}")
-    recall = [Recall()] if NOTE in run.transcript.notes and not in_force(run) else []
-    run.chain = build_chain([*run.chain.middleware, *recall])
+    middleware = list(run.chain.middleware)
+    if _NOTE in run.transcript.notes:
+        from axar.middleware._compaction import Recall, in_force
+
+        middleware += [] if in_force(run) else [Recall()]
+    run.chain = build_chain(middleware)
     # Storing is the outermost step of the run, so that a stream shows its end only when the turn is safe.
     run.chain.run = partial(turn.around, partial(_answered, run.chain.run))
     return await launch(run, channel)
 
 
 async def compact(begin: Callable[[], Turn], run: Run, strategy: Strategy | None) -> Compacted | None:
+    from axar.middleware._compaction import Compaction, in_force
+
     compaction = in_force(run) or Compaction()
     if strategy:
         compaction = Compaction(compaction._max_tokens, strategy, share=compaction._share, model=compaction._model)
@@ -106,5 +110,5 @@ def copy(source: Transcript, target: Transcript) -> None:
     source.close_all()  # An open call in both could run twice.
     for message in source.messages:
         target.add(message)
-    if NOTE in source.notes:
-        target.note(NOTE, source.notes[NOTE])
+    if _NOTE in source.notes:
+        target.note(_NOTE, source.notes[_NOTE])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import secrets
+import os
 import threading
 from collections import deque
 from typing import Any
@@ -31,7 +31,7 @@ class Turn:
         self.transcript = self.state.transcript
         self.transcript.journal = self
         self._log, self._lease, self._head = log, lease, self.state.head
-        self._name = secrets.token_hex(8)
+        self._name = os.urandom(8).hex()
         self._held: list[Item] = []
         self._run: Run | None = None
         self._counted = Usage()

@@ -9,10 +9,8 @@ from datetime import datetime
 from typing import Any
 
 from axar._runtime.transcript import Transcript
-from axar.compaction import _is_answer, estimate_tokens, segment
+from axar.compaction import _NOTE, _is_answer, estimate_tokens, segment
 from axar.messages import Message, Text
-
-NOTE = "compaction"
 
 
 @dataclass(frozen=True)
@@ -35,14 +33,14 @@ class View:
     @classmethod
     def load(cls, transcript: Transcript, record: Sequence[Message]) -> View:
         view = cls(record, frozenset(map(id, transcript.drafts)))
-        if note := transcript.notes.get(NOTE):
+        if note := transcript.notes.get(_NOTE):
             cut, thin = _find(record, note["cut"]), _find(record, note["thin"])
             return replace(view, cut=cut, thin=thin, summary=note["summary"], recap=note["recap"])
         return view
 
     def remember(self, transcript: Transcript) -> None:
         places = {"cut": _mark(self.record, self.cut), "thin": _mark(self.record, self.thin)}
-        transcript.note(NOTE, {**places, "summary": self.summary, "recap": self.recap})
+        transcript.note(_NOTE, {**places, "summary": self.summary, "recap": self.recap})
 
     def messages(self) -> list[Message]:
         # The summary is made of users' and tools' words, so it gets no more authority than they had.

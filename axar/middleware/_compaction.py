@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import get_args
 
 from axar._declare.overrides import check_model
 from axar._request import Backend, Reply, Request
 from axar._runtime.chain import Middleware, NextModel, Rank
 from axar._runtime.run import Run
-from axar.compaction import estimate_tokens
+from axar.compaction import Strategy, estimate_tokens
 from axar.errors import ContextOverflowError, DefinitionError, ModelError, OutputError
 from axar.events import Compacted
 from axar.middleware._compact_summary import Summariser, summarise
 from axar.middleware._compact_view import View
-
-Strategy = Literal["drop_oldest", "drop_nonessential", "summarize", "hybrid"]
 
 
 class Compaction(Middleware):

@@ -272,7 +272,7 @@ def test_bad_options_are_refused(wrong):
 def test_a_real_model_carries_on_past_its_window(strategy):
     if not (url := os.environ.get("AXAR_TEST_LLAMA_URL")):
         pytest.skip("AXAR_TEST_LLAMA_URL is not set")
-    notes = [text for n in range(60) for text in (f"Parcel {n} went to the depot in Leeds today by van.", "Noted.")]
+    notes = [text for n in range(75) for text in (f"Parcel {n} went to the depot in Leeds today by van.", "Noted.")]
     chat = Conversation(Agent(), history=notes)
     with using(Compaction(strategy=strategy), model="direct:smol", api_base=url, temperature=0):
         result = chat.run_detailed("Which city is the depot in? Answer in one word.")
