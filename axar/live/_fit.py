@@ -1,0 +1,28 @@
+"""What an agent declares, held against what a live session can honour."""
+
+from __future__ import annotations
+
+from axar._builtin.guards import Guard
+from axar._declare.spec import _ALWAYS
+from axar._runtime.chain import Middleware
+from axar._runtime.run import Run
+from axar.errors import DefinitionError
+from axar.middleware._limits import Limits
+
+
+def check_fit(run: Run) -> None:
+    """Refuse what promises to check the words, and warn of all else that will have no effect."""
+    if not run.shape.is_text:
+        raise DefinitionError(f"{run.name}: has a typed output, and speech is not one. Use an agent whose Out is str.")
+    for item in run.chain.middleware:
+        if isinstance(item, Guard):
+            raise DefinitionError(
+                f"{run.name}: has a guard, and live audio passes before any guard could read it. "
+                "Use an agent without guards, and check actions with tool middleware or approvals."
+            )
+        for hook in () if isinstance(item, Limits) or item in _ALWAYS else ("model", "output"):
+            if getattr(type(item), hook) is not getattr(Middleware, hook):
+                run.warn(f"The `{hook}` hook of {type(item).__name__} is not called in a live session.")
+    for name in ("stop", "logprobs", "thinking", "tool_choice"):
+        if getattr(run.settings, name) is not None and (name, run.settings.tool_choice) != ("tool_choice", "none"):
+            run.warn(f"A live session does not take {name}, so it was left out.")

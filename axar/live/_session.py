@@ -1,0 +1,241 @@
+"""A live session: one run of an agent, whose model turns come from a socket."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from typing import Any, Self
+
+from axar._declare.launch import RESUME, equip, prepare
+from axar._request import Reply, Request
+from axar._runtime.chain import Chain, wrap
+from axar._runtime.dispatch import invoke
+from axar._runtime.history import HistoryItem
+from axar._runtime.loop import execute, read
+from axar._runtime.run import Run
+from axar._runtime.step import send
+from axar._runtime.transcript import Transcript
+from axar.agent import Agent
+from axar.backends._failures import Fault
+from axar.backends._history import Json
+from axar.errors import DefinitionError, InputError, ModelError
+from axar.events import Event, RunWarning, ThinkingDelta
+from axar.live._calls import Calls
+from axar.live._events import Audio, Inbox, InputTranscript, Interrupted, OutputTranscript, TurnComplete
+from axar.live._fit import check_fit
+from axar.live._frames import Content, setup
+from axar.live._link import Link
+from axar.live._record import Record
+from axar.messages import Message
+from axar.middleware._limits import Limits
+from axar.results import Usage
+
+_FRAME_BYTES = 2**16
+
+
+@asynccontextmanager
+async def connect(
+    agent: Agent[Any, Any], *, voice: str | None = None, history: Iterable[HistoryItem] = ()
+) -> AsyncIterator[Session]:
+    """Open a voice session with an agent whose model is a Gemini Live one.
+
+    Args:
+        agent: Its prompts, tools, tool middleware and `Approver` apply.
+        voice: One of Google's voices, such as `"Kore"`.
+        history: Earlier messages to start from.
+    """
+    if isinstance(agent, type) or not isinstance(voice, str | None):
+        raise DefinitionError(
+            "connect: takes an agent instance, and a voice's name. Write connect(Helper(), voice='Kore')."
+        )
+    run = prepare(agent, RESUME, history=history)
+    check_fit(run)
+    link = Link(run)
+    await equip(run)
+    if run.settings.tool_choice == "none":
+        run.tools, run.provider_tools = {}, []
+    session = Session(run, link, setup(run, link.model, voice))
+    try:
+        await session._open.wait()
+        if not session._began:
+            raise session._failure() or ModelError(f"{run.name}: middleware ended the run before it connected.")
+        yield session
+    finally:
+        session._stop.set()
+        await asyncio.wait([session._task])
+    if not session._told and (error := session._failure()):
+        raise error
+
+
+class Session:
+    """What `connect` gives. Iterate over it for events, until the server closes it."""
+
+    def __init__(self, run: Run, link: Link, setup: Json) -> None:
+        self._run, self._link, self._setup = run, link, setup
+        self._record, self._inbox = Record(run.messages), Inbox()
+        # `_open` is clear while a socket is being opened, and set for good once the session is over.
+        self._open, self._stop = asyncio.Event(), asyncio.Event()
+        self._calls = Calls(run, self._record, self._send, self._watch)
+        self._error: BaseException | None = None
+        self._began = self._told = self._typed_last = False
+        self._turn_usage = Usage()
+        for warning in run.warnings:
+            self._inbox.put(RunWarning(warning))
+        run.chain = Chain(run.chain.middleware, self._serve, send, invoke, read)
+        self._task = asyncio.create_task(execute(run))
+        self._task.add_done_callback(self._ended)
+
+    @property
+    def messages(self) -> list[Message]:
+        """The history and the transcript so far, fit for `history=` or a `Conversation`."""
+        return self._record.messages()
+
+    @property
+    def usage(self) -> Usage:
+        """What the session and its subagents have used so far."""
+        return self._run.usage
+
+    @property
+    def warnings(self) -> list[str]:
+        """Repairs, and declarations that have no effect here."""
+        return self._run.warnings
+
+    async def send_audio(self, pcm: bytes | bytearray | memoryview, rate: int = 16000) -> None:
+        """Send 16-bit little-endian mono samples, `rate` to the second. The server notices when speech ends."""
+        if not isinstance(rate, int) or not 1000 <= rate <= 768_000:
+            raise InputError(f"send_audio: rate={rate!r} is not allowed. Give samples a second, such as 16000.")
+        fits = isinstance(pcm, bytes | bytearray | memoryview) and memoryview(pcm).format in ("B", "h", "<h")
+        if not fits or len(data := bytes(pcm)) % 2 or (data[:4], data[8:12]) == (b"RIFF", b"WAVE"):
+            raise InputError("send_audio: this is not raw PCM. Give bytes of whole 16-bit samples, with no WAV header.")
+        self._typed_last = False
+        for start in range(0, len(data), _FRAME_BYTES):
+            encoded = base64.b64encode(data[start : start + _FRAME_BYTES]).decode()
+            await self._send({"realtimeInput": {"audio": {"data": encoded, "mimeType": f"audio/pcm;rate={rate}"}}})
+
+    async def send_text(self, text: str) -> None:
+        """Send a whole turn as text. It interrupts the model, which answers by voice."""
+        if not isinstance(text, str) or not text.strip():
+            raise InputError("send_text: the text is empty or no string. Give something to say.")
+        turn = {"turns": [{"role": "user", "parts": [{"text": text}]}], "turnComplete": True}
+        await self._wait_until_open()
+        self._record.hear(Message.user(text))
+        self._typed_last, self._link.busy, self._link.current = True, True, False
+        await self._send({"realtimeInput": {"text": text}} if self._link.realtime_text else {"clientContent": turn})
+
+    async def end_turn(self) -> None:
+        """Say that the audio has stopped, so that the model need not wait for silence. More may follow later."""
+        if not self._typed_last:
+            await self._send({"realtimeInput": {"audioStreamEnd": True}})
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        while not self._inbox.items:
+            if self._task.done():
+                raise self._failure() or StopAsyncIteration
+            self._inbox.filled.clear()
+            await self._inbox.filled.wait()
+        return self._inbox.take()
+
+    async def _wait_until_open(self) -> None:
+        while not self._open.is_set():
+            await self._open.wait()
+        if self._task.done():
+            raise self._failure() or ModelError(f"{self._run.name}: the session is closed. Connect again.")
+
+    async def _send(self, frame: Json) -> None:
+        while True:
+            await self._wait_until_open()
+            socket = self._link.socket
+            if await self._link.send(frame):
+                return await asyncio.sleep(0)  # A send seldom waits, and a loop of them would starve the listener.
+            # The listener reads on to the socket's end, and then opens another or ends the session.
+            if socket is self._link.socket and not self._task.done():
+                self._open.clear()
+                self._inbox.has_room.set()
+
+    def _failure(self) -> BaseException | None:
+        self._told = True
+        return None if self._task.cancelled() else self._task.exception()
+
+    def _ended(self, task: asyncio.Task[Any]) -> None:
+        _ = task.cancelled() or task.exception()  # Or asyncio logs one that the caller's own error has displaced.
+        self._open.set()
+        self._inbox.filled.set()
+
+    async def _serve(self, run: Run) -> str:
+        """In place of the loop, so that `run` hooks wrap the whole session."""
+        run.channel = self._inbox
+        listener = asyncio.create_task(self._listen())
+        listener.add_done_callback(self._watch)
+        try:
+            await self._stop.wait()
+        finally:
+            await self._calls.stop(listener)
+            run.channel, run.transcript = None, Transcript(self.messages)
+            await self._link.close()
+        if self._error:
+            raise self._link.explain(self._error) if isinstance(self._error, Fault) else self._error
+        return next((message.text for message in reversed(run.messages) if message.role == "assistant"), "")
+
+    def _watch(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            self._error = self._error or error
+            self._stop.set()
+
+    async def _listen(self) -> None:
+        link = self._link
+        while True:
+            await link.open(self._setup, self.messages)
+            self._began = True
+            self._open.set()
+            try:
+                while frame := await link.receive(bool(self._calls.running)):
+                    usage = frame.usage_metadata.priced(link.model) if frame.usage_metadata else None
+                    self._take(frame.server_content, usage)
+                    if usage:
+                        await _charge(self._run, usage)
+                    self._calls.take(frame)
+                    if self._open.is_set():
+                        await self._inbox.has_room.wait()
+            except EOFError:
+                return self._stop.set()
+            self._open.clear()
+            if not link.handle:  # A new session would know nothing of these calls.
+                await self._calls.stop()
+            if not link.current and (link.busy or link.handle):
+                self._run.warn("The server ended the connection before it had saved the last turn, which may be lost.")
+
+    def _take(self, content: Content, usage: Usage | None) -> None:
+        record, put = self._record, self._inbox.put
+        if usage:
+            self._run.spend(usage)
+            self._turn_usage += usage
+        if text := content.input_transcription.text:
+            record.hear(text)
+            put(InputTranscript(text))
+        for part in (*content.model_turn.parts, content.output_transcription):
+            if part.text:
+                (record.thought if part.thought else record.said).append(part.text)
+                put(ThinkingDelta(part.text) if part.thought else OutputTranscript(part.text))
+            if part.inline_data.data and part.inline_data.mime_type.startswith("audio/"):
+                put(Audio(part.inline_data.data, part.inline_data.rate))
+        if content.interrupted:
+            record.end_reply(interrupted=True)
+            put(Interrupted())
+        if content.turn_complete:
+            record.end_reply()
+            put(TurnComplete(self._turn_usage))
+            self._turn_usage = Usage()
+
+
+async def _charge(run: Run, usage: Usage) -> None:
+    """Put a turn before the run's budgets, as if it were the reply to a request."""
+
+    async def reply(run: Run, request: Request) -> Reply:
+        return Reply(Message.assistant(""), usage=usage)
+
+    await wrap("model", [item for item in run.chain.middleware if isinstance(item, Limits)], reply)(run, run.request())
