@@ -22,10 +22,11 @@ Write one tag for each call, then stop: the result comes in the next message. It
 When you have the results that you need, answer without any tag."""
 # It shows no result, because weak models then write one of their own in place of the call.
 _EXAMPLE = """For example, if you had a tool count_pages and were asked how long the book Emma is, you would reply:
-<tool_call>{"name": "count_pages", "arguments": {"title": "Emma"}}</tool_call>
-You do not know what the tools know, so never guess: begin your reply with the call."""
+<tool_call>{"name": "count_pages", "arguments": {"title": "Emma"}}</tool_call>"""
+# Only until there is a result, or weak models make the same call again and again.
+_URGING = "You do not know what the tools know, so never guess: begin your reply with the call."
 # Without this after the results, weak models only repeat them, tags and all.
-_REMINDER = "\nNow use the result to answer the question in your own words, or call another tool if you need to."
+_REMINDER = "\nUnless you need a different tool, now answer the question in your own words, using this result."
 _GUIDANCE = {"full": f"{_RULES}\n\n{_EXAMPLE}", "brief": _RULES, "minimal": _LINE}
 
 
@@ -81,8 +82,10 @@ class TextTools(Middleware):
             plain = replace(plain, messages=_as_text(request.messages, reminder))
         if tools:
             texts = [request.system, "You have these tools:", *map(_describe, tools), _GUIDANCE[self.guidance]]
-            choice = request.settings.tool_choice
-            if choice not in (None, "auto") and not _turn(request)[0]:
+            choice, has_result = request.settings.tool_choice, _turn(request)[0]
+            if self.guidance == "full" and not has_result:
+                texts[-1] += f"\n{_URGING}"
+            if choice not in (None, "auto") and not has_result:
                 texts.append(f"Begin by calling {'a tool' if choice == 'required' else choice}.")
             plain = replace(plain, system="\n\n".join(filter(None, texts)))
         # A reply that is held to a schema has no room for a call.
