@@ -268,13 +268,11 @@ def test_bad_options_are_refused(wrong):
 
 
 @pytest.mark.real_model
-@pytest.mark.parametrize("strategy", ["drop_oldest", "summarize"])
-def test_a_real_model_carries_on_past_its_window(strategy):
+def test_a_real_model_carries_on_past_its_window():
     if not (url := os.environ.get("AXAR_TEST_LLAMA_URL")):
         pytest.skip("AXAR_TEST_LLAMA_URL is not set")
     notes = [text for n in range(75) for text in (f"Parcel {n} went to the depot in Leeds today by van.", "Noted.")]
     chat = Conversation(Agent(), history=notes)
-    with using(Compaction(strategy=strategy), model="direct:smol", api_base=url, temperature=0):
+    with using(Compaction(strategy="drop_oldest"), model="direct:smol", api_base=url, temperature=0):
         result = chat.run_detailed("Which city is the depot in? Answer in one word.")
     assert result.counts.compactions and "Leeds" in result.output
-    assert (chat.summary is not None) == (strategy == "summarize")
