@@ -21,7 +21,8 @@ docs: $(READY)
 	$(BIN)/mkdocs build --strict
 
 bench: $(READY) .venv-peers/.ready
-	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python -m compileall -q axar benchmarks
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 # Names and versions only, so that the files work with any package index.
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate

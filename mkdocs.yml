@@ -1,0 +1,100 @@
+site_name: axar
+site_description: Typed LLM agents as ordinary classes, and extraction that shows its evidence
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections, navigation.footer]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+
+validation:
+  anchors: warn
+  omitted_files: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            filters: ["!^_"]
+            heading_level: 2
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_root_toc_entry: false
+            show_signature_annotations: true
+            show_source: false
+            docstring_section_style: list
+
+nav:
+  - Quick start: index.md
+  - Agents:
+      - agents.md
+      - prompts.md
+      - tools.md
+      - output.md
+      - streaming.md
+      - models.md
+      - local-models.md
+      - testing.md
+  - Extraction:
+      - extraction.md
+      - documents.md
+      - batches.md
+      - command-line.md
+  - Conversations:
+      - conversations.md
+      - stores.md
+      - approvals.md
+      - attachments.md
+      - compaction.md
+      - live.md
+  - Orchestration:
+      - subagents.md
+      - outside-tools.md
+      - guards.md
+      - thinking.md
+      - text-tools.md
+      - presets.md
+  - Operations:
+      - middleware.md
+      - operations-keys.md
+      - operations-fallback.md
+      - operations-cache.md
+      - operations-limits.md
+      - operations-tracing.md
+      - operations-faults.md
+  - Background:
+      - recipes.md
+      - coming-from.md
+      - speed.md
+      - limits.md
+      - how-it-works.md
+      - contributing.md
+  - Reference:
+      - reference/axar.md
+      - reference/results.md
+      - reference/messages.md
+      - reference/events.md
+      - reference/errors.md
+      - reference/tools.md
+      - reference/middleware.md
+      - reference/backends.md
+      - reference/stores.md
+      - reference/batch.md
+      - reference/compaction.md
+      - reference/live.md
+      - reference/testing.md
