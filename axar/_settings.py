@@ -73,7 +73,7 @@ class Settings:
         if self.api_base:
             url = urlsplit(self.api_base)
             shown["api_base"] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
-        public: dict[str, Any] = _without_secrets(shown)
+        public: dict[str, Any] = without_secrets(shown)
         return public
 
     def updated(self, changes: Mapping[str, Any]) -> Settings:
@@ -90,15 +90,13 @@ class Settings:
         return f"Settings({', '.join(f'{name}={value!r}' for name, value in self.public().items())})"
 
 
-_SECRET_NAME = re.compile(
-    r"(?i)(api.?key|access.?key|secret|password|credential|authorization|headers$|(^|[_-])token$)"
-)
+SECRET_NAME = re.compile(r"(?i)(api.?key|access.?key|secret|password|credential|authorization|headers$|(^|[_-])token$)")
 
 
-def _without_secrets(value: Any) -> Any:
+def without_secrets(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {name: _without_secrets(item) for name, item in value.items() if not _SECRET_NAME.search(str(name))}
-    return [_without_secrets(item) for item in value] if isinstance(value, (list, tuple)) else value
+        return {name: without_secrets(item) for name, item in value.items() if not SECRET_NAME.search(str(name))}
+    return [without_secrets(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
 _Rule = tuple[Callable[[Any], bool], str]

@@ -12,7 +12,7 @@ from axar.errors import ModelError
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 8.0
 # A provider that asks for a longer wait gets none: the caller, or a fallback, can do better than to hang.
-_LONGEST_RETRY_AFTER = 120.0
+LONGEST_RETRY_AFTER = 120.0
 # Our own generator, so that a user's seeded one is not disturbed and forked workers do not move in step.
 _jitter = random.SystemRandom()
 
@@ -27,11 +27,7 @@ class Retries(Middleware):
                 return await next(run, request)
             except ModelError as error:
                 asked = error.retry_after
-                if (
-                    not error.retryable
-                    or retries >= request.settings.max_retries
-                    or (asked or 0) > _LONGEST_RETRY_AFTER
-                ):
+                if not error.retryable or retries >= request.settings.max_retries or (asked or 0) > LONGEST_RETRY_AFTER:
                     raise
                 run.retrying(error)
             backoff = min(_FIRST_WAIT * 2 ** min(retries, 10), _LONGEST_WAIT) * _jitter.uniform(0.5, 1)

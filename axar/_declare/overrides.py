@@ -120,7 +120,7 @@ def _fill_in(
     model = model or outer_model or os.environ.get("AXAR_MODEL")
     if not model:
         model, outer = parent.backend, outer | endpoint_of(parent)
-    if "api_base" in declared or _provider(model) != _provider(outer_model or parent.backend):
+    if "api_base" in declared or provider_prefix(model) != provider_prefix(outer_model or parent.backend):
         outer = without_endpoint(outer)
     return model, outer | declared
 
@@ -129,5 +129,5 @@ def endpoint_of(run: Run) -> dict[str, Any]:
     return {name: getattr(run.settings, name) for name in ENDPOINT}
 
 
-def _provider(model: str | Backend) -> str:
+def provider_prefix(model: str | Backend) -> str:
     return re.split("[:/]", resolve(model).name)[0]

@@ -31,7 +31,7 @@ from axar.tools._tool import Tool, ToolSource
 
 _METHODS = ("run", "arun", "run_detailed", "arun_detailed", "stream", "astream")
 _DECORATORS = ("model", "system_prompt", "output", "tool", "toolset", "subagent", "guard", "use", "preset")
-_ALWAYS = (Approval(), Thinking(), Retries())
+ALWAYS = (Approval(), Thinking(), Retries())
 _UNSET: Any = object()
 
 
@@ -165,7 +165,7 @@ def _compile(cls: type, alias: Any) -> AgentSpec:
 
 
 def _built_in(members: Mapping[str, Any], output_type: Any) -> list[Middleware]:
-    middleware: list[Middleware] = [*_ALWAYS]
+    middleware: list[Middleware] = [*ALWAYS]
     if guards := {name: mark.stage for name, mark in members.items() if isinstance(mark, marks.GuardMark)}:
         middleware.append(MethodGuards(guards))
     if has_cited(output_type):

@@ -16,6 +16,8 @@ from axar.tools._tool import ToolContext, ToolResult, to_return
 
 # After one call has failed the run, the time that the others get to finish, so that their effects are on record.
 _GRACE_SECONDS = 1.0
+# The key in `run.state` that marks this.
+FAILED = "a tool call failed"
 
 
 async def settle(run: Run) -> str | None:
@@ -25,10 +27,10 @@ async def settle(run: Run) -> str | None:
         return None
     try:
         if len(calls) == 1:
-            problems = [await _settle_one(run, *calls.popitem(), None)]
+            problems = [await settle_one(run, *calls.popitem(), None)]
         else:
             turn = asyncio.Lock()
-            problems = await _together([_settle_one(run, key, call, turn) for key, call in calls.items()])
+            problems = await _together([settle_one(run, key, call, turn) for key, call in calls.items()])
     except BaseException as error:
         if not isinstance(error, ApprovalRequired):
             run.transcript.close_all()
@@ -55,7 +57,7 @@ async def _together(work: list[Awaitable[str | None]]) -> list[str | None]:
     return [task.result() for task in tasks]
 
 
-async def _settle_one(run: Run, key: str, raw: ToolCall, turn: asyncio.Lock | None) -> str | None:
+async def settle_one(run: Run, key: str, raw: ToolCall, turn: asyncio.Lock | None) -> str | None:
     if run.transcript.started(key):
         run.emit(ToolEnd(run.transcript.close(key, raw)))
         return None
@@ -65,7 +67,7 @@ async def _settle_one(run: Run, key: str, raw: ToolCall, turn: asyncio.Lock | No
         tool = call.tool
         alone = not tool.parallel if tool.parallel is not None else tool._blocking
         async with turn if turn and alone else contextlib.nullcontext():
-            if run.state.get(_FAILED):
+            if run.state.get(FAILED):
                 return None
             result = to_return(raw, await _through_middleware(run, call), tool.max_result)
     except (Retry, ToolError) as error:
@@ -77,15 +79,12 @@ async def _settle_one(run: Run, key: str, raw: ToolCall, turn: asyncio.Lock | No
     return problem
 
 
-_FAILED = "a tool call failed"
-
-
 async def _through_middleware(run: Run, call: Call) -> ToolResult:
     try:
         return await run.chain.tool(run, call)
     except Exception as error:
         if not isinstance(error, (Retry, ToolError, ApprovalRequired)):
-            run.state[_FAILED] = True  # Calls that still wait for their turn must not start.
+            run.state[FAILED] = True  # Calls that still wait for their turn must not start.
         raise
 
 

@@ -17,15 +17,17 @@ from axar.errors import DefinitionError
 T = TypeVar("T")
 
 # The inbox of the thread that is blocked in `run()`. It executes sync tools, so they can use its sqlite3 connections.
-_caller: contextvars.ContextVar[Blocking[Any] | None] = contextvars.ContextVar("axar_caller", default=None)
+blocked_caller: contextvars.ContextVar[Blocking[Any] | None] = contextvars.ContextVar("axar_caller", default=None)
 
 
 async def call_user(function: Callable[[], Any], *, blocking: bool, own_thread: bool = False) -> Any:
     """Call a user's function without blocking the event loop, and await what it gives if that is awaitable."""
     if blocking:
         job = Job(function)
-        job.context.run(_caller.set, None)  # Runs that it starts must not wait for a thread that is busy with it.
-        caller = _caller.get()
+        job.context.run(
+            blocked_caller.set, None
+        )  # Runs that it starts must not wait for a thread that is busy with it.
+        caller = blocked_caller.get()
         if caller and not caller.done and not own_thread:
             caller.inbox.put(job)
         else:
@@ -48,7 +50,7 @@ class Blocking(Generic[T]):
     def start(self, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
         _refuse_to_block_the_run()
         context = contextvars.copy_context()
-        context.run(_caller.set, self)
+        context.run(blocked_caller.set, self)
         self._loop = background.get()
         self._loop.call_soon_threadsafe(self._begin, work, context=context)
 

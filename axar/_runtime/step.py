@@ -37,7 +37,7 @@ async def ask(run: Run) -> Reply:
         request = replace(request, on_delta=on_delta)
     reply = await run.chain.model(run, request)
     if reply.message.tool_calls:
-        reply = replace(reply, message=_with_distinct_ids(reply.message))
+        reply = replace(reply, message=with_distinct_ids(reply.message))
     if display:
         await display.end(reply.message)
     for warning in reply.warnings:
@@ -68,7 +68,7 @@ def _check_finish(run: Run, reply: Reply, raw: str) -> None:
         run.warn("The answer was cut off at the token limit. Raise max_tokens to get all of it.")
 
 
-def _with_distinct_ids(message: Message) -> Message:
+def with_distinct_ids(message: Message) -> Message:
     """Some models send no call ids, or the same one twice."""
     seen: set[str] = set()
     parts: list[Part] = []

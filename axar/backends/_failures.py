@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from axar._settings import _SECRET_NAME, Settings
+from axar._settings import SECRET_NAME, Settings
 from axar.errors import AuthError, AxarError, ContextOverflowError, ModelError, RateLimitError, RefusalError
 
 _OVERFLOW = re.compile(
@@ -111,6 +111,6 @@ def _secrets(settings: Settings) -> Iterator[str]:
 def _strings(value: Any, secret: bool) -> Iterator[str]:
     if isinstance(value, Mapping):
         for name, item in value.items():
-            yield from _strings(item, secret or bool(_SECRET_NAME.search(str(name))))
+            yield from _strings(item, secret or bool(SECRET_NAME.search(str(name))))
     elif secret and isinstance(value, str):
         yield value.strip().removeprefix("Bearer ")

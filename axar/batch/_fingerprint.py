@@ -14,7 +14,7 @@ from axar._output.shape import adapter_for
 from axar._request import Request
 from axar._runtime.chain import Middleware, Rank
 from axar._runtime.run import Run
-from axar._settings import Settings, _without_secrets
+from axar._settings import Settings, without_secrets
 from axar._sources.cited import Outline
 from axar.batch._codec import Codec
 from axar.messages import Message, ToolReturn
@@ -92,7 +92,7 @@ def _said(messages: Iterable[Message]) -> bytes:
 def _described(item: Middleware) -> Any:
     """Its class, options and examples. The numbers in a user's middleware may as well be counters."""
     kinds = (str, int, float) if type(item).__module__.startswith("axar.") else str
-    options = _without_secrets({name: value for name, value in vars(item).items() if isinstance(value, kinds)})
+    options = without_secrets({name: value for name, value in vars(item).items() if isinstance(value, kinds)})
     options.pop("concurrency", None)
     examples = [example for example in getattr(item, "examples", None) or () if isinstance(example, Message)]
     return type(item).__name__, options, _said(examples)

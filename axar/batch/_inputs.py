@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from axar._runtime.drivers import _caller, call_user
+from axar._runtime.drivers import blocked_caller, call_user
 from axar._threads import Job
 from axar.errors import InputError
 
@@ -36,7 +36,7 @@ async def feed(inputs: Any, room: Callable[[], Awaitable[int]], start: Callable[
             start(item)
             await room()
     # Under `arun_batch`, a cursor belongs to the loop's thread.
-    elif isinstance(inputs, (list, tuple, range)) or (isinstance(inputs, sqlite3.Cursor) and not _caller.get()):
+    elif isinstance(inputs, (list, tuple, range)) or (isinstance(inputs, sqlite3.Cursor) and not blocked_caller.get()):
         for item in inputs:
             start(item)
             await room()
@@ -62,7 +62,7 @@ async def _feed_from_thread(inputs: Any, room: Callable[[], Awaitable[int]], sta
         inbox.put(job := Job(function))
         return job.result()
 
-    call = partial(call_user, blocking=True) if _caller.get() else on_thread
+    call = partial(call_user, blocking=True) if blocked_caller.get() else on_thread
     if call is on_thread:
         threading.Thread(target=_serve, args=(inbox,), name="axar-inputs", daemon=True).start()
     try:

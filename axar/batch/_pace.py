@@ -6,7 +6,7 @@ import asyncio
 import time
 from collections import defaultdict
 
-from axar._builtin.retries import _LONGEST_RETRY_AFTER
+from axar._builtin.retries import LONGEST_RETRY_AFTER
 from axar._request import Reply, Request
 from axar._runtime.chain import Middleware, NextModel, Rank
 from axar._runtime.run import Run
@@ -18,7 +18,7 @@ _MOST_EXCUSES = 8
 
 def passes(error: RateLimitError) -> bool:
     """Whether a limit is worth waiting for."""
-    return error.retryable and (error.retry_after or 0) <= _LONGEST_RETRY_AFTER
+    return error.retryable and (error.retry_after or 0) <= LONGEST_RETRY_AFTER
 
 
 class _Window:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from axar._runtime.dispatch import _settle_one
+from axar._runtime.dispatch import settle_one
 from axar._runtime.run import Run, current_run
 from axar.backends._history import Json
 from axar.errors import LimitError
@@ -55,7 +55,7 @@ class Calls:
 
     async def _answer(self, run: Run, key: str, call: ToolCall, id: str) -> None:
         current_run.set(run)
-        await _settle_one(run, key, call, self._alone)
+        await settle_one(run, key, call, self._alone)
         # Either another call has failed the session, or this one was cancelled and finished all the same.
         if key in run.transcript.open_calls() or ((task := asyncio.current_task()) and task.cancelling()):
             return

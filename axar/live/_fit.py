@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from axar._builtin.guards import Guard
-from axar._declare.spec import _ALWAYS
+from axar._declare.spec import ALWAYS
 from axar._runtime.chain import Middleware
 from axar._runtime.run import Run
 from axar.errors import DefinitionError
@@ -20,7 +20,7 @@ def check_fit(run: Run) -> None:
                 f"{run.name}: has a guard, and live audio passes before any guard could read it. "
                 "Use an agent without guards, and check actions with tool middleware or approvals."
             )
-        for hook in () if isinstance(item, Limits) or item in _ALWAYS else ("model", "output"):
+        for hook in () if isinstance(item, Limits) or item in ALWAYS else ("model", "output"):
             if getattr(type(item), hook) is not getattr(Middleware, hook):
                 run.warn(f"The `{hook}` hook of {type(item).__name__} is not called in a live session.")
     for name in ("stop", "logprobs", "thinking", "tool_choice"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from axar._runtime.step import _with_distinct_ids
+from axar._runtime.step import with_distinct_ids
 from axar._runtime.transcript import Transcript
 from axar.messages import Message, Part, Text, Thought, ToolCall
 
@@ -60,7 +60,7 @@ class Record:
         thought, text = "".join(self.thought).strip(), "".join(self.said).strip()
         parts: list[Part] = [*([Thought(thought)] if thought else []), *([Text(text)] if text else []), *calls]
         if text or calls:
-            yield _with_distinct_ids(Message("assistant", tuple(parts)))
+            yield with_distinct_ids(Message("assistant", tuple(parts)))
 
 
 def _user(items: list[str | Message]) -> Iterator[Message]:

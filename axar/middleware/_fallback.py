@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
-from axar._declare.overrides import _provider, check_model
+from axar._declare.overrides import check_model, provider_prefix
 from axar._request import Backend, Reply, Request
 from axar._runtime.chain import Middleware, NextModel, Rank
 from axar._runtime.run import Run
@@ -37,7 +37,7 @@ class Fallback(Middleware):
                 raise DefinitionError("Fallback: needs models. Give each as a name, or as a pair (name, {settings}).")
             check_model("Fallback", model, {**settings, **own})
             self._models.append((resolve(model), {**settings, **own}))
-        if settings.keys() & ENDPOINT and len({_provider(backend) for backend, _ in self._models}) > 1:
+        if settings.keys() & ENDPOINT and len({provider_prefix(backend) for backend, _ in self._models}) > 1:
             raise DefinitionError(
                 "Fallback: one api_key, api_base or extra would go to several providers. "
                 "Give each model its own, as a pair (name, {settings})."

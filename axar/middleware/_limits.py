@@ -12,8 +12,8 @@ from typing import Any, ClassVar
 
 from axar._request import Reply, Request
 from axar._runtime.chain import Middleware, NextModel, NextRun, NextTool, Rank
-from axar._runtime.dispatch import _FAILED
-from axar._runtime.drivers import _caller
+from axar._runtime.dispatch import FAILED
+from axar._runtime.drivers import blocked_caller
 from axar._runtime.run import Call, Run
 from axar._runtime.transcript import NOT_RUN
 from axar.backends._remote import RemoteBackend
@@ -91,7 +91,7 @@ class Limits(Middleware):
         meter.started = meter.started or time.time()
         if (left := meter.started + self.seconds - time.time()) <= 0:
             raise self._error(run.name, "seconds")
-        token = _caller.set(None)  # A caller that is stuck in a tool could not be told that time is up.
+        token = blocked_caller.set(None)  # A caller that is stuck in a tool could not be told that time is up.
         try:
             async with asyncio.timeout(left) as limit:
                 return await next(run)
@@ -100,7 +100,7 @@ class Limits(Middleware):
                 raise
             raise self._error(run.name, "seconds") from None
         finally:
-            _caller.reset(token)
+            blocked_caller.reset(token)
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         meter, backend = self._meter(run), request.backend
@@ -138,7 +138,7 @@ class Limits(Middleware):
             await (gate := own or meter.gate).enter()
         token = _lent.set({**lent, meter: Gate(1)})
         try:
-            if run.state.get(_FAILED):
+            if run.state.get(FAILED):
                 raise ToolError(NOT_RUN)
             self._count(run, call, meter)
             return await next(run, call)
