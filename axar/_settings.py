@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -140,7 +139,9 @@ def check_settings(where: str, settings: Mapping[str, Any]) -> None:
     """Refuse a misspelt setting or a value of the wrong kind."""
     for name, value in settings.items():
         if name not in _RULES:
-            close = difflib.get_close_matches(name, _RULES, n=1)
+            from difflib import get_close_matches
+
+            close = get_close_matches(name, _RULES, n=1)
             mend = f"Did you mean {close[0]!r}?" if close else f"The settings are {', '.join(_RULES)}."
             raise DefinitionError(f"{where}: {name!r} is no setting. {mend} A provider's own options go in extra={{}}.")
         fits, wanted = _RULES[name]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from axar._builtin.guards import Stage
@@ -16,13 +16,15 @@ T = TypeVar("T")
 How = Literal["replace", "prepend", "append"]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class ModelMark:
+    """`@model`."""
+
     model: str | Backend | None
-    settings: Mapping[str, Any] = field(repr=False)
+    settings: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class PromptMark:
     """Fixed `text`, or the `attribute` of a method that gives it."""
 
@@ -32,24 +34,28 @@ class PromptMark:
     attribute: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class OutputMark:
     """Only the options that were given, so that a subclass can change one and keep the rest."""
 
     options: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class ToolsetMark:
+    """`@toolset`; it has no sources on a method."""
+
     sources: tuple[Any, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class UseMark:
+    """`@use`."""
+
     middleware: tuple[Middleware, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class PresetMark:
     """`layer` is a class with ordinary declarations, which counts as the furthest ancestor."""
 
@@ -57,12 +63,14 @@ class PresetMark:
     layer: type
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class GuardMark:
+    """`@guard`."""
+
     stage: Stage
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False)
 class SubagentMark:
     """`build(agent, attribute, mark)` gives the tool when a run starts."""
 

@@ -9,7 +9,6 @@ from types import MappingProxyType
 from typing import Any, Literal, get_origin
 
 from axar._builtin.approval import Approval
-from axar._builtin.citations import Citations
 from axar._builtin.guards import MethodGuards
 from axar._builtin.retries import Retries
 from axar._builtin.thinking import Thinking
@@ -169,6 +168,8 @@ def _built_in(members: Mapping[str, Any], output_type: Any) -> list[Middleware]:
     if guards := {name: mark.stage for name, mark in members.items() if isinstance(mark, marks.GuardMark)}:
         middleware.append(MethodGuards(guards))
     if has_cited(output_type):
+        from axar._builtin.citations import Citations  # Here, so that other agents start faster.
+
         middleware.append(Citations())
     return middleware
 

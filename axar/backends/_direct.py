@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
+from axar._extras import collector_paused
 from axar._request import Request
 from axar._settings import Settings
 from axar._threads import in_thread
@@ -39,7 +40,7 @@ class DirectBackend(RemoteBackend):
 
     async def prepare(self) -> None:
         global _http
-        _http = _http or await in_thread(import_module, "axar.backends._http")
+        _http = _http or await in_thread(collector_paused()(import_module), "axar.backends._http")
 
     def _dialect(self, request: Request) -> Dialect:
         url = _url(request.settings, "")

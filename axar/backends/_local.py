@@ -133,7 +133,8 @@ class LocalBackend(Backend):
 
     def _decode(self, messages: list[dict[str, str]], options: dict[str, Any], emit: Callable[[str], bool]) -> Reply:
         """Generate on a worker thread, for as long as `emit` says that someone is listening."""
-        text, finish, usage = "", None, None
+        text, usage = "", None
+        finish: Any = None
         with self._lock:
             try:
                 request = _engine().ChatCompletionRequest(messages, "default", stream=True, **options)

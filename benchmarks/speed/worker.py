@@ -14,7 +14,7 @@ from benchmarks.speed import task
 from benchmarks.speed.contenders import OURS, PEERS, axar_agent
 
 BATCH_ROWS, BATCH_CONCURRENCY = 2000, 32
-_SECONDS_A_ROUND = 0.5
+_SECONDS_A_ROUND = 0.1
 
 
 def check(results: list[Any], size: int) -> None:
@@ -31,7 +31,7 @@ async def cpu_ms(once: Any, job: str) -> float:
     started = time.process_time()
     while not results or time.process_time() - started < _SECONDS_A_ROUND:
         results.append(await once(text))
-    await asyncio.sleep(0.05)
+    await asyncio.sleep(0.01)
     spent = time.process_time() - started
     check(results, size)
     assert len(task.looked_up) == len(results) * task.TOOL_STEPS * (job == "tools")

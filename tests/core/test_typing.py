@@ -60,6 +60,7 @@ async def main(question: Question) -> None:
     with agent.stream(question) as stream:
         assert_type(stream.result.output, Advice)
     assert_type(extractor(Advice).run("x"), Advice)
+    assert_type(extractor(Question | Advice).run("x"), Question | Advice)
     assert_type(Conversation(agent).run(question), Advice)
     assert_type(run_batch(agent, [question])[0].output, Advice | None)
     agent.run("text")  # wrong
