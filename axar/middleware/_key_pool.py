@@ -25,7 +25,8 @@ from axar.backends._history import Json
 from axar.backends._remote import Api, RemoteBackend
 from axar.backends._resolve import resolve
 from axar.errors import DefinitionError, InputError, ModelError, RateLimitError
-from axar.middleware._shared import Gate, address, check_amounts, destination, lock, runs_with
+from axar.middleware._gate import Gate
+from axar.middleware._shared import address, check_amounts, destination, lock, runs_with
 
 T = TypeVar("T")
 # Seconds of rest after a 429 that names no time, and for a key that is out of credit.
@@ -62,7 +63,8 @@ class KeyPool(Middleware):
         api_base: str | None = None,
     ) -> None:
         check_amounts("KeyPool", 1, max_concurrent=max_concurrent)
-        check_amounts("KeyPool", 0, max_queued=max_queued, max_handoffs=max_handoffs)
+        check_amounts("KeyPool", 0, max_queued=max_queued)
+        check_amounts("KeyPool", 0, optional=False, max_handoffs=max_handoffs)
         check_settings("KeyPool", {"api_base": api_base})
         if max_queued is not None and max_concurrent is None:
             raise DefinitionError("KeyPool: nothing queues without max_concurrent. Give it beside max_queued.")

@@ -18,13 +18,14 @@ from axar._runtime.run import Call, Run
 from axar._runtime.transcript import NOT_RUN
 from axar.backends._remote import RemoteBackend
 from axar.errors import LimitError, ToolError
-from axar.middleware._shared import Gate, check_amounts, lock, runs_with
+from axar.middleware._gate import Gate
+from axar.middleware._shared import check_amounts, lock, runs_with
 from axar.results import Usage
 from axar.tools._tool import ToolResult
 
 
 class BudgetSpent(LimitError):
-    """A shared budget has run out: the fault is not this run's, and later runs will fail too."""
+    """A budget allows no more: the fault is not this run's, and later runs will fail too."""
 
 
 @dataclass(eq=False)
@@ -73,15 +74,15 @@ class Limits(Middleware):
     _inherited = True
 
     def __post_init__(self) -> None:
-        counts = ("requests", "tool_calls", "tokens", "subagent_calls", "depth")
-        check_amounts("Limits", 0, whole=True, **{name: getattr(self, name) for name in counts})
+        check_amounts("Limits", 0, requests=self.requests, tool_calls=self.tool_calls, tokens=self.tokens)
+        check_amounts("Limits", 0, subagent_calls=self.subagent_calls, depth=self.depth)
         check_amounts("Limits", 1, parallel_calls=self.parallel_calls)
         check_amounts("Limits", 0, whole=False, dollars=self.dollars, seconds=self.seconds)
         self._common = self._new_meter()
 
     @property
     def usage(self) -> Usage:
-        """What a shared budget has used so far."""
+        """What all the runs with this object have used so far, in this process."""
         return self._common.usage
 
     async def run(self, run: Run, next: NextRun) -> Any:
@@ -112,10 +113,9 @@ class Limits(Middleware):
         with lock:
             if name := self._reached(meter):
                 raise self._error(run.name, name)
-            meter.usage += Usage(requests=1)
+            self._add(meter, Usage(requests=1))
         reply = await next(run, request)
-        with lock:
-            used = meter.usage = meter.usage + replace(reply.usage, requests=max(reply.usage.requests - 1, 0))
+        used = self._add(meter, replace(reply.usage, requests=max(reply.usage.requests - 1, 0)))
         if self.dollars is not None and reply.usage.cost is None:
             raise _unpriced(run, request)
         # A shared budget keeps the replies that it has paid for: many may be on their way when it runs out.
@@ -156,6 +156,12 @@ class Limits(Middleware):
         meter: _Meter = state.get(self) or state.setdefault(self, self._new_meter())
         return meter
 
+    def _add(self, meter: _Meter, usage: Usage) -> Usage:
+        with lock:
+            for each in {meter, self._common}:
+                each.usage += usage
+            return meter.usage
+
     def _count(self, run: Run, call: Call, meter: _Meter) -> None:
         name = "subagent_calls" if call.tool._is_subagent else "tool_calls"
         with lock:
@@ -194,7 +200,7 @@ def _amounts(usage: Usage) -> dict[str, float]:
 
 
 def _unpriced(run: Run, request: Request) -> LimitError:
-    return LimitError(
+    return BudgetSpent(
         f"{run.name}: the price of {request.backend.name} is unknown, so Limits(dollars=) cannot be kept. "
         "Limit tokens instead."
     )

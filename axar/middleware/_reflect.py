@@ -16,9 +16,10 @@ from axar._request import Mode, OutputFormat, Reply
 from axar._runtime.chain import Middleware, NextOutput, NextRun, Rank
 from axar._runtime.loop import loop, read
 from axar._runtime.run import Run
-from axar.errors import DefinitionError, OutputError
+from axar.errors import OutputError
 from axar.events import Retrying
 from axar.messages import Message
+from axar.middleware._shared import check_amounts
 from axar.results import Checkpoint, Counts, Step
 
 _CHECK = (
@@ -53,8 +54,7 @@ class Reflect(Middleware):
     passes: int = 1
 
     def __post_init__(self) -> None:
-        if not isinstance(self.passes, int) or self.passes < 1:
-            raise DefinitionError(f"Reflect: passes={self.passes!r} is not allowed. Give a whole number from 1 up.")
+        check_amounts("Reflect", 1, optional=False, passes=self.passes)
 
     async def run(self, run: Run, next: NextRun) -> Any:
         if run.state.get(Reflect, _Progress(self)).owner is not self:  # Of two, the outer one has the say.

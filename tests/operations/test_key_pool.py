@@ -10,7 +10,7 @@ import pytest
 from axar import Agent, model, use, using
 from axar.errors import AuthError, DefinitionError, InputError, LimitError, ModelError, RateLimitError
 from axar.middleware import Fallback, KeyPool
-from axar.middleware._shared import Gate
+from axar.middleware._gate import Gate
 from axar.testing import ScriptedModel, forbid_requests
 from tests.operations.agents import MODEL, Plain, parent_of, until
 from tests.support.server import Raw, Say, Server, call, error, sse, stall
