@@ -90,15 +90,8 @@ class _Writer:
             field = field if isinstance(field, dict) else {}
             kind, inner = self.kind(field)
             optional = "" if key in node.get("required", ()) else ", optional"
-            said = " ".join(
-                filter(
-                    None,
-                    [
-                        field.get("title") if field.get("title", "").lower() != key.replace("_", " ").lower() else "",
-                        _sentence(field),
-                    ],
-                )
-            )
+            title = field.get("title", "")
+            said = f"{'' if title.lower() == key.replace('_', ' ').lower() else title} {_sentence(field)}".strip()
             lines += [f"- {key} ({kind}{optional}){': ' if said else ''}{said}", *(f"  {line}" for line in inner)]
         return lines
 

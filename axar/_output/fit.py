@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
+from contextlib import suppress
 from decimal import Decimal
+from functools import cache
 from typing import Any
+
+from pydantic_core import SchemaValidator, ValidationError
 
 from axar._output.guide import Guide
 from axar._output.lenient import MAX_DEPTH, TOO_DEEP, Reader, Unreadable
@@ -51,6 +56,8 @@ class Fit:
             if kind is list:
                 return [self._value(item, guide.item(i), (*path, i)) for i, item in enumerate(data)]
             guide = guide.narrowed(data)
+            if guide.key_type or guide.key_choices:
+                data = self._mapping(data, guide, path)
             if self._typed and not guide.fields.issuperset(data):
                 self._note_strays(data, guide, path)
             return {key: self._value(item, guide.child(key), (*path, key)) for key, item in data.items()}
@@ -70,9 +77,8 @@ class Fit:
                 raise Retry(f"{path_text(path)}: Input should be a finite number")
         if not self._repair:
             return text
-        if len(close := [choice for choice in guide.choices if choice.casefold() == text.casefold()]) == 1:
-            self._note(f"changed the letter case of {path_text(path)} to {close[0]!r}")
-            return close[0]
+        if (choice := self._recased(text, guide.choices, path)) != text:
+            return choice
         if {"{": "object", "[": "array"}.get(text.lstrip()[:1]) in guide.kinds:
             reader = Reader(text.strip())
             try:
@@ -83,6 +89,23 @@ class Fit:
                 self._note(f"decoded {path_text(path)} from a string", *reader.repairs)
                 return self._value(inner, guide, path)
         return text
+
+    def _recased(self, text: str, choices: set[str], path: Path) -> str:
+        if text in choices or len(close := [one for one in choices if one.casefold() == text.casefold()]) != 1:
+            return text
+        self._note(f"changed the letter case of {path_text(path)} to {close[0]!r}")
+        return close[0]
+
+    def _mapping(self, data: dict[str, Any], guide: Guide, path: Path) -> dict[str, Any]:
+        """`data` with its keys repaired. Of "1" and "01", pydantic would keep the last unseen."""
+        choices = guide.key_choices if self._repair else set()
+        keys = fitted = {self._recased(key, choices, (*path, key)): item for key, item in data.items()}
+        if guide.key_type:
+            with suppress(ValidationError):
+                keys = _key_reader(guide.key_type).validate_json(json.dumps(dict.fromkeys(data)))
+        if len(keys) < len(data):
+            raise Retry(f"{path_text(path)}: Two keys mean the same. Give each key once")
+        return fitted
 
     def _fraction(self, number: Decimal, guide: Guide, path: Path) -> Any:
         near = float(number)
@@ -129,6 +152,12 @@ class Fit:
     def _note(self, *repairs: str) -> None:
         self.changed = True
         self.repairs.update(dict.fromkeys(repairs))
+
+
+@cache
+def _key_reader(key_type: str) -> SchemaValidator:
+    schema: Any = {"type": "dict", "keys_schema": {"type": key_type}}
+    return SchemaValidator(schema)
 
 
 def _plain(key: str) -> str:

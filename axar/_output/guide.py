@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
-from axar._output.schema import ALIASES, COMBINERS, CUSTOM, DECIMAL, Schema, ref_name
+from axar._output.schema import ALIASES, COMBINERS, CUSTOM, DECIMAL, KEY_TYPE, Schema, ref_name
 
 KINDS: dict[type, str] = {
     dict: "object",
@@ -31,6 +31,8 @@ class Guide:
         fields: The declared keys of an object.
         aliases: The key of each field whose name is not its key.
         open: Whether undeclared keys have a meaning.
+        key_type: Pydantic's name for the type of a mapping's keys, if that is not text.
+        key_choices: The strings of enums and literals among a mapping's keys.
     """
 
     def __init__(self, options: list[Schema], definitions: Schema, known: dict[tuple[int, ...], Guide]) -> None:
@@ -50,6 +52,10 @@ class Guide:
         self.fields = {key for option in self._objects for key in option.get("properties", ())}
         self.aliases = {name: key for option in self._objects for name, key in option.get(ALIASES, {}).items()}
         self.open = any("properties" not in option or option.get("additionalProperties") for option in self._objects)
+        only = self._objects[0] if len(self._objects) == 1 else {}
+        self.key_type: str | None = only.get(KEY_TYPE)
+        keys = self._options(only.get("propertyNames", False), set())
+        self.key_choices = {choice for option in keys for choice in _choices(option) if isinstance(choice, str)}
 
     @classmethod
     def of(cls, schema: Schema) -> Guide:

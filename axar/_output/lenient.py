@@ -28,7 +28,8 @@ _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\x[0-9a-fA-F]{2}|\\U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|\\.", re.DOTALL)
 _ELISION = re.compile(
     r"(?i)\.\.\.|…|\b(?:etc|omitted|truncated|elided|skipped|snip|rest of|so (?:on|forth)|continue[sd]?|others"
-    r"|(?<!no )more(?! than| or less)|(?<!no )(?:other|additional|further|remaining) (?:\d+|\w+s))\b"
+    r"|repeat|(?:same|similar(?:ly)?) (?:for|pattern|\w+s)|brevity|not (?:shown|listed)|(?<!no )more(?! than| or less"
+    r"| \w+ly\b)|(?<!no )(?:other|additional|further|remaining) (?:\d+|(?:\w+ )?\w+s))\b"
 )
 
 
@@ -72,10 +73,11 @@ class Reader:
     Attributes:
         repairs: The departures from JSON that were met.
         seen: Which of `:`, `,`, `"` (a string), `]` (a closed container) and `.` (an elision) were met.
+        quoted: Where the last string began.
     """
 
     def __init__(self, text: str, at: int = 0) -> None:
-        self.text, self.at = text, at
+        self.text, self.at, self.quoted = text, at, at
         self.repairs: dict[str, None] = {}
         self.seen: set[str] = set()
 
@@ -125,6 +127,7 @@ class Reader:
         return key
 
     def _string(self, quote: str) -> str:
+        self.quoted = self.at
         body = matched(STRING_BODY[quote], self.text, self.at + 1)
         self.at += len(body) + 2
         if self.text[self.at - 1 : self.at] != quote:

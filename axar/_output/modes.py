@@ -35,7 +35,7 @@ async def complete_typed(request: Request, info: ModelInfo, complete: Complete) 
 
     Whatever the mode, the answer comes back as the message's text and as `text` deltas.
     """
-    if _is_forced(request) and _turn(request)[0]:
+    if _is_forced(request) and turn_so_far(request)[0]:
         request = _choosing(request, None)
     family, output = _family(info), request.output
     mode = choose_mode(request, info) if output else None
@@ -94,7 +94,9 @@ def _mixes(request: Request, info: ModelInfo) -> bool:
         return not request.provider_tools and not _can_force(request, info)
     if family == "openai":
         return not request.tools
-    called, rejections = _turn(request)  # The model has had its chance to call, and cannot write the answer unaided.
+    called, rejections = turn_so_far(
+        request
+    )  # The model has had its chance to call, and cannot write the answer unaided.
     return not info.tools and rejections >= (1 if called else 2)
 
 
@@ -121,7 +123,7 @@ def _is_forced(request: Request) -> bool:
     return bool(request.tools) and request.settings.tool_choice not in (None, "auto", "none")
 
 
-def _turn(request: Request) -> tuple[bool, int]:
+def turn_so_far(request: Request) -> tuple[bool, int]:
     """Whether a tool has given a result since the user spoke, and how many answers were rejected after that."""
     rejections = 0
     for message in reversed(request.messages):
@@ -239,3 +241,6 @@ def _as_text(reply: Reply, name: str, family: wire.Family) -> Reply:
         # Signed reasoning is refused without the call that it led to. Plain reasoning is wanted back.
         native = native if family == "other" else {}
     return replace(reply, message=replace(message, parts=tuple(parts), native=native), raw_text=None)
+
+
+_turn = turn_so_far

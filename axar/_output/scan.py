@@ -16,11 +16,18 @@ _FENCED = re.compile(r"(?:```|~~~)[\w-]*+[ \t\r]*+\n(.*?)(?:```|~~~)", re.DOTALL
 # What follows a value that is only a piece of a larger, broken one.
 _GOES_ON = re.compile(r"""["']?\s*+(?:\}|,\s*+(?:\.\.\.|…|["']?[\w -]{1,80}+["']\s*+:|\w++\s*+:\s*+["'\[{\d]))""")
 _AFTER_KEY = re.compile(r"""[{,]\s*+["'][^"']*+["']\s*+:\s*+\Z""")
-_LIST_GOES_ON = re.compile(r""",\s*+(?:"[^"]*+"|'[^']*+'|[-\d.]++)\s*+[,\]]|[\s(.…]*+(?:and|plus) (?:\w++ )?more\b""")
+_LIST_GOES_ON = re.compile(
+    r""",\s*+(?:"[^"]*+"|'[^']*+'|[-\d.]++)\s*+[,\]]|[\s`(.…]*+(?:and|plus) (?:\w++ )?more\b"""
+    r"|[\s`]*+[/#(*.…][^\n]{0,60}?\b(?i:truncated|brevity|(?:remaining|rest)\b[^\n]{0,30}omitted)"
+)
 _CITING = re.compile(r"(?i)(?:\b(?:see|per|in|sources?|ref|reference|note|footnote|step|from|according to) |\w)\Z")
 _IN_LIST = re.compile(r"\s*+[,\]]")
 _ENDS_LINE = re.compile(r"[ \t\r.`*]*+(?:\n|\Z|</)")
 _SLIGHT = re.compile(r"\{\s*+\}|\[\s*+(?:\d*+|\.\.\.|…)\s*+\]")
+_DECLINING = re.compile(
+    r"(?i)\b(?:can(?:no|.)t|(?:could|do|did|will) ?n[o'’]t|won.t|unable|sorry|there (?:is|are) no)\b"
+)
+_ILLUSTRATING = re.compile(r"(?i)\b(?:example|e\.g|for instance|looks? (?:\w+ )?like|such as|template|hypothetical)")
 
 
 class Found(NamedTuple):
@@ -72,6 +79,19 @@ class Scan:
         fenced = _FENCED.search(rest) if rest.count("```") + rest.count("~~~") == 2 else None
         return fenced[1].strip() if fenced else rest.strip("`")
 
+    def repairs(self, source: str, count: int) -> list[str]:
+        """What it takes to get from the reply to `source`, a value given `count` times. An example is a `Retry`."""
+        outside = self.text[self.start :].replace(source, "")
+        if count == 1 and _ILLUSTRATING.search(outside) and _DECLINING.search(outside):
+            raise Retry("The reply has only an example. Send the real value.")
+        notes = {
+            "removed reasoning": self.start > 0,
+            "removed a code fence": "```" in outside or "~~~" in outside,
+            "removed text around the value": count == 1 and re.sub(r"(```|~~~)\w*|\s", "", outside),
+            "took a repeated value once": count > 1,
+        }
+        return [note for note, applies in notes.items() if applies]
+
     def _next_end(self, at: int) -> re.Match[str] | None:
         index = bisect_left(self._ends, at, key=lambda tag: tag.start())
         return self._ends[index] if index < len(self._ends) else None
@@ -97,7 +117,7 @@ class Scan:
             self.found.append(Found(text[start:end], problem="The JSON goes on after its last bracket."))
             return end
         apart = not before or before.endswith(("\n", ">", "```json"))
-        alone = (apart or before.endswith(":")) and _ENDS_LINE.match(text, end)
+        alone = (apart or before.endswith((":", " is", " are"))) and _ENDS_LINE.match(text, end)
         self.found.append(Found(text[start:end], data, tuple(reader.repairs), "", apart, bool(slight) and not alone))
         return end
 
@@ -108,9 +128,11 @@ class Scan:
         signs = ':],".' if self._lists and self.text[start] == "[" else ":]." if wanted else ":]"
         if reader.seen.isdisjoint(signs) and not (problem == CUT and wanted):
             return start + 1
-        if problem == CUT:
-            raise Retry(CUT)
         depth, tag = 0, self._next_end(start)
+        # A tag in an open string may be its text. One beside a raw line break ends a draft that was given up.
+        given_up = tag and reader.quoted < tag.start() and "\n" in self.text[tag.start() - 1 : tag.end() + 1]
+        if problem == CUT and not given_up:
+            raise Retry(CUT)
         for token in _BRACKETS.finditer(self.text, start, tag.start() if tag else len(self.text)):
             depth += (token[0] in "{[") - (token[0] in "}]")
             if not depth:

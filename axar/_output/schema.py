@@ -11,12 +11,13 @@ from pydantic.json_schema import GenerateJsonSchema
 Schema = dict[str, Any]
 
 # What the reader must know of a type and JSON Schema cannot say. These keywords never reach a model.
-DECIMAL, CUSTOM, ALIASES = MARKS = ("x-axar-decimal", "x-axar-custom", "x-axar-aliases")
+DECIMAL, CUSTOM, ALIASES, KEY_TYPE = MARKS = ("x-axar-decimal", "x-axar-custom", "x-axar-aliases", "x-axar-key-type")
 WRAPPER = "value"
 # Pydantic's own has lookahead or no pattern at all, and under a grammar "$5" would then fit.
 DECIMAL_TEXT = {"type": "string", "pattern": r"^-?[0-9]+(\.[0-9]+)?$"}
 COMBINERS = ("anyOf", "oneOf", "allOf")
 
+_CONVERTED = {"int", "float", "decimal", "bool", "uuid", "date", "datetime", "time", "timedelta"}
 _NAMED = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 _NESTED = {*COMBINERS, "items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames"}
 _NESTED |= {"not", "if", "then", "else", "unevaluatedItems", "unevaluatedProperties", "contentSchema"}
@@ -30,6 +31,10 @@ class MarkedSchema(GenerateJsonSchema):
 
     def decimal_schema(self, schema: Any) -> Schema:
         return {"anyOf": [super().decimal_schema(schema)["anyOf"][0], dict(DECIMAL_TEXT)]}
+
+    def dict_schema(self, schema: Any) -> Schema:
+        made, keys = super().dict_schema(schema), schema.get("keys_schema", {})
+        return {**made, KEY_TYPE: keys["type"]} if keys.get("type") in _CONVERTED else made
 
     def generate_inner(self, schema: Any) -> Schema:
         made, inner = dict(super().generate_inner(schema)), schema

@@ -25,6 +25,7 @@ MAX_CHARACTERS = 10_000_000
 _KEYS = re.compile(r"""[{,]\s*+["']?([^"':,{}]{1,80}+)["']?\s*+:""")
 _NO_ANSWER = {"error", "errors", "example", "examples", "draft", "required", "enum"}
 _ENVELOPES = {WRAPPER, "result", "results", "data", "output", "answer", "response", "json"}
+_KEYWORDS = {"$schema", "$defs", "type", "title", "description", "properties", "required", "additionalProperties"}
 _ECHO = "That is the schema. Send a value that fits it."
 _TWO = "The reply has more than one answer. Send exactly one JSON value."
 
@@ -156,7 +157,7 @@ class Shape:
             other is not answer and self.dump(other.value) != self.dump(answer.value) for _, other in answers
         ):
             raise Retry(_TWO)
-        repairs = [*_surroundings(text, scan.start, first.source, len(answers)), *first.repairs, *answer.repairs]
+        repairs = [*scan.repairs(first.source, len(answers)), *first.repairs, *answer.repairs]
         return Parsed(answer.value, tuple(dict.fromkeys(repairs)) or ("read text that is not strict JSON",))
 
     def _scalar(self, text: str) -> list[Found]:
@@ -239,7 +240,10 @@ class Shape:
             return False
         fields, declared = data.get("properties"), self.object_schema.get("properties", {}).keys()
         if not (fields and isinstance(fields, dict)):
-            return data.get("type") == "object" and without(data, "properties") == self.object_schema
+            if data.get("type") != "object" or not data.keys() <= _KEYWORDS:
+                return False
+            telling = data.keys() - self.guide.fields or data.get("title") == self.name
+            return bool(self.guide.fields and telling) or without(data, "properties") == self.object_schema
         named = fields.keys() == declared if "properties" in declared else not declared.isdisjoint(fields)
         schemas = (f for f in fields.values() if isinstance(f, dict))
         return named and any(isinstance(f.get("type"), (str, list)) or f.keys() & {"$ref", "anyOf"} for f in schemas)
@@ -267,18 +271,6 @@ class Shape:
                     if problem["loc"] and (path := fit.strays.get(str(problem["loc"][-1]))):
                         raise Retry(f"{path_text(path)}: There is no such field. Use the declared names") from None
         return value
-
-
-def _surroundings(text: str, start: int, source: str, count: int) -> list[str]:
-    """The repairs that it took to get from `text` to `source`."""
-    outside = text[start:].replace(source, "")
-    notes = {
-        "removed reasoning": start > 0,
-        "removed a code fence": "```" in outside or "~~~" in outside,
-        "removed text around the value": count == 1 and re.sub(r"(```|~~~)\w*|\s", "", outside),
-        "took a repeated value once": count > 1,
-    }
-    return [note for note, applies in notes.items() if applies]
 
 
 def _aliased(data: Any, guide: Guide) -> Any:

@@ -41,22 +41,23 @@ def adapter_for(declared: Any) -> TypeAdapter[Any]:
         if error.code != "typed-dict-version":
             raise
         try:
-            return TypeAdapter(_backported(declared))
+            return TypeAdapter(backported(declared))
         except (RecursionError, NameError):
             raise error from None
 
 
-def _backported(hint: Any) -> Any:
+def backported(hint: Any) -> Any:
+    """`hint` with each `typing.TypedDict` in it made again from `typing_extensions`."""
     if sys.version_info < (3, 12) and typing.is_typeddict(hint):
         fields = {}
         for name, field in typing.get_type_hints(hint, include_extras=True).items():
             marked = name in hint.__required_keys__ or typing.get_origin(field) is typing.NotRequired
-            fields[name] = _backported(field) if marked else typing.NotRequired[_backported(field)]
+            fields[name] = backported(field) if marked else typing.NotRequired[backported(field)]
         made = typing.cast(Any, typing_extensions.TypedDict)(hint.__name__, fields)
         made.__doc__ = hint.__doc__
         return made
     old = getattr(hint, "__args__", ())
-    if (new := tuple(map(_backported, old))) == old:
+    if (new := tuple(map(backported, old))) == old:
         return hint
     if isinstance(hint, types.UnionType):
         return reduce(operator.or_, new)
@@ -123,3 +124,6 @@ def _formats() -> Any:
 
         checker.checks(name, ValidationError)(check)
     return checker
+
+
+_backported = backported

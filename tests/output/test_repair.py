@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from axar._output.shape import MAX_CHARACTERS, Shape
 from axar.errors import Retry
+from tests.output import second_set
 from tests.output.damaged import GOOD, RECOVERABLE, REFUSED, SMALL_MODEL_TYPES, Item, Loose, Out, T
 from tests.support.shared import rows
 
@@ -24,6 +25,30 @@ def test_a_reply_with_one_meaning_is_recovered_and_the_repair_named(declared, te
 def test_any_other_reply_is_refused_with_the_reason(declared, text, reason):
     with pytest.raises(Retry, match=reason):
         Shape(declared, "Out").parse(text)
+
+
+@pytest.mark.parametrize("name", second_set.RECOVERABLE)
+def test_the_second_set_is_recovered(name):
+    declared, text, expected = second_set.RECOVERABLE[name]
+    if name == "wrapper on a mapping":  # It has the form of {"apples": {"count": 3}}, whose outer key is data.
+        with pytest.raises(Retry, match="counts: "):
+            Shape(declared, "Out").parse(text)
+    else:
+        assert repr(Shape(declared, "Out").parse(text).value) == repr(expected)
+
+
+@pytest.mark.parametrize("name", second_set.REFUSED)
+def test_the_second_set_is_refused(name):
+    declared, text = second_set.REFUSED[name]
+    shape = Shape(declared, "Out")
+    with pytest.raises(Retry):
+        shape.parse(text)
+
+
+def test_fields_named_like_schema_keywords_are_no_echo():
+    text = '{"title": "Vase", "type": "object"}'
+    assert Shape(second_set.Options, "Out").parse(text).value == second_set.Options(title="Vase", type="object")
+    assert ANY_OBJECT.parse(text).value == json.loads(text)
 
 
 def test_each_repair_is_listed():
