@@ -17,6 +17,7 @@ from axar.results import Finish, Usage
 _FINISHES: dict[str, Finish] = {
     **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
     **dict.fromkeys(("content_filter", "refusal", "sensitive"), "refusal"),
+    **dict.fromkeys(("safety", "recitation", "blocklist", "prohibited_content", "spii"), "refusal"),
 }
 # LiteLLM reports most of these as "stop".
 _FAILURES = {
@@ -158,9 +159,10 @@ class Assembly:
         kept = {"origin": dialect.origin, "message": _wanted_back(fields, dialect), "calls": extras}
         native = {name: value for name, value in kept.items() if value}
         message = Message("assistant", tuple(parts), provider=dialect.provider, native=native)
-        finish = "refusal" if refused else _FINISHES.get(self.reason or "", "stop")
+        # Beside a Gemini call LiteLLM says "tool_calls", whatever the real reason was.
+        finish = _FINISHES.get(self.reason or "") or _FINISHES.get(self._native_reason, "stop")
         raw = self._head if self._whole else self._raw(text, calls, fields)
-        return Reply(message, finish, self._count(entry), raw, warnings=warnings)
+        return Reply(message, "refusal" if refused else finish, self._count(entry), raw, warnings=warnings)
 
     def _tool_calls(self) -> tuple[list[ToolCall], Json]:
         calls, extras = [], {}

@@ -82,6 +82,8 @@ class Fault(Exception):
             return ContextOverflowError(f"{what} {advice}", status=status, window=int(window[1]) if window else None)
         if status in (None, 400) and _FILTERED.search(whole):
             return RefusalError(f"{what} The provider's filter refused the request: change the input.", raw=text)
+        if status is None and "CERTIFICATE_VERIFY_FAILED" in self.text:
+            return ModelError(f"{what} Check api_base, or name its authority in SSL_CERT_FILE.", retryable=False)
         retryable = not self.invalid if status is None else status in (408, 409) or (status >= 500 and status != 501)
         advice = "Check the model's name, api_base and settings."
         advice = "Check that the server is up, or raise max_retries." if retryable else advice

@@ -76,6 +76,17 @@ def chat_messages(messages: Sequence[Message], dialect: Dialect) -> list[Json]:
     return wire + files
 
 
+def led_by(instruction: Json, first: list[Json]) -> list[Json]:
+    """The instruction and the first message, if any. Two of the user's become one, as some servers want turns."""
+    if not first or first[0]["role"] != instruction["role"]:
+        return [instruction, *first]
+    contents = instruction["content"], first[0]["content"]
+    if all(isinstance(content, str) for content in contents):
+        return [{**first[0], "content": "\n\n".join(contents)}]
+    lists = ([{"type": "text", "text": content}] if isinstance(content, str) else content for content in contents)
+    return [{**first[0], "content": [part for parts in lists for part in parts]}]
+
+
 def _with_free_id(call: Json, message: Message, dialect: Dialect, used: set[str], ids: dict[str, str], at: int) -> Json:
     old = call["id"]
     rule = _MISTRAL_ID if dialect.provider == "mistral" else _PORTABLE_ID

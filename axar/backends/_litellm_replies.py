@@ -66,18 +66,18 @@ def _rescue(error: Exception, exchange: Exchange) -> Json:
     response, events = exchange.response, exchange.events()
     text = re.sub(r"litellm\.\w+: ", "", str(getattr(error, "original_exception", None) or error))
     text = text.partition("\nTraceback")[0]
+    root: BaseException = error
+    while root.__context__:
+        root = root.__context__
     if not exchange.began:
         # Either the request went by another pool, or LiteLLM could not build it, which it reports as a server's fault.
-        root: BaseException = error
-        while root.__context__:
-            root = root.__context__
         unbuilt = isinstance(root, (TypeError, UnicodeError, ImportError))
         status = None if unbuilt else getattr(error, "status_code", None)
         fault = Fault(text, status, getattr(error, "litellm_response_headers", None))
         fault.invalid = unbuilt
         raise fault
-    if response is None:
-        raise Fault(f"the connection failed ({text})")
+    if response is None:  # The OpenAI SDK says only "Connection error".
+        raise Fault(f"the connection failed ({root if isinstance(root, OSError) else text})")
     if response.status >= 300:
         raise Fault(bytes(exchange.body) or text, response.status, response.headers)
     for event in events:

@@ -14,7 +14,7 @@ from axar._settings import Settings
 from axar.backends._activity import provider_tool
 from axar.backends._assembly import Assembly
 from axar.backends._failures import Fault
-from axar.backends._history import Dialect, Json, chat_messages
+from axar.backends._history import Dialect, Json, chat_messages, led_by
 from axar.backends._table import Entry, describe
 
 Api = Literal["chat", "responses"]
@@ -108,10 +108,9 @@ class RemoteBackend(Backend):
         messages = chat_messages(request.messages, dialect)
         body: Json = {"model": self.model, "messages": messages}
         if request.system:
-            content: Any = request.system
-            if settings.prompt_cache and "claude" in self.model:
-                content = [{"type": "text", "text": content, "cache_control": CACHE}]
-            messages.insert(0, {"role": settings.system_role, "content": content})
+            marked = settings.prompt_cache and "claude" in self.model
+            content = [{"type": "text", "text": request.system, "cache_control": CACHE}] if marked else request.system
+            messages[:1] = led_by({"role": settings.system_role, "content": content}, messages[:1])
         if settings.prompt_cache and self.entry.get("litellm_provider") == "openai":
             body["prompt_cache_key"] = hashlib.sha256(request.system.encode(errors="replace")).hexdigest()[:32]
         if request.tools or request.provider_tools:

@@ -7,6 +7,7 @@ import traceback
 
 import pytest
 
+from axar import Attachment
 from axar._request import Delta, OutputFormat, ToolSchema
 from axar.backends._resolve import resolve
 from axar.errors import AuthError, ContextOverflowError, LimitError, ModelError, RateLimitError, RefusalError
@@ -53,9 +54,28 @@ async def test_deltas_add_up_to_the_reply(server, model):
 @every
 @both_ways
 @pytest.mark.parametrize("finish", ["length", "refusal"])
-async def test_finish_reasons(server, model, stream, finish):
-    server.queue(Say("Some", finish=finish))
-    assert (await ask(server, model, stream=stream)).finish == finish
+@pytest.mark.parametrize("calls", [(), call("lookup", q="a")], ids=["text", "call"])
+async def test_finish_reasons(server, model, stream, finish, calls):
+    server.queue(Say("Some", calls, finish=finish))
+    assert (await ask(server, model, stream=stream, tools=[LOOKUP])).finish == finish
+
+
+async def test_a_token_limit_in_the_same_chunk_as_a_gemini_call(server):
+    content = {"role": "model", "parts": [{"functionCall": {"name": "lookup", "args": {}}}]}
+    server.queue(sse({"candidates": [{"index": 0, "content": content, "finishReason": "MAX_TOKENS"}]}))
+    assert (await ask(server, GEMINI, stream=True, tools=[LOOKUP])).finish == "length"
+
+
+@chat
+async def test_an_instruction_in_the_users_role_keeps_the_turns_alternating(server, model):
+    server.handler = lambda request: "ok"
+    text, image = Message.user("Hi"), Attachment.from_bytes(b"\x89PNG\r\n\x1a\n", "image/png")
+    for first in (text, text, Message("user", (Text("Hi"), image)), Message.assistant("Hello")):
+        await ask(server, model, first, system="RULES", system_role="user")
+    once, again, pictured, greeted = (request.body["messages"] for request in server.requests)
+    assert once == again == [{"role": "user", "content": "RULES\n\nHi"}]
+    assert [[part.get("text") for part in m["content"]] for m in pictured] == [["RULES", "Hi", None]]
+    assert [(m["role"], m["content"]) for m in greeted] == [("user", "RULES"), ("assistant", "Hello")]
 
 
 @both_ways

@@ -77,7 +77,7 @@ async def test_the_instruction_is_sent_once_and_first(server, model, role):
     request = server.requests[0]
     assert request.text.count("RULES") == 1
     if model in CHAT:
-        assert request.body["messages"][0] == {"role": role, "content": "RULES"}
+        assert request.body["messages"][0] == {"role": role, "content": "RULES\n\nHi" if role == "user" else "RULES"}
 
 
 @pytest.mark.parametrize(

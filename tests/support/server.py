@@ -245,7 +245,8 @@ def _dialect(path):
 
 
 class Server:
-    def __init__(self, *replies, handler=None):
+    def __init__(self, *replies, handler=None, tls=None):
+        self._tls = tls
         self.requests = []
         self.handler = handler
         self.open = self.peak = self.abandoned = self._calls = 0
@@ -289,8 +290,8 @@ class Server:
         server = web.Server(self._serve, handler_cancellation=True, access_log=None)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048, ssl_context=self._tls).start()
+        self.url = f"http{'s' if self._tls else ''}://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def _stop(self):
         await self._runner.cleanup()
