@@ -4,11 +4,13 @@ import json
 import time
 import timeit
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
 from axar._output.shape import Shape
 from axar.errors import Retry
+from tests.output import second_set
 from tests.output.damaged import GOOD, RECOVERABLE, REFUSED, SMALL_MODEL_TYPES, Item, Out
 from tests.support.shared import DATA
 
@@ -38,12 +40,17 @@ def small_models() -> None:
     print("small models:", dict(sorted(counts.items())))
 
 
-def main() -> None:
-    results = [(read(Shape(declared, "Out"), text), expected) for declared, text, expected in RECOVERABLE]
+def score(name: str, recoverable: Collection[Any], refused: Collection[Any]) -> None:
+    results = [(read(Shape(declared, "Out"), text), expected) for declared, text, expected in recoverable]
     right = sum(found == [expected] for found, expected in results)
-    accepted = sum(bool(read(Shape(declared, "Out"), text)) for declared, text, _ in REFUSED)
-    print(f"recovered: {right} of {len(results)}; refused: {len(REFUSED) - accepted} of {len(REFUSED)}")
+    accepted = sum(bool(read(Shape(declared, "Out"), text)) for declared, text, *_ in refused)
+    print(f"{name}: recovered {right} of {len(results)}; refused {len(refused) - accepted} of {len(refused)}")
     print(f"wrong values: {sum(bool(found) for found, _ in results) - right + accepted}")
+
+
+def main() -> None:
+    score("first set", RECOVERABLE, REFUSED)
+    score("second set", second_set.RECOVERABLE.values(), second_set.REFUSED.values())
     small_models()
     out, items = Shape(Out, "Out"), Shape(list[Item], "Out")
     plain, fenced = (seconds(out, text, 2000) * 1e6 for text in (GOOD, f"```{GOOD}```"))

@@ -49,7 +49,8 @@ class InputType:
                 raise InputError(f"{self._name}: the input is invalid. {explain(error)}") from None
         elif not isinstance(value, (str, Document)):
             raise InputError(
-                f"{self._name}: takes text, and got {type(value).__name__}. Pass a str, or declare Agent[In, Out]."
+                f"{self._name}: takes text, and got {type(value).__name__}. "
+                "Pass a str or a Document (for a file, Document.load(path)), or declare Agent[In, Out]."
             )
         source = None
         if isinstance(value, (str, Document)) and not isinstance(value, Enum):

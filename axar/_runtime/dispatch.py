@@ -93,8 +93,11 @@ def _validate(run: Run, key: str, raw: ToolCall) -> Call:
     if tool is None:
         offer = f"The tools are: {', '.join(run.tools)}." if run.tools else "There are no tools; answer directly."
         raise Retry(f"There is no tool named {raw.name[:100]!r}. {offer}")
+    text = raw.arguments.strip()
+    if not text or (text == "null" and not tool.parameters.get("properties")):
+        text = "{}"
     try:
-        value, repairs = tool._shape.parse(raw.arguments.strip() or "{}")
+        value, repairs = tool._shape.parse(text)
     except Retry as error:
         raise Retry(f"{raw.name} was not run, because its arguments are invalid. {error}") from None
     for repair in repairs:

@@ -57,7 +57,8 @@ async def loop(run: Run) -> Any:
 def _ask_again(run: Run, failures: int, problem: str, raw: str, *, shown: bool) -> None:
     if failures > run.reasks:
         mend = "See `.raw` for the reply; mend the prompt or allow more with @output(reasks=)."
-        raise OutputError(f"{run.name}: after {failures} tries, {problem.rstrip('.')}. {mend}", raw=raw)
+        tries = "one try" if failures == 1 else f"{failures} tries"
+        raise OutputError(f"{run.name}: after {tries}, {problem.rstrip('.')}. {mend}", raw=raw)
     if run.display and not shown:
         run.display.begin()  # The text beside a bad call stands.
     run.retrying(OutputError(f"{run.name}: {problem}", raw=raw))

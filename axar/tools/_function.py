@@ -14,7 +14,7 @@ from pydantic import ConfigDict, Field, create_model
 
 from axar._output.fields import field_list
 from axar._output.shape import Shape
-from axar._output.validators import _backported
+from axar._output.validators import backported
 from axar.errors import DefinitionError
 from axar.tools._hints import annotations_of, resolve, signature_of, substitute
 from axar.tools._tool import Tool, ToolContext, ToolOptions, ToolResult, is_async
@@ -142,7 +142,7 @@ def _annotate(hint: Any, name: str, text: str | None) -> Any:
     inner, *metadata = get_args(hint) if get_origin(hint) is Annotated else (hint,)
     # The docstring goes first, so that a description in the annotation wins.
     text = next((item for item in metadata if isinstance(item, str)), text)
-    return Annotated[(_backported(inner), Field(description=text), *metadata, Field(alias=name))]
+    return Annotated[(backported(inner), Field(description=text), *metadata, Field(alias=name))]
 
 
 def _result_schema(where: str, hint_of: Callable[[str], Any]) -> Mapping[str, Any] | None:

@@ -199,7 +199,7 @@ def test_bad_calls_have_a_budget_that_a_good_one_renews():
     def ok() -> None: ...
 
     bad = call("nope", a=1)
-    assert len(play(with_tools(ok), bad, bad, ToolCall("", "ok", ""), bad, bad)) == 5
+    assert len(play(with_tools(ok), bad, bad, ToolCall("", "ok", ""), bad, bad, ToolCall("", "ok", "null"))) == 6
     with pytest.raises(OutputError, match="Worker: after 3 tries, no usable tool call") as caught:
         play(with_tools(ok), bad, bad, bad)
     assert (caught.value.raw, caught.value.usage.requests, len(returns(caught.value.messages))) == ('{"a":1}', 3, 3)

@@ -11,7 +11,16 @@ import pytest
 pytestmark = [pytest.mark.install, pytest.mark.timeout(1500)]
 ROOT = Path(__file__).parents[2]
 UV = [sys.executable, "-m", "uv", "--quiet"]
-NEWEST = "3.14"
+NEWEST = "3.15"
+# The tests that depend most on the versions of Python and pydantic: annotations, schemas and stored formats.
+SENSITIVE = [
+    "tests/core/test_declaring.py",
+    "tests/core/test_tools.py",
+    "tests/output",
+    "tests/operations/test_cache.py",
+    "tests/batch/test_checkpoint.py",
+    "tests/conversations/test_stores.py",
+]
 EXTRAS = "pdf,docx,xlsx,postgres,mcp,live,otel"
 
 
@@ -38,6 +47,12 @@ def install(tmp_path, python, *arguments):
     shutil.copy(Path(__file__).with_name("journey.py"), tmp_path)
     shutil.copy(ROOT / "tests" / "support" / "server.py", tmp_path)
     assert sh(tmp_path / "env/bin/python", "journey.py", cwd=tmp_path).endswith("All jobs done.\n")
+
+    tools = ["pytest", "pytest-asyncio", "pytest-timeout", "hypothesis", "cloudpickle"]
+    sh(*UV, "pip", "install", "--python", "env/bin/python", *tools, cwd=tmp_path)
+    shutil.copytree(ROOT / "tests", tmp_path / "tests")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    sh(tmp_path / "env/bin/python", "-m", "pytest", "-q", *SENSITIVE, cwd=tmp_path)
 
 
 def test_a_wheel_with_the_lowest_dependencies(tmp_path):
