@@ -73,9 +73,12 @@ def extractor(
         chunked: A `Chunked` with options of your own, or `False` never to split the text.
         **settings: `temperature`, `max_tokens`, `api_key` and the other settings.
     """
+    if not isinstance(chunked, Chunked | bool):
+        raise DefinitionError(f"extractor: chunked={chunked!r} is not allowed. Give Chunked(max_tokens=...), or False.")
     shape = Shape(output, "extractor")
     name = f"{shape.name}Extractor"
-    cls = types.new_class(name, (Agent[Source, Any],), exec_body=lambda body: body.update(__module__=__name__))
+    # An agent that takes `str` takes a `Document` too.
+    cls = types.new_class(name, (Agent[str, Any],), exec_body=lambda body: body.update(__module__=__name__))
     chunking = [Chunked() if chunked is True else chunked] if chunked else []
     for declare in (
         decorators.use(Extraction(_turns(name, shape, examples)), *chunking),

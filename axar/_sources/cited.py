@@ -10,19 +10,20 @@ from decimal import Decimal
 from enum import Enum
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-from pydantic import RootModel
+from pydantic import RootModel, WithJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 
 from axar._output.shape import adapter_for
-from axar._sources.finder import Value
 from axar.errors import DefinitionError
 
 T = TypeVar("T")
 Path = tuple[str | int, ...]
+Value = str | Decimal | date | time
 Schema = Mapping[str, Any]
 
 _CITED, _CLASS = "x-axar-cited", "x-axar-class"
+_HOOKS = "pydantic_js_annotation_functions"
 _outlining = ContextVar("axar_outlining", default=False)
 
 
@@ -62,6 +63,16 @@ def dotted(path: Path) -> str:
 
 
 class _Generator(GenerateJsonSchema):
+    def generate_inner(self, schema: Any) -> Any:
+        # WithJsonSchema would hide the marks inside it, and their values would go unchecked.
+        if hooks := schema.get("metadata", {}).get(_HOOKS):
+            kept = [hook for hook in hooks if not isinstance(getattr(hook, "__self__", None), WithJsonSchema)]
+            schema = {**schema, "metadata": {**schema["metadata"], _HOOKS: kept}}
+        return super().generate_inner(schema)
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Any:
+        return {}
+
     def model_schema(self, schema: Any) -> Any:
         return {**super().model_schema(schema), _CLASS: schema["cls"].__name__}
 
@@ -83,18 +94,18 @@ class Outline:
     """
 
     def __init__(self, declared: Any, *, by_alias: bool = False) -> None:
-        self._root: Schema = {}
+        self.schema: Schema = {}
         if not isinstance(declared, Mapping):
             token = _outlining.set(True)
             try:
-                self._root = adapter_for(declared).json_schema(by_alias=by_alias, schema_generator=_Generator)
+                self.schema = adapter_for(declared).json_schema(by_alias=by_alias, schema_generator=_Generator)
             finally:
                 _outlining.reset(token)
-        self.has_cited = repr(_CITED) in repr(self._root)
+        self.has_cited = repr(_CITED) in repr(self.schema)
 
     def leaves(self, value: Any) -> list[Leaf]:
         """The strings, numbers and dates in `value`, in order."""
-        return list(self._walk(value, self._root, (), False))
+        return list(self._walk(value, self.schema, (), False))
 
     def _walk(self, value: Any, schema: Schema, path: Path, cited: bool) -> Iterator[Leaf]:
         while isinstance(value, (RootModel, Enum)):
@@ -124,7 +135,7 @@ class Outline:
     def _resolve(self, schema: Schema, value: Any) -> Schema:
         """`schema` with references followed and unions narrowed to the member that `value` belongs to."""
         if "$ref" in schema:
-            inner = self._resolve(self._root["$defs"][schema["$ref"].rpartition("/")[2]], value)
+            inner = self._resolve(self.schema["$defs"][schema["$ref"].rpartition("/")[2]], value)
         elif members := schema.get("anyOf") or schema.get("oneOf"):
             inner = max((self._resolve(member, value) for member in members), key=lambda member: _fit(member, value))
         else:

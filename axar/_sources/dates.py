@@ -14,6 +14,9 @@ from axar._sources.characters import Place, fold
 _LANGUAGES = "ar bg cs da de el en es fi fr he hi hu id it ms nb nl pl pt ro ru sk sv th tr uk"
 _START, _END = r"(?<!\d)(?<!\d\.)", r"(?!\d|[.:]\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|º|°)?"
+_OTHER_DAY, _TO = r"\d\d?(?:st|nd|rd|th)?", r"(?:-| to | and )"  # Not the " - " of "Issue 5 - 9 July".
+_YEAR = rf"(?P<year>\d{{4}}){_END}"
+_SHORT_YEAR = r"(?:(?<=[,/'-])|(?<=, ))\d\d(?!(?:st|nd|rd|th)?, \d{4})"
 _MONTH = r"(?P<month>(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963\u0e31-\u0e4e]){3,14})"
 _GAP = r"[\s.,/'-]{0,4}(?:(?:day\s+)?(?:of|del?)\s+)?"
 _YEAR_LAST = re.compile(
@@ -26,8 +29,13 @@ _WRITTEN = [
     re.compile(rf"(?=(?P<all>{pattern}))", re.IGNORECASE)
     for pattern in (
         rf"(?<![\d:]){_DAY}{_GAP}{_MONTH}{_GAP}(?P<year>\d{{4}}|\d\d(?!(?:st|nd|rd|th)?,? \d{{4}})){_END}",
-        rf"(?<![^\W\d_]){_MONTH}{_GAP}{_DAY}(?!\d){_GAP}(?P<year>\d{{4}}|(?<=[,/'-])\d\d|(?<=, )\d\d){_END}",
+        rf"(?<![^\W\d_]){_MONTH}{_GAP}{_DAY}(?!\d){_GAP}(?P<year>\d{{4}}|{_SHORT_YEAR}){_END}",
         rf"(?<!\d)(?P<year>\d{{4}}){_GAP}{_MONTH}{_GAP}{_DAY}(?!,? \d{{4}}){_END}",
+        rf"(?<![^\W\d_]){_MONTH} +{_DAY} \d\d:\d\d:\d\d(?: [A-Z]{{3,4}})? {_YEAR}",  # As in logs and commits.
+        # The ends of "8-9 July 2024" and "July 8-9, 2024" that the others miss.
+        rf"(?<![\d:./-]){_DAY}\.?{_TO}{_OTHER_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}",
+        rf"(?<![^\W\d_]){_MONTH}\.? {_DAY}{_TO}{_OTHER_DAY},? {_YEAR}",
+        rf"(?<![^\W\d_]){_MONTH}\.? {_OTHER_DAY}{_TO}{_DAY},? {_YEAR}",
     )
 ]
 _TIME = re.compile(

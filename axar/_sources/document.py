@@ -70,6 +70,9 @@ class Document:
     def __getitem__(self, index: int | slice) -> str:
         return self.text[index]
 
+    def __contains__(self, text: str) -> bool:
+        return text in self.text
+
     def __len__(self) -> int:
         return len(self.text)
 

@@ -10,11 +10,10 @@ from decimal import Decimal
 from functools import cached_property
 
 from axar._sources.characters import Place, plain
+from axar._sources.cited import Value
 from axar._sources.dates import index_dates, index_times
 from axar._sources.numbers import CURRENCY, index_numbers, readings
 from axar._sources.strings import index_strings
-
-Value = str | Decimal | date | time
 
 _AMOUNT = re.compile(rf"(-?)(?:{CURRENCY} ?)?(-?)([\d.,]*\d)(?: ?{CURRENCY})?")
 _TIME_REACH = 60

@@ -45,7 +45,7 @@ def read(file: Path, encoding: str | None, warn: Warn) -> str | list[str]:
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{file}: cannot be read ({error.strerror}). Check the path.") from error
-    _check_size(file, len(data), MAX_BYTES)
+    check_size(file, len(data), MAX_BYTES)
     if not data:
         raise InputError(f"{file}: is empty. Give a file with text.")
     try:
@@ -80,9 +80,16 @@ def _convert(file: Path, data: bytes, encoding: str | None, warn: Warn) -> str |
     return text
 
 
-def _check_size(file: Path, size: int, limit: int, how: str = "is") -> None:
+def check_size(file: Path, size: int, limit: int, how: str = "is") -> None:
     if size > limit:
         raise InputError(f"{file}: is too large: it {how} over the limit of {limit >> 20} MiB. Split it.")
+
+
+def check_unpacked(file: Path, zipped: Path | io.BytesIO) -> None:
+    from zipfile import ZipFile
+
+    with ZipFile(zipped) as archive:
+        check_size(file, sum(entry.file_size for entry in archive.infolist()), MAX_UNPACKED_BYTES, "unpacks to")
 
 
 def _pdf(file: Path, data: bytes, warn: Warn) -> list[str]:
@@ -100,20 +107,17 @@ def _pdf(file: Path, data: bytes, warn: Warn) -> list[str]:
     for page in reader.pages:
         pages.append(page.extract_text())
         size += len(pages[-1])
-        _check_size(file, size, MAX_UNPACKED_BYTES, "unpacks to")
+        check_size(file, size, MAX_UNPACKED_BYTES, "unpacks to")
     if blank := ", ".join(str(number) for number, text in enumerate(pages, 1) if not text.strip()):
         warn(f"{file.name}: no text on page {blank}. If it is a scan, run OCR on the file.")
     return pages
 
 
 def _docx(file: Path, data: bytes) -> str:
-    from zipfile import ZipFile
-
     docx = require("docx", package="python-docx", extra="docx")
     if data.startswith(_OLE):
         raise InputError(f"{file}: is encrypted, or an old .doc file. Save it as .docx without a password.")
-    with ZipFile(io.BytesIO(data)) as archive:
-        _check_size(file, sum(entry.file_size for entry in archive.infolist()), MAX_UNPACKED_BYTES, "unpacks to")
+    check_unpacked(file, io.BytesIO(data))
     document = docx.Document(io.BytesIO(data))
 
     def parts(*kinds: str) -> list[Any]:

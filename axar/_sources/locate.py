@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from axar._sources.characters import Place
-from axar._sources.cited import Leaf, Path
-from axar._sources.finder import Finder, Value
+from axar._sources.cited import Leaf, Path, Value
+from axar._sources.finder import Finder
 
 # Distances are in characters. A label further back than this says nothing about a value.
 LABEL_REACH = 60

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
@@ -32,7 +33,10 @@ _DASH = re.compile(rf"(?:(?<=[^\W\d])-|(?<![\d-])(?<!\d )- )(?:{CURRENCY} ?)?$")
 _TRAILING_MINUS = re.compile(r"-(?![\w$¢-¥₠-₿-])")
 _OPEN, _CLOSE = re.compile(rf"\( ?(?:{CURRENCY} ?)?$"), re.compile(rf" ?(?:%|{CURRENCY})?\)")
 _SCALES = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12, "万": 4, "萬": 4, "亿": 8, "億": 8}
-_SCALE = re.compile(rf"\s?({'|'.join(_SCALES)})(?![a-z\d])", re.IGNORECASE | re.ASCII)
+_SCALES |= {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9}
+# After a space, a single letter is more likely a unit.
+_SCALE = re.compile(rf"(?:\s(?![kmb]\b))?({'|'.join(_SCALES)})(?![a-z\d])", re.IGNORECASE | re.ASCII)
+_FRACTION = re.compile(r"(?:(?<![\d.,])(\d{1,3}) ?)?([¼-¾⅐-⅞])")
 
 
 def readings(token: str, points: str = ".,") -> set[Decimal]:
@@ -53,12 +57,16 @@ def index_numbers(text: str) -> dict[Decimal, list[Place]]:
     marks = set(re.findall(r"(?<=\d)([.,])\d\d(?![.,/:-]?\d)", text))
     points = marks.pop() if len(marks) == 1 else ".,"
     index = defaultdict(list)
-    for match in _TOKEN.finditer(text):
+    for match in _FRACTION.finditer(text):
+        value = int(match[1] or 0) + Decimal(str(unicodedata.numeric(match[2])))
+        for signed, place in _in_context(text, value, *match.span()):
+            index[signed].append(place)
+    for match in _TOKEN.finditer(_FRACTION.sub(lambda match: "_" * len(match[0]), text)):
         for start, token in _numbers_in(match):
             for value in readings(token, points):
                 for signed, place in _in_context(text, value, start, start + len(token)):
                     index[signed].append(place)
-    return dict(index)
+    return {value: sorted(places) for value, places in index.items()}
 
 
 def _numbers_in(match: re.Match[str]) -> Iterator[tuple[int, str]]:

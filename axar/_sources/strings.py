@@ -16,6 +16,8 @@ from axar._sources.numbers import readings
 # Digits with the gaps between them, and the sign or decimal point before them.
 _DIGITS = re.compile(r"(?P<lead>(?<![\w%.-])-[$¢-¥₠-₿]?|(?<![\w.,)])\.)?(?P<run>\d+(?:[\W_]+\d+)*)")
 _JOINT = re.compile(rf"\d(?:[.'/:{THIN}-]\d|,\d{{1,3}}(?!\d))")
+# In grades, credit ratings, blood groups and names such as C#, a sign is no punctuation.
+_GRADE = re.compile(r"(?:AB|([A-Z])\1{0,2})(?P<sign>[-+#]+(?![\w+#-]))?", re.IGNORECASE)
 _SUPERSCRIPTS = re.compile("[²³¹¼-¾⁰-₉⅐-⅞]")
 # Arabic and Hebrew write "and", "in", "to" and the like as the first letter of the next word.
 _PREFIX = re.compile(r"(?<!\w)[وفبلكובהכלמש]{1,2}$")
@@ -37,7 +39,7 @@ def index_strings(text: str, values: Collection[str]) -> dict[str, list[Place]]:
         start, end = bisect_right(offsets, at) - 1, bisect_left(offsets, at + len(needle))
         if offsets[start] == at and offsets[end] == at + len(needle) and _is_whole(text, start, end):
             for value in needles[needle]:
-                if _same_digits(plain(value), text, start, end):
+                if _same_digits(plain(value), text, start, end) and _same_grade(plain(value).strip(), text, start):
                     index[value].append(_with_punctuation(plain(value).strip(), text, start, end))
     return index
 
@@ -63,6 +65,11 @@ def _is_whole(text: str, start: int, end: int) -> bool:
         return not (text[end - 1].isdecimal() and text[end : end + 1].isdecimal())
     left = not splits_word(text, start) or _PREFIX.search(text, max(0, start - 2), start)
     return bool(left) and not splits_word(text, end)
+
+
+def _same_grade(value: str, text: str, start: int) -> bool:
+    ours, theirs = _GRADE.fullmatch(value), _GRADE.match(text, start)
+    return not (ours and theirs) or ours["sign"] == theirs["sign"]
 
 
 def _same_digits(value: str, text: str, start: int, end: int) -> bool:

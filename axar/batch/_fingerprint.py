@@ -14,15 +14,12 @@ from axar._output.shape import adapter_for
 from axar._request import Request
 from axar._runtime.chain import Middleware, Rank
 from axar._runtime.run import Run
-from axar._settings import Settings, without_secrets
+from axar._settings import without_secrets
 from axar._sources.cited import Outline
 from axar.batch._codec import Codec
 from axar.messages import Message, ToolReturn
-from axar.middleware._shared import destination
+from axar.middleware._shared import deciding_settings, destination
 
-# These decide whether there is an answer, and not what it is: raising one to mend the failed rows keeps the others.
-_NEUTRAL = ("timeout", "max_retries", "max_steps", "prompt_cache")
-_DEFAULTS = vars(Settings())
 _SHAPING = (Rank.GUARDS, Rank.USER, Rank.CHUNKING, Rank.REFLECTION, Rank.COMPACTION, Rank.TEXT_TOOLS)
 
 
@@ -44,7 +41,7 @@ class Fingerprints:
         kind = run.shape.declared
         self._agent = _digest(
             kind if isinstance(kind, Mapping) else adapter_for(kind).json_schema(schema_generator=_Declared),
-            Outline(kind)._root,
+            Outline(kind).schema,
             {name: list(getattr(cls, "model_fields", ())) for name, cls in codec.declared.items()},
             run.uncited,
             [_described(item) for item in run.chain.middleware if item._rank in _SHAPING],
@@ -65,11 +62,10 @@ def request_key(request: Request) -> bytes:
 
 
 def _setting(request: Request) -> bytes:
-    settings, output = request.settings.public(), request.output
-    settings["api_base"] = destination(request.backend, request.settings)[1] or None
+    address, output = destination(request.backend, request.settings)[1], request.output
     return _digest(
         request.backend.name,
-        {name: value for name, value in settings.items() if name not in _NEUTRAL and value != _DEFAULTS[name]},
+        deciding_settings(request.settings) | ({"api_base": address} if address else {}),
         request.system,
         [(tool.name, tool.description, tool.parameters) for tool in request.tools],
         request.provider_tools,

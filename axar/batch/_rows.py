@@ -81,7 +81,7 @@ class Batch(Sequence[Row[Out]]):
                 **{name: getattr(row.usage, name) for name in ("requests", "input_tokens", "output_tokens")},
                 "cost": row.usage.cost if row.usage.cost or self.usage.cost is not None else None,
             }
-            flat = _flat(_plain(row.output), "") if row.error is None else ()
+            flat = _flat(_unwrapped(row.output), "") if row.error is None else ()
             values = {f"output.{name}" if name in own else name or "output": value for name, value in flat}
             fields |= dict.fromkeys(values)
             records.append({name: value for name, value in values.items() if value is not None} | own)
@@ -91,16 +91,17 @@ class Batch(Sequence[Row[Out]]):
         return [blank | record for record in records]
 
 
-def _plain(value: Any) -> Any:
+def _unwrapped(value: Any) -> Any:
+    """Models as dicts. Unlike JSON data it keeps decimals and dates, for which a frame has types."""
     if isinstance(value, (RootModel, Enum)):
-        return _plain(value.root if isinstance(value, RootModel) else value.value)
+        return _unwrapped(value.root if isinstance(value, RootModel) else value.value)
     if isinstance(value, BaseModel):
         value = dict(value) | {name: getattr(value, name) for name in type(value).model_computed_fields}
     elif dataclasses.is_dataclass(value):
         value = {item.name: getattr(value, item.name) for item in dataclasses.fields(value)}
     if isinstance(value, Mapping):
-        return {str(_plain(name)): _plain(item) for name, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, (list, tuple, set, frozenset)) else value
+        return {str(_unwrapped(name)): _unwrapped(item) for name, item in value.items()}
+    return [_unwrapped(item) for item in value] if isinstance(value, (list, tuple, set, frozenset)) else value
 
 
 def _flat(value: Any, path: str) -> Iterator[tuple[str, Any]]:

@@ -12,7 +12,7 @@ from axar._runtime.run import Run
 from axar.batch._journal import Journal, Notes
 from axar.batch._pace import Pace, passes
 from axar.batch._rows import Row
-from axar.errors import AuthError, DefinitionError, LimitError, ModelError, OutputError, RateLimitError
+from axar.errors import AuthError, DefinitionError, ModelError, OutputError, RateLimitError
 from axar.middleware._limits import BudgetSpent, Limits
 
 _NO_MODEL = re.compile(r"(?i)(invalid|unknown|no such|not a valid) model\b|model\b.{0,100}(not found|not exist)")
@@ -67,9 +67,7 @@ def doom_of(row: Row[Any]) -> Exception | None:
     elif isinstance(error, ModelError):
         unknown = error.status == 404 or _NO_MODEL.search(str(error))
         dooms = isinstance(error, AuthError) or bool(unknown and not error.retryable)
-    elif isinstance(error, LimitError):
-        dooms = isinstance(error, BudgetSpent) or "Limits(dollars=)" in str(error)
     else:
         # After a request, a mistake in the declarations may lie on a path that few rows take.
-        dooms = isinstance(error, DefinitionError) and not row.usage.requests
+        dooms = isinstance(error, BudgetSpent) or (isinstance(error, DefinitionError) and not row.usage.requests)
     return error if dooms else None

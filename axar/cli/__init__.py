@@ -11,8 +11,6 @@ from typing import Any, NoReturn, TextIO
 
 import click
 
-from axar._declare.overrides import using
-from axar._settings import SettingArgs
 from axar.cli._terminal import data_stream, describe, note
 from axar.errors import GuardError, OutputError
 
@@ -48,7 +46,9 @@ class _Group(click.Group):
 
 @contextmanager
 def _session(model: str | None = None, api_base: str | None = None) -> Iterator[TextIO]:
-    settings: SettingArgs = {"api_base": api_base} if api_base else {}
+    from axar._declare.overrides import using
+
+    settings: dict[str, Any] = {"api_base": api_base} if api_base else {}
     with using(model=model, **settings), data_stream() as out:
         yield out
 

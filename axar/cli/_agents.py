@@ -20,7 +20,7 @@ from axar._sources.formats import MAX_BYTES, decode
 from axar.backends import ModelInfo, list_models
 from axar.backends._resolve import resolve
 from axar.cli._target import instance, load
-from axar.cli._terminal import as_json, describe, note, plain, safe
+from axar.cli._terminal import as_json, describe, json_data, note, safe
 from axar.conversation import Conversation
 from axar.errors import ApprovalRequired, AuthError, AxarError, DefinitionError, InputError
 from axar.results import RunResult
@@ -78,7 +78,7 @@ def _warn(result: RunResult[Any]) -> None:
 
 def _print(output: Any, out: TextIO) -> None:
     as_text = out.isatty() and type(output) is str
-    print(safe(output) if as_text else as_json(plain(output), 2 if out.isatty() else None), file=out, flush=True)
+    print(safe(output) if as_text else as_json(json_data(output), 2 if out.isatty() else None), file=out, flush=True)
 
 
 def _watch(stream: Any, is_text: bool, out: TextIO) -> str:
@@ -106,7 +106,7 @@ def _watch(stream: Any, is_text: bool, out: TextIO) -> str:
                 if isinstance(event, events.Retrying):
                     note(f"Asking again: {event.reason}", dim=True)
                 elif isinstance(event, events.ToolStart):
-                    note(f"{event.name} {as_json(plain(event.arguments))}"[:width], dim=True)
+                    note(f"{event.name} {as_json(json_data(event.arguments))}"[:width], dim=True)
     finally:
         end_line()
     return shown
@@ -151,7 +151,7 @@ def _ask(prompt: str) -> str:
 def _decide(pending: Any) -> dict[str, Any]:
     approve, deny = [], {}
     for call in pending:
-        note(f"Approve {call.name} {as_json(plain(call.arguments))}?", fg="yellow")
+        note(f"Approve {call.name} {as_json(json_data(call.arguments))}?", fg="yellow")
         while (answer := _ask("[y/n] ").strip().lower()) not in ("y", "yes", "n", "no"):
             note("Answer y or n.")
         if answer.startswith("y"):
@@ -167,12 +167,12 @@ def show(target: str, json: bool, out: TextIO) -> None:
     tools = [*map(asdict, request.tools), *request.provider_tools]
     parts = {"prompt": request.system, "tools": tools, "schema": request.output and request.output.schema}
     if json:
-        print(as_json(plain(parts), 2), file=out)
+        print(as_json(json_data(parts), 2), file=out)
         return
     for title, part in parts.items():
         click.secho(f"# {title.capitalize()}", bold=True, file=out)
-        print(safe(part) if part and isinstance(part, str) else as_json(plain(part), 2) if part else "(none)", file=out)
-        print(file=out)
+        shown = safe(part) if isinstance(part, str) else as_json(json_data(part), 2)
+        print(shown if part else "(none)", end="\n\n", file=out)
 
 
 def models(words: tuple[str, ...], api_base: str | None, json: bool, out: TextIO) -> None:

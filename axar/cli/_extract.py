@@ -22,7 +22,7 @@ from axar.cli import _report, _target
 from axar.cli._inputs import Inputs, find
 from axar.cli._results import Result, check_writable, csv_lines, json_lines, replace
 from axar.cli._tables import Table
-from axar.cli._terminal import note, plain
+from axar.cli._terminal import json_data, note
 from axar.errors import AxarError, InputError, LimitError
 from axar.extraction import extractor
 from axar.middleware._limits import Limits
@@ -78,7 +78,8 @@ class Feed:
                 yield Result(id, text, "Not run: the job stopped before this row was done.")
                 continue
             error = None if row.error is None else f"{type(row.error).__name__}: {row.error}"
-            yield Result(id, text, error, plain(row.output), row.sources, row.warnings, getattr(row.error, "raw", ""))
+            reply = getattr(row.error, "raw", "")
+            yield Result(id, text, error, json_data(row.output), row.sources, row.warnings, reply)
             row = next(rows, None)
 
 

@@ -13,10 +13,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
 
 from axar._extras import require
-from axar._sources.formats import MAX_UNPACKED_BYTES, decode
+from axar._sources.formats import MAX_UNPACKED_BYTES, check_size, check_unpacked, decode
 from axar.errors import AxarError, InputError
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
@@ -38,7 +37,7 @@ class Table:
 
     def read(self, file: Path, warn: Callable[[str], None]) -> Iterator[tuple[int, Any, str]]:
         """The line, id and text of each row that is not blank. The id is `None` if the table has none."""
-        _check_size(file, file.stat().st_size)
+        check_size(file, file.stat().st_size, MAX_BYTES)
         suffix = file.suffix.lower()
         if suffix in (".xls", ".ods", ".numbers", ".parquet", ".pdf", ".docx"):
             raise InputError(f"{file}: --column cannot read the {suffix} format. Save it as .xlsx or .csv.")
@@ -96,8 +95,7 @@ class Table:
         openpyxl = require("openpyxl", package="openpyxl", extra="xlsx")
         warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles and the like.
         try:
-            with ZipFile(file) as archive:
-                _check_size(file, sum(entry.file_size for entry in archive.infolist()))
+            check_unpacked(file, file)
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
                 sheet = self._sheet(file, book.worksheets)
                 start, _ = self._header(file, list(islice(_cells(sheet), HEADER_ROWS)))
@@ -188,8 +186,3 @@ def _no_column(file: Path, header: Sequence[str], name: str) -> InputError:
 
 def _listed(names: Iterable[str]) -> str:
     return ", ".join(repr(name[:40]) for name in islice(names, 30))
-
-
-def _check_size(file: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{file}: is too large: a table may hold {MAX_BYTES >> 20} MiB, unpacked. Split it.")

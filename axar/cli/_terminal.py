@@ -29,7 +29,7 @@ def safe(text: str) -> str:
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
-def plain(value: Any) -> Any:
+def json_data(value: Any) -> Any:
     """A value as JSON data. Keys are field names, as in `sources`; a `Decimal` is a string, which keeps its digits."""
     return to_jsonable_python(value, by_alias=False, inf_nan_mode="strings", fallback=str)
 

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from axar._output.guide import Guide
 from axar._sources.characters import Place, fold
-from axar._sources.cited import Leaf, Path, dotted
-from axar._sources.finder import Value
+from axar._sources.cited import Leaf, Path, Value, dotted
 from axar._sources.locate import LABEL_REACH, label_gap, locate
 
 
@@ -91,9 +90,8 @@ class Merger:
         for scalar in piece.scalars():
             if scalar.place:
                 merged_path = (*path, *scalar.path[len(piece.path) :])
-                self._places[_identity(merged_path, scalar.part.values[scalar.path])][dotted(merged_path)] = (
-                    scalar.place
-                )
+                by_name = self._places[_identity(merged_path, scalar.part.values[scalar.path])]
+                by_name[dotted(merged_path)] = scalar.place
         return piece.data
 
     def _settle(self, given: list[Piece], path: Path) -> Piece:

@@ -102,7 +102,7 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
     assert "click" in imported
     assert "--report" in result.stdout
-    assert not imported & {"litellm", "aiohttp", "jinja2", "jsonschema", "openpyxl", "dateparser", "ray", "tqdm"}
+    assert not imported & {"litellm", "aiohttp", "jinja2", "pydantic", "openpyxl", "dateparser", "ray", "tqdm"}
 
 
 def test_typed_input_and_output(axar, server, refused):

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Annotated, Generic, Literal, NamedTuple, TypedDict, TypeVar
 
 import pytest
-from pydantic import BaseModel, Field, RootModel, TypeAdapter
+from pydantic import BaseModel, Field, RootModel, TypeAdapter, WithJsonSchema
 
 from axar import Agent, Cited, Conversation, Document, Span, extractor, model, output, tool
 from axar.errors import ApprovalRequired, DefinitionError, OutputError
@@ -238,3 +238,12 @@ def test_a_resumed_run_still_has_its_source():
     with pytest.raises(ApprovalRequired):
         chat.run("Acme, total 5")
     assert chat.resume(approve=[chat.pending[0].id]).total == 5
+
+
+def test_a_schema_of_the_users_own_hides_no_mark():
+    class Bill(BaseModel):
+        total: Annotated[Cited[Decimal], WithJsonSchema({"type": "number"})]
+        tips: Annotated[list[Cited[int]], WithJsonSchema({"type": "array", "items": {"type": "integer"}})]
+
+    reader = extractor(Bill, ScriptedModel(['{"total": 9, "tips": [2]}']), uncited="flag", reasks=0)
+    assert reader.run_detailed("8 and 2").sources == {"total": None, "tips.0": Span(6, 7, "2", None)}

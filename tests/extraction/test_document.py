@@ -153,3 +153,7 @@ def test_a_missing_file_or_extra_is_named(load, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdf", None)
     with pytest.raises(DefinitionError, match="pip install"):
         load("a.pdf", b"%PDF-")
+
+
+def test_in_looks_for_a_part_of_the_text():
+    assert "Acme" in Document("From Acme") and "Bo" not in Document("From Acme")

@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from axar import Cited, Document, extractor, spec_of, using
-from axar.errors import DefinitionError
+from axar.errors import DefinitionError, InputError
 from axar.testing import ScriptedModel
 
 
@@ -51,7 +51,7 @@ def test_an_example_of_a_list_is_written_as_the_model_must_write_it():
         ({"examples": ["ab"]}, r"examples\[0\] is no pair"),
         ({"temprature": 0}, "temperature"),
         ({"uncited": "keep"}, "uncited"),
-        ({"chunked": 100}, "iddleware"),
+        ({"chunked": 100}, r"Chunked\(max_tokens="),
     ],
 )
 def test_a_mistake_shows_at_once(options, problem):
@@ -68,3 +68,8 @@ def test_it_survives_cloudpickle_into_another_process():
     done = subprocess.run([sys.executable, "-c", code], input=cloudpickle.dumps(reader), capture_output=True)
     assert done.stdout.strip() == b"5", done.stderr
     assert pickle.loads(cloudpickle.dumps(reader)).run("5").n == 5
+
+
+def test_a_path_is_refused_in_plain_words(tmp_path):
+    with pytest.raises(InputError, match=r"takes text, and got \w+Path"):
+        extractor(Person, ScriptedModel([])).run(tmp_path)

@@ -123,6 +123,13 @@ def test_a_different_string_is_not_found(value, text):
         ("150", "Widget 2 150.00", "150.00"),
         ("2", "Beratung 2 150,00 300,00", "2"),
         ("3400000", "$3.4 million", "3.4 million"),
+        ("3400000", "$3.4M", "3.4M"),
+        ("1500000000", "1,5 Mrd. Euro", "1,5 Mrd"),
+        ("5000", "5k", "5k"),
+        ("5", "5m long", "5"),
+        ("1.5", "1½ cups", "1½"),
+        ("2.25", "2 ¼ cups", "2 ¼"),
+        ("0.5", "½ cup", "½"),
         ("1234", "1.234", "1.234"),
         ("1.234", "1.234", "1.234"),
         ("1234", "1.234 and 5,50", "1.234"),
@@ -164,6 +171,9 @@ def test_a_number_is_found_by_value(value, text, span):
         ("1.234", "1,234 and 5.50"),
         ("9000", "9.000 and 0.00"),
         ("500", "0.500"),
+        ("1", "1½ cups"),
+        ("5000000", "5 m long"),
+        ("5000", "5kg"),
         ("12345678901234567890123456789012", "12345678901234567890123456789013"),
     ],
 )
@@ -245,3 +255,19 @@ def test_times_and_ranges_are_found(value, text, span):
 def test_the_labels_of_real_receipts_are_found():
     located = [bool(found(label, row["text"])) for row in rows("receipts") for label in row["labels"].values()]
     assert sum(located) / len(located) >= 0.97
+
+
+@pytest.mark.parametrize("written", ["A", "A+", "A-", "A−", "A#", "A++"])
+@pytest.mark.parametrize("value", ["A", "A+", "A-", "A#", "A++"])
+def test_the_sign_of_a_grade_counts(value, written):
+    assert found(value, f"Rated {written}, stable") == [written] * (value == written.replace("−", "-"))
+
+
+@pytest.mark.parametrize("written", ["July 8–10, 2024", "Jul. 8th to 10th, 2024", "8-10 July 2024", "8.–10. Juli 2024"])
+def test_a_range_of_days_holds_its_ends_alone(written):
+    days = [date(2024, 7, day) for day in (8, 9, 10)] + [date(2010, 7, 8)]
+    assert [len(found(day, f"Held {written} in Oslo")) for day in days] == [1, 0, 1, 0]
+
+
+def test_a_date_is_found_around_its_time():
+    assert found(datetime(2024, 7, 9, 10), "Date: Tue Jul  9 10:00:00 2024 +0200") == ["Jul  9 10:00:00 2024"]
