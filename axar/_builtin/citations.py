@@ -60,14 +60,19 @@ class Citations(Middleware):
         assert run.source is not None
         evidence = run.state.get(Evidence) or run.state.setdefault(Evidence, Evidence(outline_of(run.shape)))
         evidence.tries += 1
-        keep = run.uncited == "flag" and evidence.tries > run.reasks
+        is_last = evidence.tries > run.reasks
+        keep = is_last and run.uncited == "flag"
         try:
             await in_thread(evidence.find, await next(run, reply), run.source.text)
         except Retry:
             # Asking again must not lose an answer that could have been kept and flagged.
             if not keep or evidence.places is None:
                 raise
-        record(run, evidence.leaves, evidence.places, keep=keep)
+        leaves = evidence.leaves
+        # Some models fill a field that their chunk lacks. Another chunk may have it, so the merged value is judged.
+        if is_last and run.forked:
+            leaves = [leaf for leaf in leaves if any(isinstance(step, int) for step in leaf.path)]
+        record(run, leaves, evidence.places, keep=keep)
         return evidence.value
 
 
@@ -83,6 +88,7 @@ def record(run: Run, leaves: Sequence[Leaf], places: Mapping[Path, Place], *, ke
     missing = [name for name, span in run.sources.items() if span is None]
     if missing and not keep:
         names = ", ".join(missing[:_NAMED]) + (" and more" if len(missing) > _NAMED else "")
-        raise Retry(f"{names}: not found in the source text. Use only values that stand in it, exactly as they are.")
+        how = "exactly as they are" + (", and null for what this part lacks" if run.forked else "")
+        raise Retry(f"{names}: not found in the source text. Use only values that stand in it, {how}.")
     if missing and not run.forked:
         run.warn(f"Kept, but not found in the source: {', '.join(missing)}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from axar._output.guide import Guide
@@ -18,6 +19,7 @@ class Part:
     """One chunk's answer as plain data. Its `places` are offsets in the whole document."""
 
     start: int
+    end: int
     data: Any
     values: Mapping[Path, Value]
     places: Mapping[Path, Place]
@@ -33,6 +35,10 @@ class Piece(NamedTuple):
     @property
     def place(self) -> Place | None:
         return self.part.places.get(self.path)
+
+    @property
+    def places(self) -> list[Place]:
+        return [scalar.place for scalar in self.scalars() if scalar.place]
 
     def children(self) -> Iterator[tuple[Any, Piece]]:
         for key, data in self.data.items() if isinstance(self.data, dict) else enumerate(self.data):
@@ -117,8 +123,14 @@ class Merger:
         unplaced: dict[str, list[list[Piece]]] = {}
         for piece in lists:
             new, unplaced_here = [], defaultdict(list)
-            for _, item in piece.children():
-                places = [scalar.place for scalar in item.scalars() if scalar.place]
+            children = [item for _, item in piece.children()]
+            repeated = _repeated(items, children)
+            if repeated:
+                self.warnings.append(f"{dotted(path)}: items that end one chunk and begin the next count as the same.")
+            for sightings, item in zip(repeated, children, strict=False):
+                sightings.append(item)
+            for item in children[len(repeated) :]:
+                places = item.places
                 earlier = (seen for place in places for seen in by_place.get(place, ()))
                 twins = [seen for seen in earlier if seen[-1].part is not item.part and _same_item(seen[0], item)]
                 if not places and unplaced.get(repr(item.data)):
@@ -135,6 +147,20 @@ class Merger:
                 by_place[place].append(sightings)
             unplaced = unplaced_here
         return items
+
+
+def _repeated(items: list[list[Piece]], following: list[Piece]) -> list[list[Piece]]:
+    """The last of `items`, if the next chunk has them again in the overlap, but they were placed on other mentions."""
+    if not items:
+        return []
+    last = items[-1][-1]
+    shared = list(takewhile(lambda item: item.places and max(item.places)[1] <= last.part.end, following))
+    if any(set(last.places) & set(item.places) for item in shared):
+        return []
+    for count in range(len(shared), 0, -1):
+        if [seen[-1].data for seen in items[-count:]] == [item.data for item in shared[:count]]:
+            return items[-count:]
+    return []
 
 
 def _identity(path: Path, value: Value) -> tuple[Any, ...]:

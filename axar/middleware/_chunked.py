@@ -21,7 +21,6 @@ from axar.errors import (
     AuthError,
     AxarError,
     ContextOverflowError,
-    DefinitionError,
     LimitError,
     ModelError,
     OutputError,
@@ -32,6 +31,7 @@ from axar.messages import Message, Text
 from axar.middleware._chunk_merge import Merger, Part, Piece
 from axar.middleware._chunk_shape import ChunkShape, completed
 from axar.middleware._chunk_split import split
+from axar.middleware._shared import check_amounts
 
 # In characters. If a chunk this short still does not fit, its length is not the cause.
 _SHORTEST = 200
@@ -56,10 +56,9 @@ class Chunked(Middleware):
     concurrency: int = 4
 
     def __post_init__(self) -> None:
-        for name, least in (("max_tokens", 1), ("overlap", 0), ("concurrency", 1)):
-            value = getattr(self, name)
-            if not (isinstance(value, int) and value >= least) and (name, value) != ("max_tokens", None):
-                raise DefinitionError(f"Chunked: {name}={value!r} is not allowed. Give a whole number from {least} up.")
+        check_amounts("Chunked", 1, max_tokens=self.max_tokens)
+        check_amounts("Chunked", 0, optional=False, overlap=self.overlap)
+        check_amounts("Chunked", 1, optional=False, concurrency=self.concurrency)
 
     async def run(self, run: Run, next: NextRun) -> Any:
         # Prose cannot be merged, and with two of these in a chain the outer one has the say.
@@ -168,7 +167,7 @@ class _Reading:
         if evidence.places is None or evidence.value is not data:
             await in_thread(evidence.find, data, text)
         places = {path: (start + place[0], start + place[1]) for path, place in (evidence.places or {}).items()}
-        return Part(start, data, {leaf.path: leaf.value for leaf in evidence.leaves}, places)
+        return Part(start, end, data, {leaf.path: leaf.value for leaf in evidence.leaves}, places)
 
     async def _finish(self) -> Any:
         run, shape, merger = self._run, self._run.shape, Merger(self._text)

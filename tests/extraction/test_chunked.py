@@ -302,3 +302,31 @@ def test_a_providers_overflow_error_leads_to_chunks(server, mode):
 
     server.handler = answer
     assert rows_of(extractor(Invoice, "direct:gpt-4o-mini", mode=mode, **server.settings).run(TEXT)) == ROWS
+
+
+class Sum(BaseModel):
+    total: Cited[int]
+
+
+def answering(answer):
+    return Clerk(fault=lambda text: Reply(Message.assistant(json.dumps(answer(text)))))
+
+
+def test_a_value_invented_for_one_chunk_gives_way_to_the_real_one():
+    clerk = answering(lambda text: {"total": 4 if "Total" in text else 0})
+    reader, filler = extractor(Sum, clerk, chunked=Chunked(max_tokens=100)), "Nothing of note.\n" * 50
+    result = reader.run_detailed(filler + "Total 4")
+    assert (result.output.total, result.sources["total"].start) == (4, len(filler) + 6)
+    assert result.warnings == ["total: conflict between chunks. Kept 4, and not 0."]
+    with pytest.raises(OutputError, match="total: not found"):
+        reader.run(filler)
+
+
+def test_an_item_in_an_overlap_counts_once_though_it_is_also_mentioned_before():
+    filler = "Nothing of note happened.\n" * 20
+    text = f"We like tea.\n{filler}Order tea\n\n{filler}Order bun"
+    clerk = answering(lambda text: re.findall(r"Order (\w+)", text))
+    result = extractor(list[Cited[str]], clerk, chunked=Chunked(max_tokens=200, overlap=40)).run_detailed(text)
+    assert [chunk.count("Order tea") for chunk in clerk.texts] == [1, 1]
+    assert result.output == ["tea", "bun"]
+    assert result.warnings == ["value: items that end one chunk and begin the next count as the same."]
