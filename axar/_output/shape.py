@@ -38,6 +38,8 @@ class Parsed(NamedTuple):
 class Shape:
     """What a model's text must be read as: anything that pydantic validates, or a JSON Schema dict.
 
+    A subclass may override `from_type` and `from_schema`, which give the schema, and `validated`.
+
     Attributes:
         object_schema: `schema` with an object at its root, for an `OutputFormat` or a tool's parameters.
         wrapped: Whether `object_schema` holds the value under the key `value`.
@@ -45,11 +47,11 @@ class Shape:
 
     def __init__(self, declared: Any, where: str) -> None:
         """Raise `DefinitionError`, starting with `where`, if a model cannot be asked for `declared`."""
-        self.declared, self._where = declared, where
+        self.declared, self.where = declared, where
         self.is_text = declared is str
-        self._typed = not isinstance(declared, Mapping)
-        marked = self._from_type() if self._typed else self._from_schema()
-        self.schema = tidied(marked) if self._typed else marked
+        self.typed = not isinstance(declared, Mapping)
+        marked = self.from_type() if self.typed else self.from_schema()
+        self.schema = tidied(marked) if self.typed else marked
         self.guide = Guide.of(marked)
         name = getattr(declared, "__name__", None) if isinstance(declared, type) else marked.get("title")
         self.name = re.sub(r"[^A-Za-z0-9_-]+", "_", name or "").strip("_")[:64] or "Output"
@@ -60,37 +62,37 @@ class Shape:
             self.object_schema = {"type": "object", "properties": fields, "required": [WRAPPER]}
             if "$defs" in self.schema:
                 self.object_schema["$defs"] = self.schema["$defs"]
-        self._keys = {key for node in nodes(self.object_schema) for key in node.get("properties", ())}
+        self.keys = {key for node in nodes(self.object_schema) for key in node.get("properties", ())}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shape, (self.declared, self._where)
+        return Shape, (self.declared, self.where)
 
-    def _from_type(self) -> Schema:
+    def from_type(self) -> Schema:
         try:
-            self._adapter = adapter_for(self.declared)
-            return normalised(self._adapter.json_schema(schema_generator=MarkedSchema))
+            self.adapter = adapter_for(self.declared)
+            return normalised(self.adapter.json_schema(schema_generator=MarkedSchema))
         except Exception as error:
             reason = str(error).partition("\n")[0].rstrip(".")
             raise DefinitionError(
-                f"{self._where}: a model cannot be asked for {self.declared!r} ({reason}). "
+                f"{self.where}: a model cannot be asked for {self.declared!r} ({reason}). "
                 "Use types that pydantic can read from JSON."
             ) from error
 
-    def _from_schema(self) -> Schema:
+    def from_schema(self) -> Schema:
         try:
             schema = json.loads(json.dumps(dict(self.declared)))
-            self._check = schema_checker(schema)
+            self.check = schema_checker(schema)
             for node in nodes(schema):
                 if not node.get("$dynamicRef", "#").startswith("#"):
                     raise LookupError(node["$dynamicRef"])
             return normalised(schema)
         except LookupError as error:
             raise DefinitionError(
-                f"{self._where}: the $ref {error} points to nothing in this schema, and no other is ever fetched. "
+                f"{self.where}: the $ref {error} points to nothing in this schema, and no other is ever fetched. "
                 "Put its target in $defs and refer to it as '#/$defs/Name'."
             ) from None
         except (TypeError, ValueError) as error:
-            raise DefinitionError(f"{self._where}: the JSON Schema is invalid ({error}). Correct it.") from None
+            raise DefinitionError(f"{self.where}: the JSON Schema is invalid ({error}). Correct it.") from None
 
     def parse(self, text: str) -> Parsed:
         """The value in `text`, written to `schema` or to `object_schema`. Raise `Retry` with what is wrong."""
@@ -117,8 +119,8 @@ class Shape:
         """The text that `parse` reads back as `value`."""
         if self.is_text:
             return str(value)
-        if self._typed:
-            plain = self._adapter.dump_python(value, mode="json", by_alias=False, round_trip=True, warnings=False)
+        if self.typed:
+            plain = self.adapter.dump_python(value, mode="json", by_alias=False, round_trip=True, warnings=False)
             value = _aliased(plain, self.guide)
         return self._text(value)
 
@@ -177,7 +179,7 @@ class Shape:
 
     def _resembles(self, item: Found) -> bool:
         """Whether something invalid looks like an attempt at the answer, and not like a part of the prose."""
-        if not self._keys.isdisjoint(_KEYS.findall(item.source)):
+        if not self.keys.isdisjoint(_KEYS.findall(item.source)):
             return True
         if item.source.startswith("{"):
             return self.guide.open and item.data != {}
@@ -199,9 +201,9 @@ class Shape:
         for repair in (False, True):
             for reading, source in readings:
                 try:
-                    fit = Fit(reading, self.guide, repair=repair, typed=self._typed)
+                    fit = Fit(reading, self.guide, repair=repair, typed=self.typed)
                     if fit.repairs or not repair:
-                        return Parsed(self._validated(fit, source), tuple(fit.repairs))
+                        return Parsed(self.validated(fit, source), tuple(fit.repairs))
                 except Retry as error:
                     if reading is readings[0][0]:
                         problems.append(str(error))
@@ -231,7 +233,7 @@ class Shape:
             (self.guide.open and not self.guide.fields)  # In a mapping, any key may be data.
             or (self.guide.free_text and isinstance(data[key], str))  # Any remark fits a string.
             or data[key] is None
-            or (key in self._keys and not data[key])
+            or (key in self.keys and not data[key])
         )
         return None if doubtful and key.casefold() not in _ENVELOPES else key
 
@@ -248,24 +250,22 @@ class Shape:
         schemas = (f for f in fields.values() if isinstance(f, dict))
         return named and any(isinstance(f.get("type"), (str, list)) or f.keys() & {"$ref", "anyOf"} for f in schemas)
 
-    def _validated(self, fit: Fit, text: str | None) -> Any:
-        if not self._typed:
-            self._check(fit.data)
+    def validated(self, fit: Fit, text: str | None) -> Any:
+        if not self.typed:
+            self.check(fit.data)
             return fit.data
         if text is None or fit.changed:
             text = json.dumps(fit.data, default=str)
         try:
             value = (
-                self._adapter.validate_python(fit.data, strict=False)
-                if fit.exact
-                else self._adapter.validate_json(text)
+                self.adapter.validate_python(fit.data, strict=False) if fit.exact else self.adapter.validate_json(text)
             )
         except ValidationError as error:
             raise Retry(explain(error)) from None
         if fit.strays:
             # Only pydantic knows whether an alias or a validator made use of such a key.
             try:
-                self._adapter.validate_json(text, extra="forbid")
+                self.adapter.validate_json(text, extra="forbid")
             except ValidationError as error:
                 for problem in error.errors():
                     if problem["loc"] and (path := fit.strays.get(str(problem["loc"][-1]))):

@@ -124,6 +124,3 @@ def _formats() -> Any:
 
         checker.checks(name, ValidationError)(check)
     return checker
-
-
-_backported = backported

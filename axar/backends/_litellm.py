@@ -13,6 +13,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
+from axar._extras import collector_paused
 from axar._request import Request
 from axar._settings import Settings
 from axar._threads import in_thread
@@ -27,6 +28,7 @@ litellm: Any = None
 _reading: Any = None
 
 
+@collector_paused()
 def _load() -> None:
     global litellm, _reading
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")

@@ -20,25 +20,25 @@ _ABOUT_THE_WHOLE = ("too_short", "value_error", "assertion_error", "union_tag_no
 class ChunkShape(Shape):
     """Reads a reply as plain data. What is there must be valid; the rest is checked after the merge."""
 
-    def _from_type(self) -> Schema:
-        return _relaxed(super()._from_type())
+    def from_type(self) -> Schema:
+        return _relaxed(super().from_type())
 
-    def _from_schema(self) -> Schema:
-        schema = _relaxed(super()._from_schema())
-        self._check = Shape(schema, self._where)._check
+    def from_schema(self) -> Schema:
+        schema = _relaxed(super().from_schema())
+        self.check = Shape(schema, self.where).check
         return schema
 
-    def _validated(self, fit: Fit, text: str | None) -> Any:
+    def validated(self, fit: Fit, text: str | None) -> Any:
         # With every field optional, an answer under the wrong names would pass as an empty one.
         for path in fit.strays.values():
             raise Retry(f"{path_text(path)}: There is no such field. Use the declared names")
-        if not self._typed:
-            return super()._validated(fit, text)
+        if not self.typed:
+            return super().validated(fit, text)
         problems = []
         # A validator of the user's may fail in any way on half an answer. It runs again on the whole one.
         with contextlib.suppress(Exception):
             try:
-                self._adapter.validate_json(json.dumps(fit.data, default=str))
+                self.adapter.validate_json(json.dumps(fit.data, default=str))
             except ValidationError as error:
                 problems = [problem for problem in error.errors() if not self._is_excused(problem)]
         if problems:
@@ -54,7 +54,7 @@ class ChunkShape(Shape):
 
     def _in_union(self, path: Any) -> bool:
         """Half an answer fits no member of a union, and pydantic then lists the faults of each under its name."""
-        return any(isinstance(step, str) and step not in self._keys and step[:1].isupper() for step in path)
+        return any(isinstance(step, str) and step not in self.keys and step[:1].isupper() for step in path)
 
 
 def _relaxed(schema: Schema) -> Schema:
