@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -15,19 +15,16 @@ from typing import Any, ClassVar, TypeVar
 from axar._request import Reply, Request
 from axar._runtime.chain import Middleware, NextModel, NextRun, Rank
 from axar._runtime.run import Run, log
-from axar._settings import Settings
 from axar._threads import in_thread
-from axar.errors import ApprovalRequired, DefinitionError, GuardError, OutputError, StoreError
+from axar.errors import ApprovalRequired, DefinitionError, GuardError, ModelError, OutputError, StoreError
 from axar.messages import Message
+from axar.middleware._cache_key import request_key
 from axar.middleware._cache_stores import Entries, Entry, InDatabase, InMapping, InMemory, InRecording
-from axar.middleware._shared import check_amounts, destination, plain, runs_with
+from axar.middleware._shared import check_amounts, lock, plain, runs_with
 from axar.results import Usage
 
 T = TypeVar("T")
 _IN_MEMORY = 1024
-# Settings that do not change what the model is asked. The address is in the key in another form.
-_UNKEYED = ("timeout", "max_retries", "max_steps", "prompt_cache", "require_finish_reason", "api_base")
-_DEFAULTS: dict[str, Any] = Settings().public() | {"extra": {}}
 _REPLY_FIELDS = ("model", "finish", "raw_text", "warnings", "raw")
 
 
@@ -37,6 +34,8 @@ class _Used:
 
     new: dict[str, Entry] = field(default_factory=dict)
     hits: list[str] = field(default_factory=list)
+    # In the outermost run, how often each request has been made.
+    times: Counter[str] = field(default_factory=Counter)
 
 
 class Cache(Middleware):
@@ -98,7 +97,12 @@ class Cache(Middleware):
         return value
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
-        key, used = _key(run, request), runs_with(self, run)[0].state.setdefault(self, _Used())
+        runs, base = runs_with(self, run), request_key(run, request)
+        used, times = runs[0].state.setdefault(self, _Used()), runs[-1].state.setdefault(self, _Used()).times
+        # A request that one run repeats may get another reply each time, and a replay needs them all.
+        with lock:
+            times[base] += 1
+            key = f"{base}-{times[base]}" if times[base] > 1 else base
         if reply := await self._in_store(self._find, key):
             log.debug("%s: answered from %s", run.name, self._name)
             used.hits.append(key)
@@ -109,7 +113,12 @@ class Cache(Middleware):
                 f"{self._name}: has no reply for {run.name}'s request that ends in {asked[:200]!r}. "
                 "If the model, prompt, tools or input have changed, record again without replay=True."
             )
-        reply = await next(run, request)
+        try:
+            reply = await next(run, request)
+        except ModelError:
+            with lock:
+                times[base] -= 1  # If it is made again, it is the same request.
+            raise
         used.new[key] = {"created": time.time(), "reply": _stored(reply)}
         if isinstance(self._entries, InRecording):  # For whoever reads the diff.
             shown = {"model": request.backend.name, "system": request.system, "last_message": asked}
@@ -156,36 +165,3 @@ def _stored(reply: Reply) -> Entry:
     data = {"message": message, **{name: getattr(reply, name) for name in _REPLY_FIELDS}}
     stored: Entry = json.loads(json.dumps(data, default=plain))
     return stored
-
-
-# What goes into a key is part of the stored format: a change would make every user's recordings miss.
-def _key(run: Run, request: Request) -> str:
-    settings, output = request.settings.public(), request.output
-    return _digest(
-        {
-            "model": [request.backend.name, destination(request.backend, request.settings)[1]],
-            "settings": {n: value for n, value in settings.items() if n not in _UNKEYED and value != _DEFAULTS.get(n)},
-            # A kept reply may be one that was asked for again, which only a run with as many re-asks can survive.
-            "reasks": run.reasks,
-            "inside": [repr(item) for item in run.chain.middleware if item._rank in (Rank.TEXT_TOOLS, Rank.FALLBACK)],
-            "system": request.system,
-            "messages": [_message_digest(message) for message in request.messages],
-            # Schemas go in as text, since the order of their fields matters to a model.
-            "tools": [
-                [tool.name, tool.description, json.dumps(tool.parameters), tool.strict] for tool in request.tools
-            ],
-            "provider_tools": request.provider_tools,
-            "output": output and [output.name, json.dumps(output.schema), output.mode, output.strict],
-        }
-    )
-
-
-def _message_digest(message: Message) -> str:
-    if "cache" not in message._memo:
-        parts = [{name: value for name, value in part.items() if name != "meta"} for part in message.to_dict()["parts"]]
-        message._memo["cache"] = _digest([message.role, message.name, parts])
-    return str(message._memo["cache"])
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=plain).encode()).hexdigest()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import hashlib
 import json
 import os
+import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
@@ -152,11 +154,13 @@ class InRecording(Entries):
         from filelock import FileLock
 
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self.path}.lock", _LOCK_SECONDS):
+        # The lock's file stays, so it is kept out of the user's repository. Each user has their own.
+        name = hashlib.sha256(os.fsencode(f"{os.path.expanduser('~')}:{self.path}")).hexdigest()[:32]
+        with FileLock(Path(tempfile.gettempdir(), f"axar-{name}.lock"), _LOCK_SECONDS):
             merged, oldest = {**(self._load() if self.path.exists() else {}), **changes}, self.oldest()
             kept = [(key, entry) for key, entry in merged.items() if entry and entry["created"] >= oldest]
             data = {"format": _FORMAT, "version": VERSION, "entries": dict(kept[-(self.max_entries or 0) :])}
-            draft = Path(f"{self.path}.tmp")
+            draft = Path(f"{self.path}.{os.getpid()}.tmp")
             # Half of a surrogate pair has no UTF-8 form; its backslash form is JSON's too.
             with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
                 print(json.dumps(data, ensure_ascii=False, indent=2), file=file, flush=True)

@@ -24,7 +24,7 @@ if hasattr(os, "register_at_fork"):
 
 # They decide whether there is an answer, and not what it is. The address counts in the form that `destination` gives.
 _NEUTRAL = ("timeout", "max_retries", "max_steps", "prompt_cache", "require_finish_reason", "api_base")
-_DEFAULTS = Settings().public() | {"extra": {}}
+_DEFAULTS: dict[str, Any] = Settings().public() | {"extra": {}}
 
 
 def runs_with(middleware: Middleware, run: Run) -> list[Run]:

@@ -12,15 +12,15 @@ import pytest
 
 from axar import Agent, Attachment, Retry, guard, output, system_prompt, tool, using
 from axar.conversation import Conversation
-from axar.errors import ApprovalRequired, DefinitionError, GuardError, OutputError, StoreError
+from axar.errors import ApprovalRequired, DefinitionError, GuardError, ModelError, OutputError, StoreError
 from axar.messages import Message
-from axar.middleware import Cache, Fallback, Middleware
+from axar.middleware import Cache, Fallback, Middleware, TextTools
 from axar.results import Usage
 from axar.testing import ScriptedModel, call, forbid_requests
 from tests.operations.agents import MODEL, Count, Counter, Plain, Worker, parent_of
+from tests.operations.sample import SAMPLES, sample_run
 from tests.support import server as wire
 
-SAMPLES = Path(__file__).parent / "samples"
 FILES = ["cache.db", "cache.json"]
 
 
@@ -75,12 +75,51 @@ def test_what_the_key_covers(server, monkeypatch):
         assert sent(agent) == 1
     for change in [{"model": "direct:gpt-4o"}, {"api_base": server.url + "/v2"}, {"temperature": 0}, {"input": "Ho"}]:
         assert sent(**change) == 1
-    assert sent(extra={"min_p": 0.1}) == sent(None, Fallback(ScriptedModel([]))) == 1
+    assert sent(extra={"logit_bias": {1: 2, "3": 4}}) == sent(None, TextTools()) == sent(None, TextTools("brief")) == 1
+    for own in ({}, {"temperature": 1}, {"api_base": server.url}):
+        assert [sent(None, Fallback(ScriptedModel(), api_key=key, **own)) for key in "ab"] == [1, 0]
     for data in (b"one", b"two"):
         assert sent(attachments=[Attachment.from_bytes(data, "image/png")]) == 1
     for path in ("/a", "/b"):
         monkeypatch.setenv("OPENAI_BASE_URL", server.url + path)
         assert sent(api_base=None) == 1
+
+
+def test_a_schema_counts_by_what_it_asks_for():
+    cache = Cache()
+
+    def is_hit(**schema):
+        with using(cache, model=ScriptedModel([{"a": "x", "b": 1}])):
+            return (
+                output({"type": "object", **schema})(type("Typed", (Agent,), {}))().run_detailed("Hi").steps[0].cached
+            )
+
+    a, b = {"const": "x"}, {"type": "integer"}
+    assert not is_hit(properties={"a": a, "b": b}, required=["a", "b"])
+    same = {"a": {"type": "string", "enum": ["x"], "title": "A"}, "b": b}
+    assert is_hit(required=["b", "a"], properties=same, additionalProperties=True)
+    for fields in ({"b": b, "a": a}, {"a": a, "b": b | {"minimum": 0}}, {"a": a, "b": b | {"description": "Age."}}):
+        assert not is_hit(properties=fields, required=["a", "b"])
+
+
+def test_a_request_that_a_run_repeats_is_replayed_with_each_reply():
+    cache, agent = Cache(), parent_of(Plain())
+    ask(cache, call("ask", input="x"), "one", call("ask", input="x"), "two", "Done", agent=agent)
+    assert [message.text for message in ask(cache, agent=agent).messages if message.role == "tool"] == ["one", "two"]
+
+
+def test_a_request_that_failed_is_no_repeat():
+    class Again(Middleware):
+        async def model(self, run, request, next):
+            try:
+                return await next(run, request)
+            except ModelError:
+                return await next(run, request)
+
+    cache = Cache()
+    with using(Again()):
+        ask(cache, ModelError("Down."), "Hello")
+    assert ask(cache).output == "Hello"
 
 
 def test_a_failed_run_keeps_nothing(make):
@@ -176,6 +215,7 @@ def test_record_and_replay_with_real_requests_forbidden(server, tmp_path):
     assert '"text": "Grüß dich"\n' in recorded
     assert '"last_message": "Hi"' in recorded
     assert wire.KEY not in recorded
+    assert list(tmp_path.iterdir()) == [path]
     with forbid_requests(), using(model=MODEL, api_base=server.url):
         with using(pickle.loads(pickle.dumps(Cache(path, replay=True)))):
             assert Worker().run("Hi") == "Grüß dich"
@@ -195,23 +235,9 @@ def test_a_recording_as_an_editor_saves_it(tmp_path):
     assert ask(Cache(path, replay=True)).output == "Edited"
 
 
-def sample_run(cache, *replies):
-    """The run that the samples hold."""
-
-    @system_prompt("Count.")
-    class Sample(Agent[str, Count]):
-        @tool
-        def look(self, shelf: str) -> int:
-            """Look at a shelf."""
-            return 7
-
-    with using(temperature=0):
-        return ask(cache, *replies, agent=Sample(), attachments=[Attachment.from_bytes(b"x", "image/png")])
-
-
 @pytest.mark.parametrize("name", ["cache-1.db", "cache-1.json"])
 def test_files_of_the_first_release_still_hit(tmp_path, name):
-    assert sample_run(Cache(shutil.copy(SAMPLES / name, tmp_path), replay=True)).output == Count(n=7)
+    assert sample_run(Cache(shutil.copy(SAMPLES / name, tmp_path), replay=True)).n == 7
 
 
 def database(path, script):
