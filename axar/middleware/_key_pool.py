@@ -6,26 +6,27 @@ import asyncio
 import sys
 import time
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, aclosing
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, Unpack
 
-from axar._declare.overrides import check_model
+from axar._declare.marks import UseMark, marks_of
+from axar._declare.overrides import overrides
 from axar._declare.spec import spec_of
-from axar._request import Reply, Request
+from axar._request import Backend, Reply, Request
 from axar._runtime.chain import Middleware, NextModel, Rank
 from axar._runtime.display import Channel
 from axar._runtime.drivers import run_sync
 from axar._runtime.run import Run, log
-from axar._runtime.step import check_allowed
 from axar._runtime.stream import AsyncStream, Stream
 from axar._settings import SettingArgs, Settings, check_settings
 from axar.backends._history import Json
-from axar.backends._remote import Api, RemoteBackend
+from axar.backends._remote import RemoteBackend
 from axar.backends._resolve import resolve
-from axar.errors import DefinitionError, InputError, ModelError, RateLimitError
+from axar.errors import DefinitionError, RateLimitError
 from axar.middleware._gate import Gate
+from axar.middleware._raw_request import RawRequest
 from axar.middleware._shared import address, check_amounts, destination, lock, runs_with
 
 T = TypeVar("T")
@@ -38,14 +39,15 @@ _LONGEST_WAIT = 10.0
 class KeyPool(Middleware):
     """Takes turns among keys, hands a rate-limited request to the next key, and queues requests in order.
 
-    The keys replace `api_key`, and go to one provider and endpoint only: the first that the pool is used for.
+    The keys replace `api_key`. They go only to the provider and endpoint of the class that declares the pool; if there
+    is none, to the first that the pool is used for.
 
     Args:
         keys: A list of keys, or a dict from labels to keys. Warnings show the labels.
         max_concurrent: Requests in progress at once.
         max_queued: Requests that may wait for a slot. One more is a `LimitError`.
         max_handoffs: How often one request may pass to another key.
-        provider: Names the provider that the keys are for, in place of the first that is used.
+        provider: Names the one provider that the keys are for.
         api_base: Likewise for the endpoint. Without `provider`, any model at this address gets the keys.
     """
 
@@ -74,7 +76,8 @@ class KeyPool(Middleware):
         self._gate = Gate(max_concurrent or sys.maxsize, max_queued)
         self._max_handoffs = max_handoffs
         provider = {"google": "gemini", "direct": "openai"}.get(provider or "", provider)
-        self._home = (provider, address(api_base)) if provider or api_base else None
+        self._named = bool(provider or api_base)
+        self._home = (provider, address(api_base)) if self._named else None
 
     def __repr__(self) -> str:
         return f"KeyPool({list(self._keys)})"
@@ -82,13 +85,14 @@ class KeyPool(Middleware):
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         if request.settings.api_key not in (None, run.settings.api_key):
             return await next(run, request)  # A fallback has its own key, or another pool has given one.
-        pools = [item for item in run.chain.middleware if isinstance(item, KeyPool)]
-        if len(pools) > 1:  # A subagent's own pool comes before its parent's.
-            pools.sort(key=lambda pool: len(runs_with(pool, run)))
-        scripted = (await request.backend.info()).provider == "scripted"
-        serving = [pool for pool in pools if scripted or pool._serves(run, request)]
-        if not serving and request.backend is run.backend and len(runs_with(self, run)) == 1:
-            run.warn(f"{self!r} is for another provider or endpoint, so {run.backend.name} did not get its keys.")
+        # A scripted model has no address, and takes any pool's keys unless it stands in for a fallback.
+        scripted = request.backend is run.backend and await _is_scripted(run.backend)
+        serving = [pool for pool in _pools(run) if scripted or await pool._serves(run, request)]
+        if not serving and self._is_missed(run, request):
+            run.warn(
+                f"{self!r} is for another provider or endpoint, so {request.backend.name} did not get its keys. "
+                "Say where they go with provider= or api_base=."
+            )
         if serving[:1] != [self]:
             return await next(run, request)
 
@@ -128,47 +132,40 @@ class KeyPool(Middleware):
     async def _native(
         self, model: str, body: Mapping[str, Any], given: Mapping[str, Any], channel: Channel | None
     ) -> Any:
-        backend, settings = _native_target(model, body, given, streams=channel is not None)
-        if not self._is_home(destination(backend, settings)):
-            raise DefinitionError(
-                f"{self!r}: is for another provider or endpoint than {model}. Give that its own pool."
-            )
-        api: Api = "chat" if "messages" in body else "responses"
-        last: Json | None = None
-
-        async def attempt(settings: Settings) -> Json | None:
-            nonlocal last
-            events = backend.native(api, {**body, "stream": True} if channel else body, settings)
-            try:
-                async with asyncio.timeout(settings.timeout), aclosing(events):
-                    async for last in events:
-                        if channel:
-                            channel.put(last)
-                            await channel.room()
-            except TimeoutError:
-                message = f"{model}: no whole reply within {settings.timeout:g} s. Raise timeout= if it is that slow."
-                raise ModelError(message, retryable=True) from None
-            return last
+        raw = RawRequest(model, body, given, channel)
+        if not self._is_home(destination(raw.backend, raw.settings)):
+            raise DefinitionError(f"{self!r}: is for another provider or endpoint than {model}. Use a second pool.")
 
         def handing_on(error: RateLimitError, label: str) -> None:
-            if last is not None:
+            if raw.last is not None:
                 raise error  # Events cannot be taken back.
             log.info("%s", _handed_on(label))
 
-        await backend.prepare()
-        return await self._with_keys(settings, attempt, handing_on)
+        await raw.backend.prepare()
+        return await self._with_keys(raw.settings, raw.send, handing_on)
 
-    def _serves(self, run: Run, request: Request) -> bool:
+    async def _serves(self, run: Run, request: Request) -> bool:
         """Whether the keys are for this request. As with `api_key`, they do not follow a change of model."""
-        if self._home is None:
-            owner = runs_with(self, run)[-1]
-            spec, backend, settings = spec_of(owner.agent), owner.backend, owner.settings
-            if self in spec.middleware and spec.model is not None and resolve(spec.model) is not backend:
-                backend, settings = resolve(spec.model), spec.settings
-            self._is_home(destination(backend, settings))
-        return self._is_home(destination(request.backend, request.settings))
+        place, owner = destination(request.backend, request.settings), runs_with(self, run)[-1]
+        if self._named:
+            return self._is_home(place)
+        own = destination(owner.backend, owner.settings)
+        declaring = next((cls for cls in type(owner.agent).__mro__ if self in _declared_on(cls)), None)
+        if declaring and (spec := spec_of(declaring)).model is not None:
+            backend = resolve(spec.model)
+            return place == (own if backend is owner.backend else destination(backend, spec.settings))
+        if not await _is_scripted(owner.backend):
+            self._is_home(own)  # The outermost agent settles it, even if a guard's judge asks first.
+        return not await _is_scripted(request.backend) and self._is_home(place)
+
+    def _is_missed(self, run: Run, request: Request) -> bool:
+        """Whether the user may have meant the keys for a request that they are not for."""
+        if request.backend is run.backend and len(runs_with(self, run)) == 1:
+            return True
+        return isinstance(request.backend, RemoteBackend) and not (self._named or request.settings.api_key)
 
     def _is_home(self, place: tuple[str, str]) -> bool:
+        """A pool that has no home yet takes `place` for it."""
         with lock:
             self._home = self._home or place
         return self._home in (place, (None, place[1]))
@@ -228,6 +225,21 @@ class KeyPool(Middleware):
             return max(0.0, min(self._ready.values()) - time.time())
 
 
+def _pools(run: Run) -> list[KeyPool]:
+    """A run's pools, nearest first: a subagent's before its parent's, and an inner `using` before what it overrides."""
+    given = [item for layer in overrides.get() for item in layer.middleware][::-1] + list(run.chain.middleware)
+    pools = [item for item in run.chain.middleware if isinstance(item, KeyPool)]
+    return sorted(pools, key=lambda pool: (len(runs_with(pool, run)), given.index(pool)))
+
+
+async def _is_scripted(backend: Backend) -> bool:
+    return (await backend.info()).provider == "scripted"
+
+
+def _declared_on(cls: type) -> list[Middleware]:
+    return [item for mark in marks_of(cls, UseMark) for item in mark.middleware]
+
+
 def _handed_on(label: str) -> str:
     return f"The key {label!r} was rate limited, so the request went to the next key."
 
@@ -244,16 +256,3 @@ def _labelled(keys: Iterable[str] | Mapping[str, str]) -> dict[str, str]:
     if not labelled:
         raise DefinitionError("KeyPool: has no keys. Give at least one.")
     return labelled
-
-
-def _native_target(model: str, body: Any, given: Mapping[str, Any], streams: bool) -> tuple[RemoteBackend, Settings]:
-    check_model("KeyPool", model, given)
-    if unused := given.keys() - {"api_base", "timeout", "extra", "require_finish_reason"}:
-        raise DefinitionError(f"KeyPool: {min(unused)} is no setting of a raw request. Model options go in the body.")
-    if not isinstance(body, Mapping) or (body.get("stream") and not streams):
-        raise InputError("KeyPool: the body must be a dict, and request() cannot stream. For events, use stream().")
-    backend = resolve(model)
-    if not isinstance(backend, RemoteBackend):
-        raise DefinitionError(f"KeyPool: {backend.name} takes no raw requests. Name a model that is reached over HTTP.")
-    check_allowed(backend)
-    return backend, Settings().updated(given)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from axar import Agent, model, use, using
+from axar import Agent, model, testing, use, using
 from axar.errors import AuthError, DefinitionError, InputError, LimitError, ModelError, RateLimitError
 from axar.middleware import Fallback, KeyPool
 from axar.middleware._gate import Gate
@@ -218,6 +218,45 @@ def test_keys_do_not_follow_a_change_of_model(server):
     with Server("ok") as other, using(model="direct:llama", api_base=other.url):
         assert "another provider or endpoint" in Pooled().run_detailed("Hi").warnings[0]
     assert used(other) == "-"
+
+
+def test_each_class_that_declares_a_pool_gets_its_keys_but_no_subclass_elsewhere(server):
+    pool = KeyPool(KEYS)
+    with Server("ok", "ok") as other:
+        here, there = (use(pool)(model(MODEL, api_base=s.url)(type("A", (Agent,), {}))) for s in (server, other))
+        moved = model("direct:llama", api_base=other.url)(type("Moved", (here,), {}))
+        server.queue("ok")
+        assert [len(cls().run_detailed("Hi").warnings) for cls in (moved, here, there)] == [1, 0, 0]
+    assert (used(server), used(other)) == ("a", "-b")
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_keyless_subagent_elsewhere_is_warned_of_unless_the_pool_names_its_home(server, named):
+    server.queue(call("ask", input="x"), "ok")
+    with Server("inner") as other, pooled(server, KeyPool(KEYS, api_base=server.url if named else None)):
+        child = model(MODEL, api_base=other.url)(type("Child", (Agent,), {}))
+        warnings = parent_of(child()).run_detailed("Hi").warnings
+    assert (used(other), ["did not get its keys" in warning for warning in warnings]) == ("-", [True] * (not named))
+
+
+def test_the_innermost_using_comes_before_other_pools(server):
+    server.queue("ok", "ok")
+    agent = use(KeyPool(["z"]))(type("Own", (Agent,), {}))()
+    with pooled(server):
+        agent.run("Hi")
+        with using(KeyPool(["y"])):
+            agent.run("Hi")
+    assert used(server) == "ay"
+
+
+def test_a_scripted_model_neither_claims_a_pool_nor_waits_for_it_as_a_fallback(server):
+    server.queue("inner", limited())
+    pool, child = KeyPool(["a"]), model(MODEL, api_base=server.url)(type("Child", (Agent,), {}))
+    with using(pool, model=ScriptedModel([testing.call("ask", input="x"), "ok"])):
+        parent_of(child()).run("Hi")
+    with using(pool, Fallback(ScriptedModel(["spare"]))):
+        assert child().run("Hi") == "spare"
+    assert used(server) == "aa"
 
 
 def test_pools_that_name_their_endpoints(server):
