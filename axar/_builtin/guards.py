@@ -11,7 +11,7 @@ from axar._request import Reply
 from axar._runtime.chain import Middleware, NextOutput, NextRun, Rank
 from axar._runtime.drivers import call_user
 from axar._runtime.run import Run
-from axar.errors import GuardError, Retry
+from axar.errors import DefinitionError, GuardError, Retry
 from axar.tools._tool import is_async
 
 Stage = Literal["input", "output"]
@@ -63,6 +63,14 @@ class MethodGuards(Guard):
     async def _check(self, run: Run, stage: Stage, value: Any) -> None:
         for attribute in (name for name, at in self._methods.items() if at == stage):
             method = getattr(run.agent, attribute)
-            # Whoever returns False means "no", and must not find that it let everything through.
-            if await call_user(partial(method, value), blocking=not is_async(method)) is False:
+            verdict = await call_user(partial(method, value), blocking=not is_async(method))
+            # Whoever returns a "no" or a redacted value must not find that it let everything through.
+            if verdict is None or verdict is True or (verdict is not False and verdict == value):
+                continue
+            if not verdict:
                 raise GuardError(f"{run.name}.{attribute}: the {stage} was refused.")
+            if verdict != 1:  # The True of numpy is no `bool`.
+                raise DefinitionError(
+                    f"{run.name}.{attribute}: a guard cannot change the {stage}. "
+                    "Raise GuardError or Retry, or return True, False or None."
+                )

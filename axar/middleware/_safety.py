@@ -17,7 +17,7 @@ from axar._runtime.run import Run
 from axar._settings import SettingArgs
 from axar.agent import Agent
 from axar.decorators import system_prompt
-from axar.errors import DefinitionError, GuardError
+from axar.errors import DefinitionError, GuardError, LimitError
 
 Violation = Literal["no", "possible", "likely", "clear"]
 _ALLOWED = {"high": ("no",), "medium": ("no", "possible"), "low": ("no", "possible", "likely")}
@@ -73,7 +73,7 @@ class SafetyGuard(Guard):
         self._policy, self._stages = text_of("SafetyGuard", policy), frozenset(stages)
         if not self._policy.strip():
             raise DefinitionError("SafetyGuard: the policy is empty. Say what is not allowed.")
-        if strictness not in _ALLOWED:
+        if strictness not in tuple(_ALLOWED):
             raise DefinitionError(f"SafetyGuard: strictness={strictness!r} is unknown. Give 'low', 'medium' or 'high'.")
         if not self._stages or not self._stages <= set(get_args(Stage)):
             raise DefinitionError(f"SafetyGuard: stages={stages!r} is not allowed. List 'input', 'output' or both.")
@@ -87,6 +87,8 @@ class SafetyGuard(Guard):
             case = Case("assistant", run.shape.dump(value), [])
         try:
             verdict = await consult(run, SafetyJudge(self._policy), case, self._model, **self._settings)
+        except LimitError:
+            raise  # It stops the run too, and a batch must see that its budget is spent.
         except Exception as error:
             raise GuardError(
                 f"{run.name}: the {stage} was stopped, because the safety judge failed with {type(error).__name__}. "

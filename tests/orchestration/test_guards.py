@@ -5,9 +5,9 @@ import pytest
 from pydantic import BaseModel
 
 from axar import Agent, Attachment, Retry, guard, model, subagent, tool, use, using
-from axar.errors import DefinitionError, GuardError, ModelError, OutputError
+from axar.errors import DefinitionError, GuardError, LimitError, ModelError, OutputError
 from axar.events import PartialOutput, TextDelta, ThinkingDelta
-from axar.middleware import Chunked, Middleware, Reflect, SafetyGuard
+from axar.middleware import Chunked, Limits, Middleware, Reflect, SafetyGuard
 from axar.testing import ScriptedModel, call
 from tests.orchestration.helpers import events_of, scripted, shown, texts
 
@@ -195,3 +195,25 @@ def test_the_judge_uses_the_runs_endpoint_unless_it_has_its_own(server):
 def test_bad_options(options):
     with pytest.raises(DefinitionError, match=next(iter(options))):
         SafetyGuard(**{"policy": "None.", **options})
+
+
+@pytest.mark.parametrize(
+    ("verdict", "error"), [("SECRET", None), (1, None), ("***", DefinitionError), (0, GuardError), ([], GuardError)]
+)
+def test_what_a_guard_returns_is_never_ignored(verdict, error):
+    class Returning(Agent):
+        @guard("output")
+        def check(self, text):
+            return verdict
+
+    with using(model=ScriptedModel(["SECRET"])):
+        if error:
+            with pytest.raises(error):
+                Returning().run("Hi")
+        else:
+            assert Returning().run("Hi") == "SECRET"
+
+
+def test_a_budget_that_stops_the_judge_is_a_limit_error():
+    with using(Limits(requests=0), SafetyGuard("No."), model=ScriptedModel()), pytest.raises(LimitError):
+        Guarded().run("Hi")
