@@ -25,11 +25,13 @@ class Thinking(Middleware):
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         effort = request.settings.thinking
-        asked = effort not in (None, False, "none") and not (await request.backend.info()).reasoning
+        wanted = effort not in (None, False, "none")
+        asked = wanted and not (await request.backend.info()).reasoning
         if asked:
             request = _ask(request, _DEPTH.get("medium" if effort is True else str(effort), "exhaustively"))
+        repair = request.output is not None and not wanted
         if not (send := request.on_delta):
-            return _split(await next(run, request), asked)
+            return _split(await next(run, request), asked, repair)
         splitter = _Splitter(asked)
 
         async def relay(delta: Delta) -> None:
@@ -42,7 +44,7 @@ class Thinking(Middleware):
         reply = await next(run, replace(request, on_delta=relay))
         for piece in splitter.finish():
             await send(piece)
-        return _split(reply, asked)
+        return _split(reply, asked, repair)
 
 
 def _ask(request: Request, depth: str) -> Request:
@@ -53,7 +55,8 @@ def _ask(request: Request, depth: str) -> Request:
     return replace(request, system=f"{request.system}\n\n{instruction}".lstrip(), output=output)
 
 
-def _split(reply: Reply, asked: bool) -> Reply:
+def _split(reply: Reply, asked: bool, repair: bool) -> Reply:
+    """Move inline thoughts to a part of their own. In a typed answer that was to have none, that is a `repair`."""
     raw, splitter = reply.message.text, _Splitter(asked)
     if "<think" not in raw and "</think" not in raw:
         return reply
@@ -64,6 +67,8 @@ def _split(reply: Reply, asked: bool) -> Reply:
     parts: list[Part] = [Thought(thought.strip())] if thought.strip() else []
     parts += [Text(answer)] if answer else []
     parts += [part for part in reply.message.parts if not isinstance(part, Text)]
+    if repair and not reply.message.tool_calls:
+        reply = replace(reply, warnings=(*reply.warnings, "Repaired the answer: removed reasoning"))
     return replace(reply, message=replace(reply.message, parts=tuple(parts)), raw_text=reply.raw_text or raw)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from axar._output.fields import field_list
-from axar._output.modes import _turn, choose_mode
+from axar._output.modes import choose_mode, turn_so_far
 from axar._request import Reply, Request, ToolSchema
 from axar._runtime.chain import Middleware, NextModel, Rank
 from axar._runtime.run import Run
@@ -44,7 +44,7 @@ class TextTools(Middleware):
     guidance: Literal["full", "brief", "minimal"] = "full"
 
     def __post_init__(self) -> None:
-        if self.guidance not in _GUIDANCE:
+        if self.guidance not in tuple(_GUIDANCE):
             raise DefinitionError(f"TextTools: {self.guidance!r} is no guidance. Give 'full', 'brief' or 'minimal'.")
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
@@ -82,7 +82,7 @@ class TextTools(Middleware):
             plain = replace(plain, messages=_as_text(request.messages, reminder))
         if tools:
             texts = [request.system, "You have these tools:", *map(_describe, tools), _GUIDANCE[self.guidance]]
-            choice, has_result = request.settings.tool_choice, _turn(request)[0]
+            choice, has_result = request.settings.tool_choice, turn_so_far(request)[0]
             if self.guidance == "full" and not has_result:
                 texts[-1] += f"\n{_URGING}"
             if choice not in (None, "auto") and not has_result:

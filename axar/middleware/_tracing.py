@@ -14,7 +14,7 @@ from axar._request import Reply, Request
 from axar._runtime.chain import Middleware, NextModel, NextRun, NextTool, Rank
 from axar._runtime.run import Call, Run
 from axar.backends._remote import RemoteBackend
-from axar.errors import ApprovalRequired
+from axar.errors import ApprovalRequired, DefinitionError
 from axar.messages import Message, Text, Thought, ToolCall, ToolReturn
 from axar.middleware._shared import as_text, destination
 from axar.results import Usage
@@ -39,6 +39,8 @@ class Tracing(Middleware):
     _inherited = True
 
     def __init__(self, tracer_provider: Any = None, *, content: bool = False) -> None:
+        if tracer_provider is not None and not hasattr(tracer_provider, "get_tracer"):
+            raise DefinitionError("Tracing: its first argument is no TracerProvider. Give one, or leave it out.")
         self._content = content
         self._otel = require("opentelemetry.trace", package="opentelemetry-api", extra="otel")
         self._tracer = self._otel.get_tracer("axar", tracer_provider=tracer_provider)

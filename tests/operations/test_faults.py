@@ -10,7 +10,7 @@ from benchmarks.faults import GOOD, faulty_server, many_runs
 async def test_every_run_ends_in_its_own_answer_or_a_typed_error(model):
     await resolve(model).prepare()
     with faulty_server(seed=1) as (url, replies):
-        outcomes = await many_runs(model, url, range(60), at_once=15, timeout=3)
+        outcomes = await many_runs(model, url, range(60), at_once=60, timeout=2)
     assert outcomes.keys() <= GOOD
     assert outcomes.total() == 60
     assert outcomes["right"] > 30

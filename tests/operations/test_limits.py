@@ -239,3 +239,10 @@ def test_chunks_spend_their_runs_budget(server):
     with using(Chunked(max_tokens=200), Limits(requests=3)), pytest.raises(AxarError, match="requests=3"):
         reader.run("There is nothing to count in this line.\n" * 400)
     assert len(server.requests) <= 3
+
+
+def test_usage_totals_runs_that_each_have_their_own_budget():
+    limits = Limits(requests=1)
+    with using(limits, model=ScriptedModel(["One", "Two"])):
+        first, second = Plain().run_detailed("Hi"), Plain().run_detailed("Hi")
+    assert limits.usage == first.usage + second.usage

@@ -166,3 +166,8 @@ def test_a_trace_leaves_odd_tool_results_as_they_are(capsys):
 
     with using(ConsoleTrace(), model=ScriptedModel([call("numbers"), "ok"])):
         assert Lazy().run_detailed("Go").messages[2].text == "[1,2]"
+
+
+def test_a_flag_in_place_of_the_provider_is_refused():
+    with pytest.raises(DefinitionError, match="TracerProvider"):
+        Tracing(True)

@@ -8,6 +8,7 @@ from axar._builtin.thinking import _Splitter
 from axar.errors import OutputError, TruncatedError
 from axar.events import Retrying, TextDelta, ThinkingDelta
 from axar.messages import Text, Thought
+from axar.testing import ScriptedModel
 from tests.orchestration.helpers import events_of, scripted, texts
 from tests.support.server import Say, cut
 
@@ -111,3 +112,13 @@ def test_a_stream_that_breaks_in_a_thought_starts_afresh(server, monkeypatch):
         events = events_of(Agent())
     assert any(isinstance(event, Retrying) for event in events)
     assert texts(events, TextDelta) == "Plain"
+
+
+@pytest.mark.parametrize(("thinking", "warnings"), [(None, ["Repaired the answer: removed reasoning"]), (True, [])])
+def test_unasked_thoughts_before_a_typed_answer_count_as_a_repair(thinking, warnings):
+    class Solver(Agent[str, int]):
+        pass
+
+    with using(model=ScriptedModel(["<think>41?</think>42"]), thinking=thinking):
+        result = Solver().run_detailed("Hi")
+    assert (result.output, result.warnings) == (42, warnings)
