@@ -241,6 +241,3 @@ def _as_text(reply: Reply, name: str, family: wire.Family) -> Reply:
         # Signed reasoning is refused without the call that it led to. Plain reasoning is wanted back.
         native = native if family == "other" else {}
     return replace(reply, message=replace(message, parts=tuple(parts), native=native), raw_text=None)
-
-
-_turn = turn_so_far
