@@ -124,7 +124,7 @@ class InDatabase(Entries):
         """The database, checked to be ours, and whether it has yet to be set up."""
         import sqlite3
 
-        with closing(sqlite3.connect(self.path, _LOCK_SECONDS, isolation_level=None)) as database, database:
+        with closing(sqlite3.connect(self.path, timeout=_LOCK_SECONDS, isolation_level=None)) as database, database:
             database.execute(f"BEGIN {kind}")
             marks = "SELECT * FROM pragma_application_id, pragma_user_version, (SELECT count(*) FROM sqlite_master)"
             owner, version, tables = database.execute(marks).fetchone()
