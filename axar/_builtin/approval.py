@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial
+from inspect import Parameter
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -42,8 +43,8 @@ class Approval(Middleware):
         if not run.transcript.journal and not _approver(run):
             for tool in (tool for tool in run.tools.values() if tool.approval):
                 raise DefinitionError(
-                    f"{run.name}.{tool.name}: needs approval, and nobody can give it. "
-                    "Run the agent in a Conversation, or add @use(Approver(callback))."
+                    f"{run.name}.{tool.name}: needs approval, and nobody can give it. Run the agent in a Conversation, "
+                    "or add @use(Approver(callback)). A text read in chunks or a live session needs the Approver."
                 )
         try:
             return await next(run)
@@ -57,7 +58,7 @@ class Approval(Middleware):
     async def tool(self, run: Run, call: Call, next: NextTool) -> ToolResult:
         transcript, note = run.transcript, f"approval:{call.key}"
         # A call that once needed approval still does, whatever its predicate says now.
-        if note not in transcript.notes and not await _needs_approval(call):
+        if note not in transcript.notes and not await _needs_approval(run, call):
             return await next(run, call)
         if transcript.notes.get(note, {}).get("approved") is None:
             waiting = PendingCall(call.key, call.name, to_jsonable_python(call.arguments, fallback=repr))
@@ -81,23 +82,27 @@ def _approver(run: Run) -> Approver | None:
     return next((item for item in run.chain.middleware if isinstance(item, Approver)), None)
 
 
-async def _needs_approval(call: Call) -> bool:
+async def _needs_approval(run: Run, call: Call) -> bool:
     rule = call.tool.approval
     if isinstance(rule, bool):
         return rule
-    parameters = signature_of(rule).parameters.values()
-    names = [p.name for p in parameters if p.kind is not p.VAR_KEYWORD]
-    if (
-        len(names) == 1
-        and names[0] not in call.arguments
-        and names[0] not in call.tool.parameters.get("properties", ())
-    ):
-        ask = partial(rule, call.arguments)
-    elif len(names) < len(parameters):
-        ask = partial(rule, **call.arguments)
-    else:
-        ask = partial(rule, **{name: call.arguments[name] for name in names if name in call.arguments})
-    return bool(await call_user(ask, blocking=not is_async(rule)))
+    blocking, parameters = not is_async(rule), dict(signature_of(rule).parameters)
+    known = [*call.tool.parameters.get("properties", ()), *call.arguments]
+    if parameters.pop("self", None):
+        rule = partial(rule, run.agent)
+    names = [name for name, p in parameters.items() if p.kind is not p.VAR_KEYWORD]
+    if len(names) == 1 and names[0] not in known:
+        return bool(await call_user(partial(rule, call.arguments), blocking=blocking))
+    for name in names:
+        if name not in call.arguments and parameters[name].default is Parameter.empty:
+            if name in known:
+                return True  # An optional argument of a JSON Schema tool was left out, so the rule cannot say.
+            raise DefinitionError(
+                f"{run.name}.{call.name}: its approval predicate takes {name!r}, which the tool does not. "
+                f"Name any of: {', '.join(dict.fromkeys(known))}."
+            )
+    wanted = {name: value for name, value in call.arguments.items() if name in names or len(names) < len(parameters)}
+    return bool(await call_user(partial(rule, **wanted), blocking=blocking))
 
 
 def decide(transcript: Transcript, key: str, approved: bool, reason: str = "") -> None:

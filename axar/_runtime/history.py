@@ -43,8 +43,8 @@ def extend(transcript: Transcript, items: Iterable[HistoryItem]) -> None:
 
 def _message(item: HistoryItem, transcript: Transcript) -> Message | None:
     if isinstance(item, str):
-        after_user = transcript.messages and transcript.messages[-1].role != "assistant"
-        item = Message.assistant(item) if after_user else Message.user(item)
+        answer_due = transcript.messages and transcript.messages[-1].role != "assistant" and not transcript.open_calls()
+        item = Message.assistant(item) if answer_due else Message.user(item)
     elif isinstance(item, Mapping):
         if item["role"] in ("system", "developer"):
             return None
@@ -60,6 +60,8 @@ def _message(item: HistoryItem, transcript: Transcript) -> Message | None:
     elif item.role == "user":
         if not item.text.strip() and not any(isinstance(part, Attachment) for part in item.parts):
             raise ValueError("it is empty, which providers refuse")
+    elif any(isinstance(part, Attachment) for part in item.parts):
+        raise ValueError("it is the assistant's and has a file, which no provider would be sent")
     elif len(calls := item.tool_calls) > len({call.id for call in calls}):
         raise ValueError("two of its calls have the same id")
     return item
@@ -67,12 +69,13 @@ def _message(item: HistoryItem, transcript: Transcript) -> Message | None:
 
 def _from_chat(item: Mapping[str, Any], transcript: Transcript) -> Message:
     content = item.get("content") or ()
-    parts: list[Part] = [Text(content)] if isinstance(content, str) else [_part(part) for part in content]
+    given = [content] if isinstance(content, str) else [_part(part) for part in content]
+    text = "\n".join(part for part in given if not isinstance(part, Attachment))
+    files = tuple(part for part in given if isinstance(part, Attachment))
     if item["role"] == "tool":
         call = _open_call(transcript, item["tool_call_id"])
-        text = "".join(part.text for part in parts if isinstance(part, Text))
-        files = tuple(part for part in parts if isinstance(part, Attachment))
         return Message("tool", (ToolReturn(call.id, call.name, text, attachments=files),))
+    parts: list[Part] = [Text(text), *files] if text else [*files]
     if item.get("reasoning_content"):
         parts.insert(0, Thought(item["reasoning_content"]))
     for raw in item.get("tool_calls") or ():
@@ -82,14 +85,17 @@ def _from_chat(item: Mapping[str, Any], transcript: Transcript) -> Message:
     return Message(item["role"], tuple(parts), item.get("name"))
 
 
-def _part(part: Mapping[str, Any]) -> Part:
-    if part["type"] in ("text", "input_text", "output_text"):
-        return Text(part["text"])
-    # Only bytes that are right here. History may come from a client, whose URLs are not ours to fetch.
-    url = part["image_url"]["url"] if part["type"] == "image_url" else ""
-    if found := re.fullmatch(r"data:([^;,]+);base64,(.*)", url, re.DOTALL):
-        return Attachment(found[1], base64.b64decode(found[2]))
-    raise ValueError("a dict gives only text and data: images; for other files use Message.user(text, attachment)")
+def _part(part: Mapping[str, Any]) -> str | Attachment:
+    match part:
+        case {"type": "text" | "input_text" | "output_text", "text": str(text)}:
+            return text
+        case {"input_audio": {"data": data, "format": format}}:
+            return Attachment(f"audio/{format}", base64.b64decode(data))
+        # Only bytes that are right here. History may come from a client, whose URLs are not ours to fetch.
+        case {"image_url": {"url": url}} | {"image_url": url} | {"file": {"file_data": url}}:
+            if found := re.fullmatch(r"data:([^;,]+);base64,(.*)", url, re.DOTALL):
+                return Attachment(found[1], base64.b64decode(found[2]), name=part.get("file", {}).get("filename"))
+    raise ValueError("a dict gives only text and files in base64; for others use Message.user(text, attachment)")
 
 
 def _open_call(transcript: Transcript, call_id: str) -> ToolCall:

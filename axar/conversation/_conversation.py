@@ -17,7 +17,7 @@ from axar._runtime.history import HistoryItem, extend, read_history
 from axar._runtime.stream import AsyncStream, Stream
 from axar._threads import in_thread
 from axar.agent import Agent, History, In, Out
-from axar.compaction import _NOTE, Strategy, Summary
+from axar.compaction._budget import COMPACTION_NOTE, Strategy, Summary
 from axar.conversation import _steps
 from axar.conversation._log import Log
 from axar.conversation._owner import is_alive
@@ -172,14 +172,16 @@ class Conversation(Generic[In, Out]):
         """`stream_resume` for async code."""
         return AsyncStream(self._resuming(approve, deny))
 
-    def push(self, *messages: HistoryItem | list[HistoryItem]) -> None:
+    def push(self, *messages: HistoryItem | list[HistoryItem] | tuple[HistoryItem, ...]) -> None:
         """Add messages without asking the model. A string is the user's, or the assistant's if the user spoke last."""
         turn = self._begin()
         turn.check_free()
-        extend(turn.transcript, [one for item in messages for one in (item if isinstance(item, list) else [item])])
+        extend(
+            turn.transcript, [one for item in messages for one in (item if isinstance(item, list | tuple) else [item])]
+        )
         turn.commit(Usage())
 
-    async def apush(self, *messages: HistoryItem | list[HistoryItem]) -> None:
+    async def apush(self, *messages: HistoryItem | list[HistoryItem] | tuple[HistoryItem, ...]) -> None:
         """`push` for async code."""
         await in_thread(self.push, *messages)
 
@@ -223,7 +225,7 @@ class Conversation(Generic[In, Out]):
             for key, call in transcript.open_calls().items():
                 if transcript.started(key):
                     transcript.close(key, call)  # Its process died. The next write stores the same.
-        summary = deepcopy(transcript.notes.get(_NOTE, {}).get("summary"))
+        summary = deepcopy(transcript.notes.get(COMPACTION_NOTE, {}).get("summary"))
         calls = [call for _, call in pending(transcript)]
         return Snapshot(transcript.messages, calls, turn.state.usage, summary and Summary(**summary))
 

@@ -79,6 +79,9 @@ class Log:
         self._state = State()
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Log, (self.store, self.id)
+
     def read(self) -> State:
         """A copy of the present state."""
         with self._lock:

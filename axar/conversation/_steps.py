@@ -15,7 +15,8 @@ from axar._runtime.loop import build_chain
 from axar._runtime.run import Run
 from axar._runtime.transcript import Transcript
 from axar._threads import in_thread
-from axar.compaction import _NOTE, Strategy, _is_answer
+from axar.compaction._budget import COMPACTION_NOTE, Strategy, is_answer
+from axar.conversation._stranded import StrandedFiles, stranded
 from axar.conversation._turn import Turn
 from axar.errors import ConflictError, InputError
 from axar.events import Compacted
@@ -31,12 +32,12 @@ async def take(
     begin: Callable[[], Turn], run: Run, set_up: Callable[[Run, str], None], channel: Channel | None = None
 ) -> RunResult[Any]:
     """Do a prepared run as a turn of a conversation."""
-    turn = await in_thread(begin)
-    turn.check_free()
-    run.transcript = turn.transcript
+    turn = await _enter(begin, run)
     set_up(run, f"Conversation {turn.id!r}")
     middleware = list(run.chain.middleware)
-    if _NOTE in run.transcript.notes:
+    if stranded(run.messages):
+        middleware.append(StrandedFiles())
+    if COMPACTION_NOTE in run.transcript.notes:
         from axar.middleware._compaction import Recall, in_force
 
         middleware += [] if in_force(run) else [Recall()]
@@ -47,19 +48,22 @@ async def take(
 
 
 async def compact(begin: Callable[[], Turn], run: Run, strategy: Strategy | None) -> Compacted | None:
-    from axar.middleware._compaction import Compaction, in_force
+    from axar.middleware._compaction import by_hand
 
-    compaction = in_force(run) or Compaction()
-    if strategy:
-        compaction = Compaction(compaction._max_tokens, strategy, share=compaction._share, model=compaction._model)
+    step = by_hand(run, strategy)
+    turn = await _enter(begin, run)
+    # Only what the summariser inherits, such as limits and tracing, has a part in this run.
+    run.chain = build_chain([item for item in run.chain.middleware if item._inherited])
+    run.chain.run = partial(turn.around, wrap("run", run.chain.middleware, step))
+    event: Compacted | None = (await launch(run)).output
+    return event
+
+
+async def _enter(begin: Callable[[], Turn], run: Run) -> Turn:
     turn = await in_thread(begin)
     turn.check_free()
     run.transcript = turn.transcript
-    # Only what the summariser inherits, such as limits and tracing, has a part in this run.
-    run.chain = build_chain([item for item in run.chain.middleware if item._inherited])
-    run.chain.run = partial(turn.around, wrap("run", run.chain.middleware, compaction._by_hand))
-    event: Compacted | None = (await launch(run)).output
-    return event
+    return turn
 
 
 async def _answered(next: NextRun, run: Run) -> Any:
@@ -67,7 +71,7 @@ async def _answered(next: NextRun, run: Run) -> Any:
     # Middleware may answer without the loop, from chunks for one.
     extend(run.transcript, run.opening)
     run.opening = []
-    if not _is_answer(run.transcript.messages[-1]):
+    if not is_answer(run.transcript.messages[-1]):
         extend(run.transcript, [Message.assistant(run.shape.dump(output))])
     return output
 
@@ -91,7 +95,7 @@ def resume(decisions: Decisions, run: Run, where: str) -> None:
             raise ConflictError(f"{where}: the call {id} was already decided or dropped. Look at `pending` again.")
         else:
             raise InputError(f"{where}: no call {id[:100]!r} waits for approval. Take the ids from `pending`.")
-    if not transcript.messages or _is_answer(transcript.messages[-1]):
+    if not transcript.messages or is_answer(transcript.messages[-1]):
         raise ConflictError(f"{where}: has no unfinished turn to resume. Send a new message.")
 
 
@@ -110,5 +114,5 @@ def copy(source: Transcript, target: Transcript) -> None:
     source.close_all()  # An open call in both could run twice.
     for message in source.messages:
         target.add(message)
-    if _NOTE in source.notes:
-        target.note(_NOTE, source.notes[_NOTE])
+    if COMPACTION_NOTE in source.notes:
+        target.note(COMPACTION_NOTE, source.notes[COMPACTION_NOTE])

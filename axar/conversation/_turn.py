@@ -12,7 +12,7 @@ from typing import Any
 from axar._runtime.chain import NextRun
 from axar._runtime.run import Run
 from axar._threads import in_thread
-from axar.compaction import _is_answer
+from axar.compaction._budget import is_answer
 from axar.conversation._log import Entry, Item, Log, encode
 from axar.conversation._owner import claim, live_turns
 from axar.errors import ApprovalRequired, ConflictError
@@ -80,7 +80,7 @@ class Turn:
                     usage = self._run.usage if self._run else usage
                 elif failed:
                     # An answer that was not given may be one that a guard rejected.
-                    self._held = [(path, item) for path, item in self._held if not _is_answer(item)]
+                    self._held = [(path, item) for path, item in self._held if not is_answer(item)]
                 if self._held or self._claimed or usage.requests:
                     self._unsent.append(self._take(usage, last=True))
                 self._drain()

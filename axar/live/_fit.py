@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 from axar._builtin.guards import Guard
 from axar._declare.spec import ALWAYS
 from axar._runtime.chain import Middleware
@@ -22,7 +24,9 @@ def check_fit(run: Run) -> None:
             )
         for hook in () if isinstance(item, Limits) or item in ALWAYS else ("model", "output"):
             if getattr(type(item), hook) is not getattr(Middleware, hook):
-                run.warn(f"The `{hook}` hook of {type(item).__name__} is not called in a live session.")
+                run.warn(message := f"The `{hook}` hook of {type(item).__name__} is not called in a live session.")
+                if not type(item).__module__.startswith("axar."):  # It may redact, so this must not go unread.
+                    warnings.warn(f"{run.name}: {message}", stacklevel=4)
     for name in ("stop", "logprobs", "thinking", "tool_choice"):
         if getattr(run.settings, name) is not None and (name, run.settings.tool_choice) != ("tool_choice", "none"):
             run.warn(f"A live session does not take {name}, so it was left out.")

@@ -46,9 +46,10 @@ async def connect(
         voice: One of Google's voices, such as `"Kore"`.
         history: Earlier messages to start from.
     """
-    if isinstance(agent, type) or not isinstance(voice, str | None):
+    if not isinstance(agent, Agent) or not isinstance(voice, str | None):
         raise DefinitionError(
-            "connect: takes an agent instance, and a voice's name. Write connect(Helper(), voice='Kore')."
+            "connect: takes an agent instance, and a voice's name. "
+            "Write connect(Helper(), voice='Kore'), or for a conversation connect(chat.agent, history=chat.messages)."
         )
     run = prepare(agent, RESUME, history=history)
     check_fit(run)

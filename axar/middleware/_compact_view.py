@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from axar._runtime.transcript import Transcript
-from axar.compaction import _NOTE, _is_answer, estimate_tokens, segment
+from axar.compaction._budget import COMPACTION_NOTE, estimate_tokens, is_answer, segment
 from axar.messages import Message, Text
 
 
@@ -33,20 +33,20 @@ class View:
     @classmethod
     def load(cls, transcript: Transcript, record: Sequence[Message]) -> View:
         view = cls(record, frozenset(map(id, transcript.drafts)))
-        if note := transcript.notes.get(_NOTE):
+        if note := transcript.notes.get(COMPACTION_NOTE):
             cut, thin = _find(record, note["cut"]), _find(record, note["thin"])
             return replace(view, cut=cut, thin=thin, summary=note["summary"], recap=note["recap"])
         return view
 
     def remember(self, transcript: Transcript) -> None:
         places = {"cut": _mark(self.record, self.cut), "thin": _mark(self.record, self.thin)}
-        transcript.note(_NOTE, {**places, "summary": self.summary, "recap": self.recap})
+        transcript.note(COMPACTION_NOTE, {**places, "summary": self.summary, "recap": self.recap})
 
     def messages(self) -> list[Message]:
         # The summary is made of users' and tools' words, so it gets no more authority than they had.
         shown = [Message.user(self.recap), Message.assistant("Understood.")] if self.recap else []
         shown += self._questions()
-        shown += [_bare(m) for m in self.record[self.cut : self.thin] if m.role == "user" or _is_answer(m)]
+        shown += [_bare(m) for m in self.record[self.cut : self.thin] if m.role == "user" or is_answer(m)]
         return [*shown, *self.record[max(self.cut, self.thin) :]]
 
     def tokens(self) -> int:
@@ -86,7 +86,7 @@ class View:
         """The user messages before the cut that had no answer by then."""
         found = []
         for message in reversed(self.record[: self.cut]):
-            if _is_answer(message) and id(message) not in self.drafts:
+            if is_answer(message) and id(message) not in self.drafts:
                 break
             if self._is_question(message):
                 found.append(message)

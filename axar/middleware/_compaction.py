@@ -8,7 +8,7 @@ from typing import get_args
 
 from axar._declare.overrides import check_model
 from axar._request import Backend, Reply, Request
-from axar._runtime.chain import Middleware, NextModel, Rank
+from axar._runtime.chain import Middleware, NextModel, NextRun, Rank
 from axar._runtime.run import Run
 from axar.compaction import Strategy, estimate_tokens
 from axar.errors import ContextOverflowError, DefinitionError, ModelError, OutputError
@@ -124,6 +124,12 @@ class Recall(Middleware):
 def in_force(run: Run) -> Compaction | None:
     """The one that acts, if there are several: that of `using` comes before the agent's own."""
     return next((item for item in run.chain.middleware if isinstance(item, Compaction)), None)
+
+
+def by_hand(run: Run, strategy: Strategy | None) -> NextRun:
+    """What stands in for the loop to compact now, with the options of the agent's `Compaction` if it has one."""
+    own = in_force(run) or Compaction()
+    return Compaction(own._max_tokens, strategy or own._strategy, share=own._share, model=own._model)._by_hand
 
 
 def _fixed_tokens(request: Request) -> int:

@@ -10,6 +10,8 @@ from axar.errors import ApprovalRequired
 from axar.testing import ScriptedModel
 from axar.tools import ToolContext
 
+OPENAI, ANTHROPIC, GEMINI = "openai:gpt-4o-mini", "anthropic:claude-sonnet-4-5", "gemini:gemini-2.5-flash"
+
 
 @system_prompt("RULES")
 @dataclass
@@ -92,3 +94,18 @@ def wait_for(condition):
 
 async def until(condition):
     await asyncio.to_thread(wait_for, condition)
+
+
+def traffic(body):
+    """The calls and the results in a request of any dialect, by id or by name."""
+    calls, results = [], []
+    for message in body.get("messages") or body["contents"]:
+        calls += [c["id"] for c in message.get("tool_calls") or ()]
+        results += [message["tool_call_id"]] if message["role"] == "tool" else []
+        parts = message.get("parts") or message.get("content")
+        for part in parts if isinstance(parts, list) else ():
+            calls += [part["id"]] if part.get("type") == "tool_use" else []
+            results += [part["tool_use_id"]] if part.get("type") == "tool_result" else []
+            calls += [part[k]["name"] for k in ("function_call", "functionCall") if k in part]
+            results += [part[k]["name"] for k in ("function_response", "functionResponse") if k in part]
+    return calls, results

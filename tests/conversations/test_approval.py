@@ -3,11 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from axar import Agent, Conversation, subagent, tool, using
+from axar import Agent, Conversation, subagent, tool, toolset, use, using
 from axar.errors import ApprovalRequired, ConflictError, DefinitionError, InputError, ModelError
 from axar.messages import ToolCall
-from axar.middleware import Approver
+from axar.middleware import Approver, Chunked
 from axar.testing import call
+from axar.tools import Tool
 
 from .helpers import Desk, Shop, assert_paired, pause, script, statuses, texts
 
@@ -172,10 +173,19 @@ async def large(amount):
 
 
 @pytest.mark.parametrize(
-    "rule", [lambda amount: amount > 100, lambda args: args["amount"] > 100, lambda **a: a["amount"] > 100, large]
+    "rule",
+    [
+        lambda amount: amount > 100,
+        lambda args: args["amount"] > 100,
+        lambda **a: a["amount"] > 100,
+        large,
+        lambda self, amount, least=1: amount > self.limit,
+    ],
 )
 def test_a_predicate_sees_the_validated_arguments(rule):
     class Payer(Agent):
+        limit = 100
+
         @tool(approval=rule)
         def pay(self, to: str, amount: int = 500) -> str:
             """Pay."""
@@ -220,3 +230,42 @@ def test_approval_needs_someone_to_give_it():
         Shop().run("Hi")
     with pytest.raises(DefinitionError, match="needs a function"):
         Approver(True)
+
+
+def test_a_predicate_that_cannot_be_asked_lets_nothing_run():
+    paid, schema = [], {"type": "object", "properties": {"to": {"type": "string"}, "amount": {"type": "integer"}}}
+
+    def payer(rule):
+        @toolset(Tool.from_schema("pay", "Pay.", schema, paid.append, approval=rule))
+        class Payer(Agent):
+            pass
+
+        return Conversation(Payer())
+
+    with script(call("pay", to="a", amount=1)), pytest.raises(DefinitionError, match=r"'amout'.*to, amount"):
+        payer(lambda to, amout: False).run("Pay")
+    assert len(pause(payer(lambda amount: amount > 100), call("pay", to="a"))) == 1
+    assert paid == []
+
+
+def test_a_text_in_chunks_needs_an_approver():
+    @use(Chunked(max_tokens=100, overlap=0, concurrency=1))
+    class Reader(Agent[str, list[int]]):
+        @tool(approval=True)
+        def refund(self, order: int) -> str:
+            """Refund."""
+            paid.append(order)
+            return "paid"
+
+    chat, paid = Conversation(Reader()), []
+    with script(), pytest.raises(DefinitionError, match=r"in chunks.*Approver"):
+        chat.run("word " * 100)
+    with (
+        script(call("refund", order=1), [1], call("refund", order=2), [2]),
+        using(Approver(lambda c: c.arguments["order"] == 2)),
+    ):
+        assert chat.run("word " * 100) == [1, 2]
+    assert (paid, [message.role for message in chat.messages]) == ([2], ["user", "assistant"])
+    (waiting,) = pause(chat, call("refund", order=3), text="One chunk")
+    with script([3]):
+        assert chat.resume(approve=[waiting.id]) == [3]

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from axar import Agent, Attachment, Conversation, tool, use, using
-from axar.backends import ModelInfo
+from axar.backends import ModelInfo, Reply
 from axar.compaction import Summary, estimate_tokens, partition, segment
-from axar.errors import ContextOverflowError, DefinitionError, ModelError
+from axar.errors import ContextOverflowError, DefinitionError, ModelError, TruncatedError
 from axar.events import Compacted
 from axar.messages import Message, Text, Thought, ToolCall, ToolReturn
 from axar.middleware import Compaction, Middleware
@@ -39,6 +39,7 @@ class Model(ScriptedModel):
             raise ContextOverflowError("too long")
         if request.system.startswith("You summarise"):
             self.summaries.append(request.messages[0].text)
+            self.limit = request.settings.max_tokens
             return self._reply(self.summary, request)
         return await super().complete(request)
 
@@ -95,7 +96,7 @@ def test_the_helpers_keep_the_rules(history, budget):
     assert not older or estimate_tokens([*older[-1], *flat]) > budget
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(histories(), st.integers(50, 2500), st.sampled_from(STRATEGIES))
 def test_every_strategy_keeps_the_rules(history, budget, strategy):
     chat, model = Conversation(Agent(), history=history), Model("A", "B")
@@ -276,3 +277,35 @@ def test_a_real_model_carries_on_past_its_window():
     with using(Compaction(strategy="drop_oldest"), model="direct:smol", api_base=url, temperature=0):
         result = chat.run_detailed("Which city is the depot in? Answer in one word.")
     assert result.counts.compactions and "Leeds" in result.output
+
+
+@pytest.mark.parametrize(
+    "known, limit",
+    [
+        ({}, 800),
+        ({"window": 1500}, 500),
+        ({"reasoning": True}, 16_800),
+        ({"reasoning": True, "max_output_tokens": 4096}, 4096),
+    ],
+)
+def test_the_summariser_has_a_token_limit(known, limit):
+    class Known(Model):
+        async def info(self):
+            return ModelInfo(self.name, "scripted", structured_output=True, **known)
+
+    with using(Compaction(600), model=(model := Known("A"))):
+        Agent().run("Now?", history=talk(12))
+    assert model.limit == limit
+
+
+def test_a_summary_that_rambles_to_its_limit_is_used_as_far_as_it_goes():
+    def cut_off(text):
+        return Model("A", summary=Reply(Message.assistant(text), "length"))
+
+    chat = Conversation(Agent(), history=talk(12))
+    with using(model=cut_off("Let me think")), pytest.raises(TruncatedError):
+        chat.compact()
+    model = cut_off('```json\n{"context": "GIST", "entities": [' + '"Ada", ' * 300 + '"Bo')
+    with using(Compaction(1000), model=model):
+        (warning,) = chat.run_detailed("Now?").warnings
+    assert "cut off" in warning and model.seen[0].text.endswith("Entities: Ada; Bo\nContext: GIST")

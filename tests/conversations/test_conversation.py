@@ -1,9 +1,11 @@
 import asyncio
+import copy
+import pickle
 import threading
 
 import pytest
 
-from axar import Agent, Conversation, Retry, guard, system_prompt, using
+from axar import Agent, Attachment, Conversation, Retry, guard, system_prompt, using
 from axar.errors import ConflictError, DefinitionError, GuardError, InputError, ModelError, OutputError, StoreError
 from axar.events import RunEnd
 from axar.messages import Message, Text, ToolCall, ToolReturn
@@ -85,7 +87,9 @@ def test_openai_dicts_are_read_whole():
         ({"content": "x"}, "lacks 'role'"),
         ({"role": "robot", "content": "x"}, "'robot' is unknown"),
         ({"role": "tool", "tool_call_id": "z", "content": "x"}, "'z', which is not open"),
-        ({"role": "user", "content": [{"type": "image_url", "image_url": {"url": "/a.png"}}]}, "only text and data:"),
+        ({"role": "user", "content": [{"type": "image_url", "image_url": {"url": "/a.png"}}]}, "only text and files"),
+        ({"role": "user", "content": [{"type": "file", "file": {"file_id": "f"}}]}, "only text and files"),
+        (Message("assistant", (Attachment("image/png", b"x"),)), "has a file"),
         ({"role": "user", "content": " "}, "empty"),
         (Message("tool", (Text("x"),)), "exactly one ToolReturn"),
         (Message("assistant", (ToolCall("a", "f", ""),) * 2), "same id"),
@@ -362,3 +366,32 @@ async def test_a_turn_does_not_write_into_a_conversation_made_anew(store):
         with pytest.raises(ConflictError):
             await task
     assert texts(chat.messages) == ["new"]
+
+
+def test_the_parts_of_a_dict_stay_apart():
+    content = [
+        {"type": "text", "text": "Order 12"},
+        {"type": "input_audio", "input_audio": {"data": "V0FW", "format": "wav"}},
+        {"type": "file", "file": {"filename": "a.pdf", "file_data": "data:application/pdf;base64,UERG"}},
+        {"type": "text", "text": "3 items"},
+    ]
+    assert Conversation(Shop(), history=[{"role": "user", "content": content}]).last.parts == (
+        Text("Order 12\n3 items"),
+        Attachment("audio/wav", b"WAV"),
+        Attachment("application/pdf", b"PDF", name="a.pdf"),
+    )
+
+
+def test_a_string_pushed_while_a_call_waits_is_the_users():
+    chat = Conversation(Shop())
+    pause(chat, [call("look", order=1), call("refund", order=1)])
+    chat.push(("Never mind.", "All right."))
+    assert [message.role for message in chat.messages[-2:]] == ["user", "assistant"]
+
+
+def test_a_conversation_can_be_pickled_and_copied():
+    chat = Conversation(Agent())
+    chat.push("Hello")
+    for twin in (pickle.loads(pickle.dumps(chat)), copy.deepcopy(chat)):
+        twin.push("Hi")
+        assert (twin.id, texts(twin.messages), texts(chat.messages)) == (chat.id, ["Hello", "Hi"], ["Hello"])

@@ -8,30 +8,14 @@ import pytest
 from pydantic import BaseModel
 
 from axar import Agent, Attachment, Conversation, tool, using
-from axar.errors import ApprovalRequired, InputError
+from axar.errors import ApprovalRequired, InputError, ModelError
 from axar.stores import MemoryStore
 from axar.tools import ToolResult
-from tests.support.server import Call, Say, call
+from tests.support.server import Call, Say, call, error
 
-from .helpers import Shop
+from .helpers import ANTHROPIC, GEMINI, OPENAI, Shop, traffic
 
-OPENAI, ANTHROPIC, GEMINI = "openai:gpt-4o-mini", "anthropic:claude-sonnet-4-5", "gemini:gemini-2.5-flash"
 MODELS = [OPENAI, ANTHROPIC, GEMINI]
-
-
-def traffic(body):
-    """The calls and the results in a request of any dialect, by id or by name."""
-    calls, results = [], []
-    for message in body.get("messages") or body["contents"]:
-        calls += [c["id"] for c in message.get("tool_calls") or ()]
-        results += [message["tool_call_id"]] if message["role"] == "tool" else []
-        parts = message.get("parts") or message.get("content")
-        for part in parts if isinstance(parts, list) else ():
-            calls += [part["id"]] if part.get("type") == "tool_use" else []
-            results += [part["tool_use_id"]] if part.get("type") == "tool_result" else []
-            calls += [part[k]["name"] for k in ("function_call", "functionCall") if k in part]
-            results += [part[k]["name"] for k in ("function_response", "functionResponse") if k in part]
-    return calls, results
 
 
 @pytest.mark.parametrize("first, second", list(permutations(MODELS, 2)))
@@ -124,3 +108,28 @@ def test_a_url_is_passed_on_and_a_string_is_never_opened(server, tmp_path):
     (request,) = server.requests
     assert request.body["messages"][0]["content"][1]["image_url"]["url"] == f"{server.url}/b.png"
     assert base64.b64encode(b"secret").decode() not in request.text
+
+
+@pytest.mark.parametrize("media_type, refusals", [("video/mp4", 0), ("image/png", 1)])
+def test_a_tool_file_that_is_refused_fails_its_turn_and_no_later_one(server, media_type, refusals):
+    clip = file("clip", media_type)
+
+    class Camera(Agent):
+        @tool
+        def film(self) -> ToolResult:
+            """Film."""
+            return ToolResult("Here.", attachments=[clip])
+
+    chat, refusal = Conversation(Camera()), [error(400, "Invalid image.")] * refusals
+    server.queue(call("film"), *refusal, *refusal, "Sorry.", error(401, "Bad key."), "Seen.")
+    with using(model="direct:gpt-4o-mini", **server.settings):
+        with pytest.raises(ModelError if refusals else InputError):
+            chat.run("Film it")
+        result = chat.run_detailed("Hello?")
+    assert (result.output, sent(clip, server.requests[-1])) == ("Sorry.", 0)
+    assert "Left out" in server.requests[-1].text and f"film returned ({media_type})" in result.warnings[0]
+    with using(model=GEMINI, **server.settings):
+        with pytest.raises(ModelError):
+            chat.run("And you?")
+        assert chat.run("And you?") == "Seen."
+    assert sent(clip, server.requests[-1]) == 1

@@ -14,6 +14,7 @@ from axar.messages import Message, ToolCall, ToolReturn
 from axar.middleware import Approver, ConsoleTrace, Limits, Middleware, Tracing
 from axar.testing import ScriptedModel
 from axar.tools import ProviderTool, Tool, ToolContext, ToolResult
+from tests.conversations.helpers import ANTHROPIC, GEMINI, OPENAI, traffic
 from tests.live.server import DONE, INTERRUPTED, audio, calls, hears, says
 
 PICTURE = Attachment.from_bytes(b"png", "image/png")
@@ -202,8 +203,10 @@ async def test_bad_calls_get_errors_and_calls_without_ids_each_get_a_result(live
     assert "attachments that look returned" in session.warnings[0]
 
 
-@pytest.mark.parametrize("stubborn", [False, True])
-async def test_a_cancelled_call_stops_alone_and_the_history_carries_on_in_text(live, server, stubborn):
+@pytest.mark.parametrize(
+    "stubborn, name", [(True, "direct:gpt-4o-mini"), (False, OPENAI), (False, ANTHROPIC), (False, GEMINI)]
+)
+async def test_a_cancelled_call_stops_alone_and_the_history_carries_on_in_text(live, server, stubborn, name):
     @live.script
     def _(peer):
         peer.accept(hears("Do both"), calls(("1", "hang", {"stubborn": stubborn}), ("2", "slow", {})))
@@ -221,10 +224,11 @@ async def test_a_cancelled_call_stops_alone_and_the_history_carries_on_in_text(l
     assert agent.log == ["stopped"]
     assert [message.parts[0].status for message in session.messages[2:4]] == ["ok" if stubborn else "unknown", "ok"]
     server.queue("Noted.")
-    with using(model="direct:gpt-4o-mini", **server.settings):
+    with using(model=name, **server.settings):
         assert await Conversation(Desk()).arun("And now?", history=session.messages) == "Noted."
-    roles = [message["role"] for message in server.requests[0].body["messages"]]
-    assert roles == ["user", "assistant", "tool", "tool", "user", "user"]
+    assert [message.role for message in session.messages] == ["user", "assistant", "tool", "tool", "user"]
+    asked, answered = traffic(server.requests[0].body)
+    assert asked == answered and len(asked) == 2
 
 
 async def test_leaving_stops_running_tools(live):
@@ -335,7 +339,12 @@ async def test_what_cannot_apply_is_refused_or_named(live):
     class Typed(Agent[str, int]):
         pass
 
-    for agent, why in [(Guarded(), "guard"), (Typed(), "typed output"), (Plain, "instance")]:
+    for agent, why in [
+        (Guarded(), "guard"),
+        (Typed(), "typed output"),
+        (Plain, "instance"),
+        (Conversation(Plain()), "chat.agent"),
+    ]:
         with pytest.raises(DefinitionError, match=why):
             await talk(agent)
     with using(model="openai:gpt-4o-mini", api_base=live.url), pytest.raises(DefinitionError, match="no Gemini Live"):
@@ -346,8 +355,9 @@ async def test_what_cannot_apply_is_refused_or_named(live):
         async def model(self, run, request, next): ...
 
     live.play()
-    with using(Redact(), stop="x", tool_choice="none"):
+    with using(Redact(), stop="x", tool_choice="none"), pytest.warns(UserWarning, match="hook of Redact") as shown:
         session, events = await talk(Desk())
+    assert shown[0].filename == __file__
     assert [event.message for event in events] == session.warnings
     assert session.warnings == [
         "The `model` hook of Redact is not called in a live session.",

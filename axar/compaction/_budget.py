@@ -1,4 +1,4 @@
-"""Pure helpers for shortening a history, and the type of its summary. `axar.middleware.Compaction` uses them."""
+"""Measuring and splitting a history, and what is kept of the part that goes."""
 
 from __future__ import annotations
 
@@ -11,13 +11,11 @@ from typing import Literal
 from axar._attachment import Attachment
 from axar.messages import Message, Part, Text, Thought, ToolCall, ToolReturn
 
-__all__ = ["Strategy", "Summary", "estimate_tokens", "partition", "segment"]
-
 Strategy = Literal["drop_oldest", "drop_nonessential", "summarize", "hybrid"]
 # The transcript's note on what the model sees.
-_NOTE = "compaction"
+COMPACTION_NOTE = "compaction"
 # Prose has more bytes to a token, and JSON or Chinese fewer.
-_BYTES_PER_TOKEN = 3.5
+BYTES_PER_TOKEN = 3.5
 _MESSAGE_TOKENS = 4
 _MEDIA_TOKENS = 1500
 
@@ -46,7 +44,7 @@ class Summary:
 def estimate_tokens(content: str | Iterable[Message]) -> int:
     """The rough size of a text or of messages: 3.5 UTF-8 bytes a token, and 1,500 for a file that is not text."""
     if isinstance(content, str):
-        return math.ceil(len(content.encode(errors="replace")) / _BYTES_PER_TOKEN)
+        return math.ceil(len(content.encode(errors="replace")) / BYTES_PER_TOKEN)
     total = 0
     for message in content:
         if (size := message._memo.get("tokens")) is None:
@@ -83,14 +81,14 @@ def partition(
         size += estimate_tokens(segments[index])
         waits = False
         for message in reversed(segments[index]):
-            answered = answered or _is_answer(message)
+            answered = answered or is_answer(message)
             waits = waits or (message.role == "user" and not answered)
         if size <= max_tokens or waits:
             cut = index
     return list(segments[:cut]), list(segments[cut:])
 
 
-def _is_answer(message: object) -> bool:
+def is_answer(message: object) -> bool:
     return isinstance(message, Message) and message.role == "assistant" and not message.tool_calls
 
 
@@ -104,5 +102,5 @@ def _part_tokens(part: Part) -> int:
             return estimate_tokens(content) + sum(map(_part_tokens, attachments))
         case Attachment(media_type, data):
             is_text = data and media_type.startswith(("text/", "application/json"))
-            return math.ceil(len(data or b"") / _BYTES_PER_TOKEN) if is_text else _MEDIA_TOKENS
+            return math.ceil(len(data or b"") / BYTES_PER_TOKEN) if is_text else _MEDIA_TOKENS
     return 0

@@ -1,0 +1,5 @@
+"""Pure helpers for shortening a history, and the type of its summary. `axar.middleware.Compaction` uses them."""
+
+from axar.compaction._budget import Strategy, Summary, estimate_tokens, partition, segment
+
+__all__ = ["Strategy", "Summary", "estimate_tokens", "partition", "segment"]
