@@ -15,6 +15,7 @@ from axar.errors import ContextOverflowError, DefinitionError, ModelError, Outpu
 from axar.events import Compacted
 from axar.middleware._compact_summary import Summariser, summarise
 from axar.middleware._compact_view import View
+from axar.middleware._shared import check_amounts
 
 
 class Compaction(Middleware):
@@ -40,8 +41,7 @@ class Compaction(Middleware):
         share: float = 0.75,
         model: str | Backend | None = None,
     ) -> None:
-        if max_tokens is not None and (type(max_tokens) is not int or max_tokens < 1):
-            raise DefinitionError(f"Compaction: max_tokens={max_tokens!r} is not allowed. Give a whole number above 0.")
+        check_amounts("Compaction", 1, max_tokens=max_tokens)
         if strategy not in get_args(Strategy):
             raise DefinitionError(f"Compaction: {strategy!r} is no strategy. They are {', '.join(get_args(Strategy))}.")
         if not isinstance(share, (int, float)) or not 0 < share <= 1:
