@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, Literal, TypeVar, Unpack, get_args, overload
 
 from axar._declare import marks
 from axar._declare.marks import How, function_in, mark_class, mark_function
 from axar._declare.overrides import check_middleware, check_model
 from axar._declare.prompts import text_of
-from axar._declare.spec import check_output, promised_output
+from axar._declare.spec import check_output, promised_output, toolsets_of
 from axar._declare.subagents import subagent_tool
 from axar._request import Backend, Mode
 from axar._runtime.chain import Middleware
 from axar._settings import SettingArgs
 from axar.errors import DefinitionError
 from axar.tools._function import ToolMark, mark_of
-from axar.tools._hints import capture_names, signature_of
+from axar.tools._hints import Unresolved, capture_names, signature_of
 from axar.tools._tool import ToolOptions, check_options
 
 C = TypeVar("C", bound=type)
@@ -158,7 +159,13 @@ def toolset(*sources: Any) -> Callable[[T], T]:
         method: Callable[[T], T] = mark_function(sources[0], "toolset", marks.ToolsetMark())
         return method
     flat = [item for source in sources for item in (source if isinstance(source, (list, tuple)) else [source])]
-    return lambda cls: mark_class(cls, "toolset", marks.ToolsetMark(tuple(flat)))
+
+    def decorate(cls: Any) -> Any:
+        with suppress(Unresolved):
+            toolsets_of(mark_class(cls, "toolset", marks.ToolsetMark(tuple(flat))))
+        return cls
+
+    return decorate
 
 
 def guard(stage: Literal["input", "output"]) -> Callable[[F], F]:

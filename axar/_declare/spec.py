@@ -24,7 +24,8 @@ from axar._settings import ENDPOINT, Settings
 from axar._sources.cited import has_cited
 from axar.backends._resolve import resolve
 from axar.errors import DefinitionError
-from axar.tools._function import ToolMark, mark_of, marked_members, member_tool, tools_of
+from axar.tools._function import ToolMark, mark_of, marked_members, member_tool, parameters_of, tools_of
+from axar.tools._hints import Unresolved
 from axar.tools._provider import ProviderTool
 from axar.tools._tool import Tool, ToolSource
 
@@ -88,6 +89,9 @@ class AgentMeta(ABCMeta):
                     f"{name}.{attribute}: hides axar's own `{attribute}`. "
                     f"Rename the method; @tool(name={attribute!r}) keeps the name that the model sees."
                 )
+            if isinstance(mark_of(member), ToolMark):
+                function = getattr(member, "__func__", member)
+                parameters_of(f"{name}.{attribute}", function, skip_first=not isinstance(member, staticmethod))
         check_names(name, _tool_names(marked_members(cls)))
 
     def _axar_spec(cls, alias: Any) -> AgentSpec:
@@ -127,9 +131,7 @@ def _compile(cls: type, alias: Any) -> AgentSpec:
     output_type = bound(name, "output", options.get("type", str if promised is _UNSET else promised))
     shape, mode = Shape(output_type, name), options.get("mode", "auto")
 
-    sources = [source for layer in layers for mark in marks_of(layer, marks.ToolsetMark) for source in mark.sources]
-    tools, later = split_sources(name, {id(source): source for source in sources}.values())
-    check_names(name, [*_tool_names(members), *(tool.name for tool in tools)])
+    tools, later = toolsets_of(cls)
     for attribute, mark in members.items():
         if isinstance(mark, ToolMark):
             owner = next(base for base in cls.__mro__ if attribute in vars(base))
@@ -193,8 +195,8 @@ def check_output(name: str, declared: Any, promised: Any) -> None:
 def promised_output(cls: type) -> Any:
     try:
         return _arguments(bindings_of(cls))[1]
-    except DefinitionError:
-        return _UNSET  # A quoted type that is defined further down; it is checked on first use.
+    except Unresolved:
+        return _UNSET
 
 
 def change_model(
@@ -208,6 +210,14 @@ def change_model(
 
 def without_endpoint(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name not in ENDPOINT}
+
+
+def toolsets_of(cls: type) -> tuple[list[Tool], list[ToolSource | ProviderTool]]:
+    """The class's `@toolset` sources, split as by `split_sources`, and checked against its own tools."""
+    given = [source for base in cls.__mro__[::-1] for m in marks_of(base, marks.ToolsetMark) for source in m.sources]
+    tools, later = split_sources(cls.__name__, {id(source): source for source in given}.values())
+    check_names(cls.__name__, [*_tool_names(marked_members(cls)), *(tool.name for tool in tools)])
+    return tools, later
 
 
 def split_sources(where: str, sources: Iterable[Any]) -> tuple[list[Tool], list[ToolSource | ProviderTool]]:

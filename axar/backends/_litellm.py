@@ -46,7 +46,7 @@ def _load() -> None:
     # LiteLLM's one logging task is dropped, noisily, whenever a request comes from another event loop.
     logging.getLogger("asyncio").addFilter(lambda record: "coro=<LoggingWorker." not in str(record.msg))
     warnings.filterwarnings("ignore", r"coroutine '(Logging\.\w+|_client_async_logging_helper)' was never awaited")
-    warnings.filterwarnings("ignore", "(?s)Pydantic serializer warnings.*ContentPartDone")
+    warnings.filterwarnings("ignore", "(?s)Pydantic serializer warnings.*(ContentPartDone|ResponseAPIUsage)")
     vars(module)["REPEATED_STREAMING_CHUNK_LIMIT"] = sys.maxsize  # A column of equal values is no fault.
     _reading, litellm = _litellm_replies, module
 

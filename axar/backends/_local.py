@@ -66,10 +66,10 @@ class LocalBackend(Backend):
                 raise DefinitionError(f"{self.name}: has no config.json. Give the folder of a safetensors model.")
             return folder
         hub = require("huggingface_hub", package="huggingface-hub", extra="local")
-        cached = hub.try_to_load_from_cache(self._source, "config.json") if self._source.count("/") == 1 else None
-        if isinstance(cached, str) and (patterns == ("config.json",) or _is_whole(Path(cached).parent)):
-            return Path(cached).parent
         try:
+            cached = hub.try_to_load_from_cache(self._source, "config.json")
+            if isinstance(cached, str) and (patterns == ("config.json",) or _is_whole(Path(cached).parent)):
+                return Path(cached).parent
             return Path(hub.snapshot_download(self._source, allow_patterns=list(patterns)))
         except Exception as error:
             raise ModelError(

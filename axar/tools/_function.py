@@ -51,8 +51,11 @@ def parameters_of(where: str, function: Callable[..., Any], skip_first: bool) ->
     """The parameters that the model fills in."""
     parameters = list(signature_of(function).parameters.values())[skip_first:]
     for parameter in parameters:
+        name = parameter.name
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            raise DefinitionError(f"{where}: a model cannot fill in *{parameter.name}. Name each parameter.")
+            raise DefinitionError(f"{where}: a model cannot fill in *{name}. Name each parameter.")
+        if parameter.annotation is parameter.empty:
+            raise DefinitionError(f"{where}: the parameter {name!r} has no type. Annotate it, as in `{name}: str`.")
     return parameters
 
 
@@ -101,8 +104,6 @@ class FunctionTool(Tool):
         fields: dict[str, Any] = {}
         for parameter in parameters:
             name = parameter.name
-            if name not in written:
-                raise DefinitionError(f"{where}: the parameter {name!r} has no type. Annotate it, as in `{name}: str`.")
             hint = hint_of(name)
             if hint is ToolContext or ToolContext in get_args(hint):
                 self._context_names.append(name)

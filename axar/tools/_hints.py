@@ -15,6 +15,10 @@ from typing_extensions import Format, get_annotations
 from axar.errors import DefinitionError
 
 
+class Unresolved(DefinitionError):
+    """A quoted type means nothing yet. It may be defined further down, so only first use can be sure."""
+
+
 def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
     """The annotations as written. Names that are not defined yet stay forward references."""
     return dict(get_annotations(inspect.unwrap(function), format=Format.FORWARDREF))
@@ -57,7 +61,7 @@ def resolve(where: str, hint: Any, module: dict[str, Any], names: Mapping[str, A
         holder = SimpleNamespace(__annotations__={"hint": hint})
         return typing.get_type_hints(holder, module, dict(names), include_extras=True)["hint"]
     except Exception as error:
-        raise DefinitionError(
+        raise Unresolved(
             f"{where}: the type {hint!r} cannot be resolved ({error}). "
             "Define it first, and import it outside `if TYPE_CHECKING`."
         ) from None

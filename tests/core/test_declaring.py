@@ -399,3 +399,15 @@ def fresh():
 def test_a_mistake_names_the_place_and_the_mend(mistake, message):
     with pytest.raises(DefinitionError, match=message):
         mistake()
+
+
+def test_mistakes_show_at_definition_unless_a_type_may_still_come():
+    def later(x: "Later"): ...  # noqa: F821
+
+    with pytest.raises(DefinitionError, match="has no type"):
+        type(Agent)("Broken", (Agent,), {"t": tool(untyped)})
+    with pytest.raises(DefinitionError, match="two tools"):
+        toolset(free)(type(Agent)("Broken", (Agent,), {"free": tool(fresh())}))
+    waiting = toolset(later)(type(Agent)("Waiting", (Agent,), {}))
+    with pytest.raises(DefinitionError, match="'Later' cannot be resolved"):
+        spec_of(waiting)
