@@ -117,7 +117,8 @@ def with_model(rows, name, api_base):
         passes = all(result.sources.values())
         counts["receipts with an answer"] += 1
         counts["receipts that pass with uncited='error'"] += passes
-        for field, value in result.output:
+        for field in row["labels"]:  # One receipt has no label for its address.
+            value = getattr(result.output, field)
             right = "right" if is_right(value, truth[field]) else "wrong"
             counts[
                 f"without Cited: {field} {'right' if is_right(getattr(plain, field), truth[field]) else 'wrong'}"

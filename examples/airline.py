@@ -21,6 +21,7 @@ class SeatChange(BaseModel):
     new_seat: str = Field(description="The seat that the passenger wants")
 
 
+@model(temperature=0, max_tokens=60)
 @system_prompt("You answer questions about baggage. Look the rules up first.")
 class Baggage(Agent):
     @tool
@@ -29,6 +30,7 @@ class Baggage(Agent):
         return "Each passenger may check one bag of up to 23 kg."
 
 
+@model(temperature=0, max_tokens=60)
 @system_prompt("You change a passenger's seat, and then say what you did.")
 @dataclass
 class Seating(Agent[SeatChange, str]):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -11,7 +12,7 @@ from axar._attachment import Attachment
 from axar._output.fields import field_list
 from axar._request import Reply, Request
 from axar.errors import InputError
-from axar.messages import Message, ToolCall, ToolReturn
+from axar.messages import Message, Text, ToolCall, ToolReturn
 
 Prompt = tuple[list[dict[str, str]], str | None]
 
@@ -52,6 +53,12 @@ def chosen(request: Request, reply: Reply) -> ToolCall | None:
 
 def answering(request: Request) -> Prompt:
     """The prompt for the answer itself."""
+    history = list(request.messages)
+    if history and history[-1].role == "tool" and any(message.role == "user" for message in history):
+        # With the question before the results, a small model ignores them and says that it cannot know.
+        asked = history.pop(max(at for at, message in enumerate(history) if message.role == "user"))
+        history.append(replace(asked, parts=(Text("Using this result, reply to: "), *asked.parts)))
+        request = replace(request, messages=history)
     if request.output is None:
         return _messages(request, "", with_calls=False), None
     schema = request.output.schema
