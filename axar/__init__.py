@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from axar._extras import collector_paused
+
 if TYPE_CHECKING:
     from axar._attachment import Attachment
     from axar._declare.overrides import using
@@ -73,7 +75,8 @@ if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.
             return import_module(f"axar.{name}")
         for home, names in _HOMES.items():
             if name in names.split():
-                return globals().setdefault(name, getattr(import_module(f"axar.{home}"), name))
+                with collector_paused():
+                    return globals().setdefault(name, getattr(import_module(f"axar.{home}"), name))
         raise AttributeError(f"module 'axar' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

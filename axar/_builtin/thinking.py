@@ -38,7 +38,7 @@ class Thinking(Middleware):
             nonlocal splitter
             if delta.kind == "reset":
                 splitter = _Splitter(asked)
-            for piece in splitter.feed(delta.text) if delta.kind == "text" else [delta]:
+            for piece in splitter.feed(delta.text) if delta.kind == "text" and not splitter.idle else (delta,):
                 await send(piece)
 
         reply = await next(run, replace(request, on_delta=relay))
@@ -81,6 +81,8 @@ class _Splitter:
 
     def __init__(self, asked: bool) -> None:
         self.thought = False
+        # Whether the answer has begun, after which text passes unchanged.
+        self.idle = False
         self._asked = asked
         self._state: Literal["start", "unsure", "thought", "answer"] = "start"
         self._held: list[str] = []
@@ -91,7 +93,7 @@ class _Splitter:
         while at < len(text):
             if self._state == "answer":
                 yield Delta("text", "".join(self._held) + text[at:])
-                self._held, at = [], len(text)
+                self._held, self.idle, at = [], True, len(text)
             elif self._state == "start":
                 at = self._begin(text, at)
             else:

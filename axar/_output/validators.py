@@ -14,7 +14,7 @@ from itertools import islice
 from typing import Any
 
 import typing_extensions
-from pydantic import AnyUrl, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from axar._output.fit import path_text
 from axar.errors import Retry
@@ -113,6 +113,7 @@ def _exact(draft: Any) -> Any:
 def _formats() -> Any:
     """jsonschema's format checks, and four that it makes only with further packages."""
     import jsonschema
+    from pydantic import AnyUrl
 
     checker = jsonschema.FormatChecker()
     for name, kind in {"date-time": datetime, "time": time, "duration": timedelta, "uri": AnyUrl}.items():

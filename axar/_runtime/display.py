@@ -38,13 +38,12 @@ class Channel:
             self.reader_waits = False
             self._notify()
 
-    async def room(self) -> None:
-        """Wait while the reader is far behind."""
-        if len(self.items) >= _BACKLOG:
-            waiter = asyncio.get_running_loop().create_future()
-            self._writers.append(waiter)
-            if self.items:
-                await waiter
+    async def drained(self) -> None:
+        """Wait until the reader has caught up."""
+        waiter = asyncio.get_running_loop().create_future()
+        self._writers.append(waiter)
+        if self.items:
+            await waiter
 
     def is_empty(self) -> bool:
         """Called by the reader before it waits. If this is true, the next `put` wakes it."""
@@ -90,7 +89,8 @@ class Display:
                 channel.put(delta.text)
             if self._partials:
                 self._show_partial(self._partials.feed(delta.text))
-        await channel.room()
+        if len(channel.items) >= _BACKLOG:
+            await channel.drained()
 
     async def end(self, message: Message) -> None:
         """Show what did not come as deltas: a reply from a cache, or from a backend that does not stream."""

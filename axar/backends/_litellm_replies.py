@@ -128,9 +128,8 @@ def _plain(value: Any) -> Any:
         return {name: _plain(item) for name, item in value.items()}
     if not hasattr(value, "__pydantic_extra__"):
         return value
-    fields = {**vars(value), **(value.__pydantic_extra__ or {})}
-    return {
-        name: item if isinstance(item, (str, int)) else _plain(item)
-        for name, item in fields.items()
-        if item is not None
-    }
+    fields = {}
+    for name, item in (value.__dict__ | (value.__pydantic_extra__ or {})).items():
+        if item is not None:
+            fields[name] = item if type(item) in (str, int) else _plain(item)
+    return fields

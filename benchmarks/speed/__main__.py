@@ -59,7 +59,7 @@ def measure(url: str, rounds: int) -> dict[str, dict[str, float]]:
         workers = {name: stack.enter_context(worker(name, url)) for name in OURS | PEERS}
         for turn in range(rounds + 1):
             # Short turns, so that all contenders meet the same changes in the machine's speed.
-            for job in [*["extract", "tools"] * 5, "stream", "stream", "start"]:
+            for job in [*["extract", "tools"] * 5, *["stream"] * 3, "start"]:
                 for name, running in workers.items():
                     if job == "start":
                         with worker(name, url) as fresh:

@@ -28,8 +28,8 @@ def axar(name: str, url: str, job: str) -> Once:
 
     async def streamed(text: str) -> Any:
         async with agent.astream(text) as stream:
-            partials = [item async for item in stream]
-        assert len(partials) > 100
+            partials = sum([1 async for _ in stream])
+        assert partials > 100
         return stream.result.output
 
     return streamed if job == "stream" else agent.arun

@@ -29,7 +29,7 @@ def import_ms(rounds: int) -> tuple[float, float]:
         return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1000
 
     plain = "from pydantic import BaseModel\nclass M(BaseModel):\n    x: int"
-    pairs = [(cpu("import axar\naxar.Agent"), cpu(plain)) for _ in range(rounds * 3)]
+    pairs = [(cpu("from axar import Agent"), cpu(plain)) for _ in range(rounds * 3)]
     return median(a for a, _ in pairs), median(b for _, b in pairs)
 
 
@@ -75,7 +75,7 @@ async def step_ms(url: str, messages: int, tools: int) -> tuple[int, float, floa
 def report(url: str, rounds: int) -> None:
     ours, plain = import_ms(rounds)
     print(
-        f"\nimport axar: {ours:.0f} ms; pydantic and one model: {plain:.0f} ms; ratio {ours / plain:.2f} (target 1.5)"
+        f"\nfrom axar import Agent: {ours:.0f} ms; pydantic and one model: {plain:.0f} ms; ratio {ours / plain:.2f} (target 1.5)"
     )
     print("an agent instance: {:.0f} ns; a plain object: {:.0f} ns".format(*instance_ns()))
     print("\n| Messages | Tools | Request, KB | axar on `direct:`, ms | aiohttp alone, ms |\n|--:|--:|--:|--:|--:|")
