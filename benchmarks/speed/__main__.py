@@ -90,7 +90,7 @@ def batches(url: str) -> None:
             rate = ask(running, "batch")
             peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{running.pid}/status").read_text())
             samples[name].append((rate, int(peak[1]) / 1024))
-    print("\n| Batch | Rows a second | Peak MB |\n|---|--:|--:|")
+    print("\n| Contender | Rows a second | Peak MiB |\n|---|--:|--:|")
     for name, pairs in samples.items():
         print(f"| {name} | {median(rate for rate, _ in pairs):,.0f} | {max(peak for _, peak in pairs):.0f} |")
 
