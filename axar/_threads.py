@@ -25,7 +25,7 @@ CLEAN_UP_SECONDS = 5.0
 def wake(future: asyncio.Future[None]) -> None:
     """Finish `future` from any thread, unless it is done or its loop has closed."""
     with contextlib.suppress(RuntimeError):
-        future.get_loop().call_soon_threadsafe(lambda: future.done() or future.set_result(None))
+        future.get_loop().call_soon_threadsafe(lambda: None if future.done() else future.set_result(None))
 
 
 class Job(Generic[T]):

@@ -1,4 +1,4 @@
-"""Talk to an agent. It needs GEMINI_API_KEY and `pip install "axar[live]" soundfile sounddevice`.
+"""Talk to an agent. It needs GEMINI_API_KEY and `pip install websockets soundfile sounddevice`.
 
 python examples/voice.py                                  the microphone and speakers (wear headphones)
 python examples/voice.py question.wav                     play the answer to a recording

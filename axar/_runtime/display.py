@@ -38,6 +38,9 @@ class Channel:
             self.reader_waits = False
             self._notify()
 
+    def is_full(self) -> bool:
+        return len(self.items) >= _BACKLOG
+
     async def drained(self) -> None:
         """Wait until the reader has caught up."""
         waiter = asyncio.get_running_loop().create_future()
@@ -89,7 +92,7 @@ class Display:
                 channel.put(delta.text)
             if self._partials:
                 self._show_partial(self._partials.feed(delta.text))
-        if len(channel.items) >= _BACKLOG:
+        if channel.is_full():
             await channel.drained()
 
     async def end(self, message: Message) -> None:

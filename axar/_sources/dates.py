@@ -14,7 +14,7 @@ from axar._sources.characters import Place, fold
 _LANGUAGES = "ar bg cs da de el en es fi fr he hi hu id it ms nb nl pl pt ro ru sk sv th tr uk"
 _START, _END = r"(?<!\d)(?<!\d\.)", r"(?!\d|[.:]\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|º|°)?"
-_OTHER_DAY, _TO = r"\d\d?(?:st|nd|rd|th)?", r"(?:-| to | and )"  # Not the " - " of "Issue 5 - 9 July".
+_OTHER_DAY, _TO = r"\d\d?(?:st|nd|rd|th)?", r"(?:-| to | and )"  # Not the " - " of "Room 5 - 9 July".
 _YEAR = rf"(?P<year>\d{{4}}){_END}"
 _SHORT_YEAR = r"(?:(?<=[,/'-])|(?<=, ))\d\d(?!(?:st|nd|rd|th)?, \d{4})"
 _MONTH = r"(?P<month>(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963\u0e31-\u0e4e]){3,14})"

@@ -152,8 +152,8 @@ class LocalBackend(Backend):
         if usage is None or finish not in ("stop", "length"):
             raise ModelError(f"{self.name}: the reply broke off ({finish}). Try a simpler schema or another model.")
         raw = {"choices": [{"message": {"role": "assistant", "content": text}, "finish_reason": finish}]}
-        message = replace(Message.assistant(text), provider="local")
-        return Reply(message, finish, Usage(1, usage.prompt_tokens, usage.completion_tokens), raw)
+        answer = replace(Message.assistant(text), provider="local")
+        return Reply(answer, finish, Usage(1, usage.prompt_tokens, usage.completion_tokens), raw)
 
 
 def _engine() -> Any:
