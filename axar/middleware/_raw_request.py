@@ -43,7 +43,8 @@ class RawRequest:
                     self.last = event
                     if self._channel:
                         self._channel.put(event)
-                        await self._channel.room()
+                        if self._channel.is_full():
+                            await self._channel.drained()
         except TimeoutError:
             problem = f"no whole reply within {settings.timeout:g} s. Raise timeout= if it is that slow."
             raise ModelError(f"{self.backend.name}: {problem}", retryable=True) from None
