@@ -56,6 +56,7 @@ def is_alive(pid):
 def wait_until_gone(pid):
     deadline = time.monotonic() + 60
     while is_alive(pid):
+        gc.collect()
         assert time.monotonic() < deadline
         time.sleep(0.01)
 
@@ -116,15 +117,18 @@ def test_one_process_serves_all_threads_and_loops_until_it_is_closed(monkeypatch
     assert "GIVEN" in variables and "OPENAI_API_KEY" not in variables
 
 
-def test_a_server_that_dies_is_started_again_and_one_that_is_dropped_is_closed():
-    server = McpServer(COMMAND)
-    first, died, second = results(server, call("pid"), call("die"), call("pid"))
-    assert died.status == "error" and "may have taken effect" in died.content and first.content != second.content
-    os.kill(int(second.content), signal.SIGKILL)
-    third = pid_of(server)
-    del server
-    gc.collect()
-    wait_until_gone(third)
+def test_a_server_that_dies_is_started_again():
+    with McpServer(COMMAND) as server:
+        first, died, second = results(server, call("pid"), call("die"), call("pid"))
+        assert died.status == "error" and "may have taken effect" in died.content and first.content != second.content
+        os.kill(int(second.content), signal.SIGKILL)
+        assert pid_of(server) != int(second.content)
+
+
+def test_a_server_that_is_dropped_is_closed():
+    # In a new process: on a loop with other timers, a run's cancelled ones hold on to it until they are swept out.
+    code = "from tests.orchestration.test_mcp import *; wait_until_gone(pid_of(McpServer(COMMAND)))"
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True, capture_output=True)
 
 
 def test_an_http_server_that_restarts_is_reconnected():
