@@ -45,7 +45,9 @@ def _load() -> None:
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     # LiteLLM's one logging task is dropped, noisily, whenever a request comes from another event loop.
     logging.getLogger("asyncio").addFilter(lambda record: "coro=<LoggingWorker." not in str(record.msg))
-    warnings.filterwarnings("ignore", r"coroutine '(Logging\.\w+|_client_async_logging_helper)' was never awaited")
+    # The last is a request that is cancelled while LiteLLM is still building it on a thread.
+    dropped = r"Logging\.\w+|_client_async_logging_helper|(\w+ChatCompletion|BaseLLMHTTPHandler|VertexLLM)\.a\w+"
+    warnings.filterwarnings("ignore", f"coroutine '({dropped})' was never awaited")
     warnings.filterwarnings("ignore", "(?s)Pydantic serializer warnings.*(ContentPartDone|ResponseAPIUsage)")
     vars(module)["REPEATED_STREAMING_CHUNK_LIMIT"] = sys.maxsize  # A column of equal values is no fault.
     _reading, litellm = _litellm_replies, module

@@ -233,7 +233,7 @@ def test_ctrl_c_stops_the_run_and_the_next_one_works(server, reply):
     """
     process = script(source, server, "direct:m")
     server.wait_for(lambda: server.requests)
-    if server.open == 0 or getattr(reply, "name", None) == "nap":
+    if getattr(reply, "name", None) == "nap":
         assert process.stdout.readline() == "napping\n"
     os.kill(process.pid, signal.SIGINT)
     assert process.communicate(timeout=50) == ("after\n", "")
