@@ -15,6 +15,8 @@ from axar._threads import CLEAN_UP_SECONDS, Job, background, submit
 from axar.errors import DefinitionError
 
 T = TypeVar("T")
+# A Ctrl-C that lands just before a wait, or on another thread, is noticed only when the wait ends.
+_SIGNAL_SECONDS = 0.2
 
 # The inbox of the thread that is blocked in `run()`. It executes sync tools, so they can use its sqlite3 connections.
 blocked_caller: contextvars.ContextVar[Blocking[Any] | None] = contextvars.ContextVar("axar_caller", default=None)
@@ -72,8 +74,12 @@ class Blocking(Generic[T]):
         self.inbox.put(None)
 
     def serve(self) -> None:
-        """Wait until there is a job, and do it, or until nudged."""
-        if job := self.inbox.get():
+        """Wait until there is a job, and do it, or until nudged. It may also return with no news."""
+        try:
+            job = self.inbox.get(timeout=_SIGNAL_SECONDS)
+        except queue.Empty:
+            return
+        if job:
             job.execute(passes=(KeyboardInterrupt, SystemExit))
 
     def cancel(self) -> None:

@@ -196,9 +196,11 @@ def script(source, server, name):
             @tool
             def nap(self):
                 print("napping", flush=True)
-                time.sleep(100)
+                for _ in range(1000):  # A signal that lands just before a long sleep would not end it.
+                    time.sleep(0.1)
     """
-    command = [sys.executable, "-W", "error::ResourceWarning", "-W", "error::RuntimeWarning", "-c"]
+    command = [sys.executable, "-W", "error::ResourceWarning", "-W", "error::RuntimeWarning"]
+    command += ["-W", "ignore:This process", "-c"]  # From 3.12 on, Python warns of any fork with threads.
     code = textwrap.dedent(header) + textwrap.dedent(source)
     return subprocess.Popen([*command, code], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
