@@ -1,24 +1,20 @@
 import os
-import shutil
 import sqlite3
 import subprocess
 import sys
 from collections import Counter
 from contextlib import closing
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 from pydantic import AliasChoices, BaseModel, Field, create_model
 
-from axar import Agent, Attachment, Cited, Document, Span, system_prompt, tool, using
+from axar import Agent, Attachment, Cited, Document, system_prompt, tool, using
 from axar.batch import run_batch
 from axar.errors import AuthError, ConflictError, StoreError
 from axar.extraction import extractor
 from axar.middleware import Middleware
 from axar.middleware._chunked import Chunked
-from axar.testing import ScriptedModel
-from tests.batch import sample
 from tests.support.server import KEY, call, error, stall
 
 SCRIPT = """
@@ -281,12 +277,3 @@ def test_an_empty_file_and_a_new_folder_will_do_but_a_folder_will_not(served, pa
         assert outputs(run_batch(Agent(), ["a"], checkpoint=place)) == ["A"]
     with pytest.raises(StoreError, match="Check the path"):
         run_batch(Agent(), ["a"], checkpoint=path.parent)
-
-
-def test_a_checkpoint_of_the_first_release_resumes(path):
-    shutil.copy(Path(__file__).with_name("version-1.db"), path)
-    with using(model=(model := ScriptedModel([sample.REPLY]))):
-        batch = run_batch(sample.Reader(), sample.INPUTS, checkpoint=path)
-    assert outputs(batch) == [sample.Receipt(**sample.REPLY)] * 2
-    assert batch[0].reused and batch[0].sources == {"total": Span(4, 8, "1.10")}
-    assert len(model.requests) == 1 and batch[1].usage.requests == 2

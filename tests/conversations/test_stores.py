@@ -3,13 +3,11 @@
 import json
 import os
 import pickle
-import shutil
 import sqlite3
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -17,9 +15,8 @@ from axar import Attachment, Conversation, using
 from axar.errors import ConflictError, DefinitionError, StoreError
 from axar.messages import Message
 from axar.stores import MemoryStore, PostgresStore, SqliteStore, _sqlite
-from axar.testing import call
 
-from .helpers import Desk, Shop, script, texts
+from .helpers import Shop, script, texts
 
 
 def test_entries_are_appended_and_read_from_a_position(store):
@@ -150,34 +147,6 @@ def test_the_format_is_json_without_keys_or_attributes(server):
     (entry,) = chat.store.read(chat.id)
     assert json.loads(entry)["version"] == 1
     assert not any(secret in entry for secret in ("attribute-secret", server.settings["api_key"], "RULES"))
-
-
-def test_the_sample_database_opens_and_resumes(tmp_path):
-    """The file was written by the first release. It must never be made again."""
-    store = SqliteStore(shutil.copy(Path(__file__).parent / "data" / "conversations-v1.db", tmp_path))
-    assert store.list() == ["compacted", "killed", "nested", "parts", "paused"]
-
-    parts = Conversation(Shop(), "parts", store).messages
-    kinds = " ".join(type(part).__name__ for message in parts for part in message.parts)
-    assert kinds == "Text Attachment Attachment Thought ToolCall ToolReturn ProviderActivity Text Citation"
-    assert (parts[0].parts[1].data, parts[1].native, parts[2].parts[0].meta) == (b"\x89PNG", {"sig": "s"}, {"row": 1})
-
-    shop = Shop()
-    for agent, id, replies in [(shop, "paused", ["Done."]), (Desk(shop), "nested", ["Refunded.", "Done."])]:
-        chat = Conversation(agent, id, store)
-        with script(*replies):
-            assert chat.resume(approve=[chat.pending[0].id]) == "Done."
-    with script("Sorry.") as model:
-        Conversation(shop, "killed", store).resume()
-    assert model.requests[0].messages[-1].parts[0].status == "unknown"
-    assert shop.ran == ["refund 12", "refund 13"]
-
-    chat = Conversation(shop, "compacted", store)
-    with script(call("look", order=1), "Late.") as model:
-        chat.run("And now?")
-    assert (chat.summary.entities, chat.usage.requests) == (["Ada"], 3)
-    assert "Ada" in model.requests[0].messages[0].text
-    assert len(model.requests[0].messages) < 10 < len(chat.messages)
 
 
 @pytest.mark.parametrize("path", [":memory:", "", None])

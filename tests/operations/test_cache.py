@@ -17,8 +17,9 @@ from axar.messages import Message
 from axar.middleware import Cache, Fallback, Middleware, TextTools
 from axar.results import Usage
 from axar.testing import ScriptedModel, call, forbid_requests
+from tests.formats.cache_sample import sample_run
+from tests.formats.record import RELEASED
 from tests.operations.agents import MODEL, Count, Counter, Plain, Worker, parent_of
-from tests.operations.sample import SAMPLES, sample_run
 from tests.support import server as wire
 
 FILES = ["cache.db", "cache.json"]
@@ -235,11 +236,6 @@ def test_a_recording_as_an_editor_saves_it(tmp_path):
     assert ask(Cache(path, replay=True)).output == "Edited"
 
 
-@pytest.mark.parametrize("name", ["cache-1.db", "cache-1.json"])
-def test_files_of_the_first_release_still_hit(tmp_path, name):
-    assert sample_run(Cache(shutil.copy(SAMPLES / name, tmp_path), replay=True)).n == 7
-
-
 def database(path, script):
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript(script)
@@ -261,7 +257,7 @@ def database(path, script):
     ],
 )
 def test_a_damaged_or_foreign_file_is_refused_and_left_alone(tmp_path, name, damage):
-    path = Path(shutil.copy(SAMPLES / name, tmp_path))
+    path = Path(shutil.copy(RELEASED / name, tmp_path))
     damage(path)
     before = path.read_bytes()
     with pytest.raises(StoreError, match=name):

@@ -1,4 +1,4 @@
-"""The job that wrote version-1.db: one finished row, and one stopped after a re-ask. Never write that file again."""
+"""The job that wrote checkpoint-1.db: one finished row, and one stopped after a re-ask. Never write that file again."""
 
 from datetime import date
 from decimal import Decimal

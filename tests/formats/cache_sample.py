@@ -1,4 +1,4 @@
-"""The run that the sample caches hold. `python -m tests.operations.sample` records a new format's samples.
+"""The run that cache-1.db and cache-1.json hold.
 
 It pins all of axar's own that enters a key: generated schemas, tool results and the wording of a re-ask.
 """
@@ -7,17 +7,13 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from enum import Enum
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from axar import Agent, Attachment, Retry, guard, system_prompt, tool, using
-from axar.middleware import Cache, Fallback
-from axar.middleware._cache_stores import VERSION
-from axar.testing import ScriptedModel, call
-
-SAMPLES = Path(__file__).parent / "samples"
+from axar.middleware import Fallback
+from axar.testing import ScriptedModel
 
 
 class Side(Enum):
@@ -61,9 +57,3 @@ class Sample(Agent[str, Stock]):
 def sample_run(cache, *replies):
     with using(cache, Fallback(ScriptedModel(), top_p=0.5), model=ScriptedModel(replies), temperature=0):
         return Sample().run("Hi", attachments=[Attachment.from_bytes(b"x", "image/png")])
-
-
-if __name__ == "__main__":
-    for path in (SAMPLES / f"cache-{VERSION}.db", SAMPLES / f"cache-{VERSION}.json"):
-        path.unlink(missing_ok=True)
-        sample_run(Cache(path), call("look", shelf="top"), {"n": 0}, {"n": 7})
