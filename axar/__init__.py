@@ -1,23 +1,22 @@
 """Typed LLM agents as ordinary classes."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from axar._extras import collector_paused
+from axar._lazy import lazy_names
 
 if TYPE_CHECKING:
     from axar._attachment import Attachment
-    from axar._declare.overrides import using
-    from axar._declare.preview import render_prompt
     from axar._declare.spec import AgentSpec, spec_of
-    from axar._sources.cited import Cited
-    from axar._sources.document import Document
+    from axar._launch.overrides import using
+    from axar._launch.preview import render_prompt
     from axar.agent import Agent
     from axar.batch import arun_batch, run_batch
     from axar.conversation import Conversation
     from axar.decorators import guard, model, output, subagent, system_prompt, tool, toolset, use
+    from axar.documents._document import Document
     from axar.errors import AxarError, Retry
     from axar.extraction import extractor
+    from axar.extraction._cited import Cited
     from axar.presets import preset
     from axar.results import RunResult, Span
 
@@ -49,35 +48,42 @@ __all__ = [
     "using",
 ]
 
-# Each name is imported when it is first used, so that a script pays only for the features that it has.
 _HOMES = {
-    "_attachment": "Attachment",
-    "_declare.overrides": "using",
-    "_declare.preview": "render_prompt",
-    "_declare.spec": "AgentSpec spec_of",
-    "_sources.cited": "Cited",
-    "_sources.document": "Document",
-    "agent": "Agent",
-    "batch": "arun_batch run_batch",
-    "conversation": "Conversation",
-    "decorators": "guard model output subagent system_prompt tool toolset use",
-    "errors": "AxarError Retry",
-    "extraction": "extractor",
-    "presets": "preset",
-    "results": "RunResult Span",
+    "Agent": "axar.agent",
+    "AgentSpec": "axar._declare.spec",
+    "Attachment": "axar._attachment",
+    "AxarError": "axar.errors",
+    "Cited": "axar.extraction._cited",
+    "Conversation": "axar.conversation",
+    "Document": "axar.documents._document",
+    "Retry": "axar.errors",
+    "RunResult": "axar.results",
+    "Span": "axar.results",
+    "arun_batch": "axar.batch",
+    "backends": "axar.backends",
+    "errors": "axar.errors",
+    "events": "axar.events",
+    "extractor": "axar.extraction",
+    "guard": "axar.decorators",
+    "messages": "axar.messages",
+    "middleware": "axar.middleware",
+    "model": "axar.decorators",
+    "output": "axar.decorators",
+    "preset": "axar.presets",
+    "render_prompt": "axar._launch.preview",
+    "results": "axar.results",
+    "run_batch": "axar.batch",
+    "spec_of": "axar._declare.spec",
+    "stores": "axar.stores",
+    "subagent": "axar.decorators",
+    "system_prompt": "axar.decorators",
+    "testing": "axar.testing",
+    "tool": "axar.decorators",
+    "tools": "axar.tools",
+    "toolset": "axar.decorators",
+    "use": "axar.decorators",
+    "using": "axar._launch.overrides",
 }
-_MODULES = ("backends", "errors", "events", "messages", "middleware", "results", "stores", "testing", "tools")
 
-if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.
-
-    def __getattr__(name: str) -> Any:
-        if name in _MODULES:
-            return import_module(f"axar.{name}")
-        for home, names in _HOMES.items():
-            if name in names.split():
-                with collector_paused():
-                    return globals().setdefault(name, getattr(import_module(f"axar.{home}"), name))
-        raise AttributeError(f"module 'axar' has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return [*__all__, *_MODULES]
+if not TYPE_CHECKING:  # Type checkers would otherwise accept any misspelt name.
+    __getattr__, __dir__ = lazy_names(__name__, _HOMES)

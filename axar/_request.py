@@ -118,7 +118,13 @@ class Reply:
 
 
 class Backend(ABC):
-    """A way to reach one model. Subclass it, write `complete`, and pass an instance to `@model`."""
+    """A way to reach one model. Subclass it, write `complete`, and pass an instance to `@model`.
+
+    Attributes:
+        offline: Set it to `True` on a stand-in for a model, which sends nothing. `forbid_requests` then lets it run.
+    """
+
+    offline: bool = False
 
     @property
     def name(self) -> str:

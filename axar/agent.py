@@ -9,8 +9,8 @@ from typing import Generic
 from typing_extensions import TypeVar
 
 from axar._declare.inputs import Attachments
-from axar._declare.launch import launch, prepare
 from axar._declare.spec import AgentMeta
+from axar._launch.start import launch, prepare
 from axar._runtime.drivers import run_sync
 from axar._runtime.history import HistoryItem
 from axar._runtime.stream import AsyncStream, Stream

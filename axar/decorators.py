@@ -9,13 +9,12 @@ from typing import Any, Literal, TypeVar, Unpack, get_args, overload
 
 from axar._declare import marks
 from axar._declare.marks import How, function_in, mark_class, mark_function
-from axar._declare.overrides import check_middleware, check_model
 from axar._declare.prompts import text_of
 from axar._declare.spec import check_output, promised_output, toolsets_of
-from axar._declare.subagents import subagent_tool
 from axar._request import Backend, Mode
-from axar._runtime.chain import Middleware
+from axar._runtime.middleware import Middleware, check_middleware
 from axar._settings import SettingArgs
+from axar.backends._resolve import check_model
 from axar.errors import DefinitionError
 from axar.tools._function import ToolMark, mark_of
 from axar.tools._hints import Unresolved, capture_names, signature_of
@@ -142,7 +141,7 @@ def subagent(description: Any = None, *, name: str | None = None, **options: Unp
 
     def decorate(target: F) -> F:
         _check_takes(target, "subagent", 0)
-        mark = marks.SubagentMark(_tool_mark(target, "subagent", name, description, options), subagent_tool)
+        mark = marks.SubagentMark(_tool_mark(target, "subagent", name, description, options))
         return mark_function(target, "subagent", mark)
 
     return decorate

@@ -47,6 +47,8 @@ class ScriptedModel(Backend):
         requests: Every `Request` that it got.
     """
 
+    offline = True
+
     def __init__(self, replies: Iterable[Any] = ()) -> None:
         if isinstance(replies, (str, dict)) or hasattr(replies, "model_dump"):
             raise DefinitionError("ScriptedModel: takes a list of replies. Put brackets around this one.")

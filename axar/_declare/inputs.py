@@ -12,7 +12,7 @@ from pydantic_core import PydanticSerializationError
 
 from axar._attachment import Attachment, Collected
 from axar._output.shape import adapter_for, explain
-from axar._sources.document import Document
+from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError
 from axar.messages import Message, Text
 from axar.tools._function import described

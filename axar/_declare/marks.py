@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from axar._builtin.guards import Stage
 from axar._request import Backend
-from axar._runtime.chain import Middleware
+from axar._runtime.middleware import Middleware
 from axar.errors import DefinitionError
 from axar.tools._function import ToolMark, mark_of
 
 T = TypeVar("T")
+Stage = Literal["input", "output"]
 How = Literal["replace", "prepend", "append"]
 
 
@@ -72,10 +72,9 @@ class GuardMark:
 
 @dataclass(eq=False, repr=False)
 class SubagentMark:
-    """`build(agent, attribute, mark)` gives the tool when a run starts."""
+    """`@subagent`. The tool is made when a run starts."""
 
     tool: ToolMark
-    build: Callable[[Any, str, SubagentMark], Awaitable[Any]]
 
 
 def marks_of(cls: type, kind: type[T]) -> list[T]:

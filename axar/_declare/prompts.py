@@ -11,7 +11,7 @@ from typing import Any
 
 from axar._declare.marks import PromptMark, marks_of
 from axar._runtime.drivers import call_user
-from axar._sources.document import Document
+from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError
 from axar.tools._function import mark_of
 from axar.tools._tool import is_async

@@ -8,20 +8,14 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, Literal, get_origin
 
-from axar._builtin.approval import Approval
-from axar._builtin.guards import MethodGuards
-from axar._builtin.retries import Retries
-from axar._builtin.thinking import Thinking
 from axar._declare import marks, prompts
 from axar._declare.generics import bindings_of, bound, fits
 from axar._declare.inputs import InputType
 from axar._declare.marks import marks_of
 from axar._output.shape import Shape
 from axar._request import Backend, Mode, OutputFormat
-from axar._runtime.chain import Chain, Middleware
-from axar._runtime.loop import build_chain
+from axar._runtime.middleware import Middleware
 from axar._settings import ENDPOINT, Settings
-from axar._sources.cited import has_cited
 from axar.backends._resolve import resolve
 from axar.errors import DefinitionError
 from axar.tools._function import ToolMark, mark_of, marked_members, member_tool, parameters_of, tools_of
@@ -31,7 +25,6 @@ from axar.tools._tool import Tool, ToolSource
 
 _METHODS = ("run", "arun", "run_detailed", "arun_detailed", "stream", "astream")
 _DECORATORS = ("model", "system_prompt", "output", "tool", "toolset", "subagent", "guard", "use", "preset")
-ALWAYS = (Approval(), Thinking(), Retries())
 _UNSET: Any = object()
 
 
@@ -65,7 +58,9 @@ class AgentSpec:
     _input: InputType = field(repr=False)
     _shape: Shape = field(repr=False)
     _format: OutputFormat | None = field(repr=False)
-    _chain: Chain = field(repr=False)
+    _guards: Mapping[str, marks.Stage] = field(repr=False)
+    # What the launch works out once for all runs of the class.
+    _memo: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
 class _Specs(dict[Any, AgentSpec]):
@@ -161,19 +156,8 @@ def _compile(cls: type, alias: Any) -> AgentSpec:
         _input=InputType(name, input_type),
         _shape=shape,
         _format=None if shape.is_text else OutputFormat(shape.name, shape.object_schema, mode),
-        _chain=build_chain([*middleware, *_built_in(members, output_type)]),
+        _guards={name: mark.stage for name, mark in members.items() if isinstance(mark, marks.GuardMark)},
     )
-
-
-def _built_in(members: Mapping[str, Any], output_type: Any) -> list[Middleware]:
-    middleware: list[Middleware] = [*ALWAYS]
-    if guards := {name: mark.stage for name, mark in members.items() if isinstance(mark, marks.GuardMark)}:
-        middleware.append(MethodGuards(guards))
-    if has_cited(output_type):
-        from axar._builtin.citations import Citations  # Here, so that other agents start faster.
-
-        middleware.append(Citations())
-    return middleware
 
 
 def _arguments(bindings: Mapping[type, Mapping[Any, Any]]) -> tuple[Any, Any]:

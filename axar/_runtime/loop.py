@@ -7,13 +7,13 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from axar._output.modes import REJECTED
 from axar._request import Reply
-from axar._runtime.chain import Chain, Middleware
 from axar._runtime.dispatch import invoke, settle
 from axar._runtime.display import Display
+from axar._runtime.middleware import Chain, Middleware
 from axar._runtime.run import Run, current_call, current_run
 from axar._runtime.step import ask, send, timing
+from axar.backends._modes import REJECTED
 from axar.errors import AxarError, LimitError, OutputError, Retry
 from axar.events import PromptRendered, RunEnd, RunStart
 from axar.messages import Message, Thought

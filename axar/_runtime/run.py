@@ -17,14 +17,14 @@ from axar._request import Backend, OutputFormat, Request
 from axar._runtime.display import Channel, Display
 from axar._runtime.transcript import Transcript
 from axar._settings import Settings
-from axar._sources.document import Document
+from axar.documents._document import Document
 from axar.events import Event, Retrying, RunWarning
 from axar.messages import Message
 from axar.results import Counts, Span, Step, Usage
 from axar.tools._tool import Tool
 
 if TYPE_CHECKING:
-    from axar._runtime.chain import Chain
+    from axar._runtime.middleware import Chain
 
 log = logging.getLogger("axar")
 log.addHandler(logging.NullHandler())

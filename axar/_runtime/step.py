@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import time
 from dataclasses import replace
 
-from axar._output.modes import complete_typed
-from axar._request import Backend, Delta, Reply, Request
+from axar._request import Delta, Reply, Request
 from axar._runtime.run import Run, log
-from axar.errors import DefinitionError, ModelError, RefusalError, TruncatedError
+from axar.backends._modes import complete_typed
+from axar.backends._offline import check_allowed
+from axar.errors import ModelError, RefusalError, TruncatedError
 from axar.events import StepEnd, StepStart
 from axar.messages import Message, Part, ToolCall
 from axar.results import Step, Timing, Usage
@@ -107,15 +107,6 @@ async def send(run: Run, request: Request) -> Reply:
     run.spend(reply.usage)
     log.debug("%s: %s replied in %.3f s, %s", run.name, backend.name, seconds, reply.usage)
     return replace(reply, model=backend.name)
-
-
-def check_allowed(backend: Backend) -> None:
-    """Honour the switch that forbids real requests. Scripted models and a user's own backends make none."""
-    if os.environ.get("AXAR_FORBID_REQUESTS", "0") not in ("", "0") and backend.__module__.startswith("axar.backends."):
-        raise DefinitionError(
-            f"{backend.name}: real requests are forbidden here (AXAR_FORBID_REQUESTS). "
-            "Use a ScriptedModel, or a Cache that has this request."
-        )
 
 
 def timing(started: float, request: float, first_token_at: float | None, usage: Usage, now: float) -> Timing:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
-from axar._extras import collector_paused
+from axar._lazy import collector_paused
 from axar._request import Request
 from axar._settings import Settings
 from axar._threads import in_thread

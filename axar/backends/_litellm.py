@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
-from axar._extras import collector_paused
+from axar._lazy import collector_paused
 from axar._request import Request
 from axar._settings import Settings
 from axar._threads import in_thread

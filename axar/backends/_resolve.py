@@ -1,9 +1,12 @@
 """From a model's name to its backend."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 from axar._request import Backend
+from axar._settings import check_settings
 from axar.errors import DefinitionError
 
 
@@ -14,6 +17,19 @@ def resolve(model: str | Backend) -> Backend:
     if not isinstance(model, str):
         raise DefinitionError(f"model: {model!r} is no model. Give a name such as 'openai:gpt-4o-mini', or a Backend.")
     return _named(model.strip())
+
+
+def check_model(where: str, model: Any, settings: Mapping[str, Any]) -> None:
+    check_settings(where, settings)
+    if model is not None:
+        if not isinstance(model, (str, Backend)):
+            raise DefinitionError(
+                f"{where}: the model must be a name such as 'openai:gpt-4o-mini', or a Backend object."
+            )
+        try:
+            resolve(model)
+        except DefinitionError as error:
+            raise DefinitionError(f"{where}: {error}") from None
 
 
 @cache

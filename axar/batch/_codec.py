@@ -24,6 +24,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from axar._output.shape import Shape, adapter_for
 from axar.batch._rows import Row
+from axar.documents._document import Document
 from axar.errors import AxarError, StoreError
 from axar.results import Span, Usage
 
@@ -31,6 +32,7 @@ _PLAIN = frozenset({type(None), bool, int, float, str})
 _MAPPINGS, _COLLECTIONS = (dict, OrderedDict, Counter), (tuple, set, frozenset, deque)
 # The modules whose classes pydantic writes and reads for us.
 _SCALARS = ("builtins", "datetime", "fractions", "ipaddress", "pathlib", "pydantic.networks", "re", "uuid", "zoneinfo")
+_OURS: dict[str, type] = {"axar._sources.document:Document": Document}
 _json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -50,6 +52,7 @@ class Codec:
         self._classes: dict[str, type] = {
             cls.__name__: cls for cls in (*_MAPPINGS, *_COLLECTIONS, bytes, Decimal, date)
         }
+        self._classes |= _OURS
         self._classes |= {f".{name}": cls for name, cls in self.declared.items()}
         self._names = {cls: name for name, cls in self._classes.items()}
 

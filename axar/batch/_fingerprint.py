@@ -12,13 +12,14 @@ from pydantic_core import to_jsonable_python
 
 from axar._output.shape import adapter_for
 from axar._request import Request
-from axar._runtime.chain import Middleware, Rank
+from axar._runtime.middleware import Middleware, Rank
 from axar._runtime.run import Run
 from axar._settings import without_secrets
-from axar._sources.cited import Outline
+from axar.backends._destination import destination
 from axar.batch._codec import Codec
+from axar.extraction._cited import Outline
 from axar.messages import Message, ToolReturn
-from axar.middleware._shared import deciding_settings, destination
+from axar.middleware._shared import deciding_settings
 
 _SHAPING = (Rank.GUARDS, Rank.USER, Rank.CHUNKING, Rank.REFLECTION, Rank.COMPACTION, Rank.TEXT_TOOLS)
 

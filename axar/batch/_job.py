@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from axar._declare.launch import RESUME, prepare
+from axar._launch.start import RESUME, prepare
 from axar._runtime.run import Run
 from axar.agent import Agent
 from axar.batch._checkpoint import Checkpoint

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from axar._request import Reply, Request
-from axar._runtime.chain import Middleware, NextModel, NextOutput, Rank
+from axar._runtime.middleware import Middleware, NextModel, NextOutput, Rank
 from axar._runtime.run import Run
 from axar.batch._fingerprint import request_key
 from axar.messages import Message

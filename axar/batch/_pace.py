@@ -6,11 +6,11 @@ import asyncio
 import time
 from collections import defaultdict
 
-from axar._builtin.retries import LONGEST_RETRY_AFTER
 from axar._request import Reply, Request
-from axar._runtime.chain import Middleware, NextModel, Rank
+from axar._runtime.middleware import Middleware, NextModel, Rank
 from axar._runtime.run import Run
 from axar.errors import RateLimitError
+from axar.middleware._retries import LONGEST_RETRY_AFTER
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 2.0
 _MOST_EXCUSES = 8

@@ -12,9 +12,9 @@ from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
-from axar._declare.launch import RESUME, prepare
-from axar._declare.overrides import overrides
 from axar._extras import require
+from axar._launch.overrides import overrides
+from axar._launch.start import RESUME, prepare
 from axar._runtime.run import Run
 from axar._threads import Job
 from axar.batch._codec import Codec

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from axar._declare.launch import equip, prepare
-from axar._runtime.chain import Chain, Middleware
+from axar._launch.start import equip, prepare
 from axar._runtime.loop import build_chain, execute
+from axar._runtime.middleware import Chain, Middleware
 from axar._runtime.run import Run
 from axar.batch._journal import Journal, Notes
 from axar.batch._pace import Pace, passes

@@ -46,7 +46,7 @@ class _Group(click.Group):
 
 @contextmanager
 def _session(model: str | None = None, api_base: str | None = None) -> Iterator[TextIO]:
-    from axar._declare.overrides import using
+    from axar._launch.overrides import using
 
     settings: dict[str, Any] = {"api_base": api_base} if api_base else {}
     with using(model=model, **settings), data_stream() as out:

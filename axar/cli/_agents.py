@@ -12,16 +12,16 @@ import click
 from pydantic import ValidationError
 
 from axar import events
-from axar._declare.preview import preview
 from axar._declare.spec import spec_of
+from axar._launch.preview import preview
 from axar._output.shape import adapter_for, explain
 from axar._runtime.drivers import run_sync
-from axar._sources.formats import MAX_BYTES, decode
 from axar.backends import ModelInfo, list_models
 from axar.backends._resolve import resolve
 from axar.cli._target import instance, load
 from axar.cli._terminal import as_json, describe, json_data, note, safe
 from axar.conversation import Conversation
+from axar.documents._formats import MAX_BYTES, decode
 from axar.errors import ApprovalRequired, AuthError, AxarError, DefinitionError, InputError
 from axar.results import RunResult
 from axar.stores import PostgresStore, SqliteStore

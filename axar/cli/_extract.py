@@ -14,8 +14,6 @@ from typing import IO, Any, Literal, TextIO
 
 from axar._declare.spec import spec_of
 from axar._runtime.drivers import run_sync
-from axar._sources.document import Document
-from axar._sources.formats import decode
 from axar.batch import Batch, run_batch
 from axar.batch._checkpoint import Checkpoint
 from axar.cli import _report, _target
@@ -23,6 +21,8 @@ from axar.cli._inputs import Inputs, find
 from axar.cli._results import Result, check_writable, csv_lines, json_lines, replace
 from axar.cli._tables import Table
 from axar.cli._terminal import json_data, note
+from axar.documents._document import Document
+from axar.documents._formats import decode
 from axar.errors import AxarError, InputError, LimitError
 from axar.extraction import extractor
 from axar.middleware._limits import Limits

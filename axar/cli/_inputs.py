@@ -11,10 +11,10 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from axar._sources.document import Document
 from axar.cli._results import is_ours
 from axar.cli._tables import SUFFIXES, Table
 from axar.cli._terminal import note
+from axar.documents._document import Document
 from axar.errors import InputError
 
 Item = tuple[Any, Document | InputError]  # An id, and its text or why it has none.

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from axar._extras import require
-from axar._sources.formats import MAX_UNPACKED_BYTES, check_size, check_unpacked, decode
+from axar.documents._formats import MAX_UNPACKED_BYTES, check_size, check_unpacked, decode
 from axar.errors import AxarError, InputError
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")

@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal
 
-from axar._attachment import Attachment
-from axar.messages import Message, Part, Text, Thought, ToolCall, ToolReturn
+from axar._tokens import estimate_tokens
+from axar.messages import Message
 
 Strategy = Literal["drop_oldest", "drop_nonessential", "summarize", "hybrid"]
 # The transcript's note on what the model sees.
 COMPACTION_NOTE = "compaction"
-# Prose has more bytes to a token, and JSON or Chinese fewer.
-BYTES_PER_TOKEN = 3.5
-_MESSAGE_TOKENS = 4
-_MEDIA_TOKENS = 1500
 
 
 @dataclass(frozen=True)
@@ -39,18 +34,6 @@ class Summary:
     actions: list[str] = field(default_factory=list)
     pending_items: list[str] = field(default_factory=list)
     abandoned_items: list[str] = field(default_factory=list)
-
-
-def estimate_tokens(content: str | Iterable[Message]) -> int:
-    """The rough size of a text or of messages: 3.5 UTF-8 bytes a token, and 1,500 for a file that is not text."""
-    if isinstance(content, str):
-        return math.ceil(len(content.encode(errors="replace")) / BYTES_PER_TOKEN)
-    total = 0
-    for message in content:
-        if (size := message._memo.get("tokens")) is None:
-            size = message._memo["tokens"] = _MESSAGE_TOKENS + sum(map(_part_tokens, message.parts))
-        total += size
-    return total
 
 
 def segment(messages: Iterable[Message], gap: timedelta = timedelta(minutes=30)) -> list[list[Message]]:
@@ -90,17 +73,3 @@ def partition(
 
 def is_answer(message: object) -> bool:
     return isinstance(message, Message) and message.role == "assistant" and not message.tool_calls
-
-
-def _part_tokens(part: Part) -> int:
-    match part:
-        case Text(text) | Thought(text):
-            return estimate_tokens(text)
-        case ToolCall(id, name, arguments):
-            return _MESSAGE_TOKENS + estimate_tokens(id + name + arguments)
-        case ToolReturn(content=content, attachments=attachments):
-            return estimate_tokens(content) + sum(map(_part_tokens, attachments))
-        case Attachment(media_type, data):
-            is_text = data and media_type.startswith(("text/", "application/json"))
-            return math.ceil(len(data or b"") / BYTES_PER_TOKEN) if is_text else _MEDIA_TOKENS
-    return 0

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic
 
-from axar._builtin.approval import pending
 from axar._declare.inputs import Attachments
-from axar._declare.launch import RESUME, prepare
+from axar._launch.start import RESUME, prepare
 from axar._runtime.drivers import run_sync
 from axar._runtime.history import HistoryItem, extend, read_history
 from axar._runtime.stream import AsyncStream, Stream
@@ -25,6 +24,7 @@ from axar.conversation._turn import Turn
 from axar.errors import ConflictError, DefinitionError
 from axar.events import Compacted
 from axar.messages import Message, PendingCall
+from axar.middleware._approval import pending
 from axar.results import RunResult, Usage
 from axar.stores import MemoryStore, Store
 

@@ -6,12 +6,11 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from axar._builtin.approval import decide, pending, was_asked
-from axar._declare.launch import launch
-from axar._runtime.chain import NextRun, wrap
+from axar._launch.start import launch
 from axar._runtime.display import Channel
 from axar._runtime.history import HistoryItem, extend
 from axar._runtime.loop import build_chain
+from axar._runtime.middleware import NextRun, wrap
 from axar._runtime.run import Run
 from axar._runtime.transcript import Transcript
 from axar._threads import in_thread
@@ -21,6 +20,7 @@ from axar.conversation._turn import Turn
 from axar.errors import ConflictError, InputError
 from axar.events import Compacted
 from axar.messages import Message
+from axar.middleware._approval import decide, pending, was_asked
 from axar.results import RunResult
 
 Start = Callable[..., Coroutine[Any, Any, RunResult[Any]]]
@@ -38,7 +38,7 @@ async def take(
     if stranded(run.messages):
         middleware.append(StrandedFiles())
     if COMPACTION_NOTE in run.transcript.notes:
-        from axar.middleware._compaction import Recall, in_force
+        from axar.compaction._middleware import Recall, in_force
 
         middleware += [] if in_force(run) else [Recall()]
     run.chain = build_chain(middleware)
@@ -48,7 +48,7 @@ async def take(
 
 
 async def compact(begin: Callable[[], Turn], run: Run, strategy: Strategy | None) -> Compacted | None:
-    from axar.middleware._compaction import by_hand
+    from axar.compaction._middleware import by_hand
 
     step = by_hand(run, strategy)
     turn = await _enter(begin, run)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from axar._request import Reply, Request
-from axar._runtime.chain import Middleware, NextModel, Rank
+from axar._runtime.middleware import Middleware, NextModel, Rank
 from axar._runtime.run import Run
 from axar.errors import ContextOverflowError, InputError, ModelError
 from axar.messages import Message, ToolReturn

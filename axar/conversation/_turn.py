@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from typing import Any
 
-from axar._runtime.chain import NextRun
+from axar._runtime.middleware import NextRun
 from axar._runtime.run import Run
 from axar._threads import in_thread
 from axar.compaction._budget import is_answer

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import warnings
 
-from axar._builtin.guards import Guard
-from axar._declare.spec import ALWAYS
-from axar._runtime.chain import Middleware
+from axar._launch.built_in import ALWAYS
+from axar._runtime.middleware import Middleware
 from axar._runtime.run import Run
 from axar.errors import DefinitionError
+from axar.middleware._guards import Guard
 from axar.middleware._limits import Limits
 
 

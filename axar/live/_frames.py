@@ -14,11 +14,11 @@ from pydantic.alias_generators import to_camel
 
 from axar._attachment import Attachment
 from axar._output.schema import ref_name
-from axar._output.wire import decimals_as_text, loses_structure, portable
 from axar._runtime.run import Run
 from axar.backends._activity import provider_tool
 from axar.backends._history import Json
 from axar.backends._table import lookup, price
+from axar.backends._wire import decimals_as_text, loses_structure, portable
 from axar.messages import Message, Text, ToolCall, ToolReturn
 from axar.results import Usage
 from axar.tools._tool import Tool

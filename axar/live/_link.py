@@ -15,9 +15,9 @@ from pydantic import ValidationError
 
 from axar._extras import require
 from axar._runtime.run import Run
-from axar._runtime.step import check_allowed
 from axar.backends._failures import Fault
 from axar.backends._history import Json
+from axar.backends._offline import check_allowed
 from axar.errors import AuthError, AxarError, DefinitionError
 from axar.live._frames import Frame, turns
 from axar.messages import Message

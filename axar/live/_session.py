@@ -8,12 +8,12 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, Self
 
-from axar._declare.launch import RESUME, equip, prepare
+from axar._launch.start import RESUME, equip, prepare
 from axar._request import Reply, Request
-from axar._runtime.chain import Chain, wrap
 from axar._runtime.dispatch import invoke
 from axar._runtime.history import HistoryItem
 from axar._runtime.loop import execute, read
+from axar._runtime.middleware import Chain, wrap
 from axar._runtime.run import Run
 from axar._runtime.step import send
 from axar._runtime.transcript import Transcript

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from axar._checks import check, optional, whole_number
+from axar._json import json_text
 from axar._request import Reply, Request
-from axar._runtime.chain import Middleware, NextModel, NextRun, NextTool, Rank
+from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool, Rank
 from axar._runtime.run import Call, Run
 from axar.messages import Thought
-from axar.middleware._shared import as_text, check_amounts
 from axar.results import Usage
 from axar.tools._tool import ToolResult
 
@@ -28,29 +29,29 @@ class ConsoleTrace(Middleware):
     _inherited = True
 
     def __init__(self, width: int | None = 200) -> None:
-        check_amounts("ConsoleTrace", 1, width=width)
+        check("ConsoleTrace", optional(whole_number(1)), width=width)
         self._width = width
 
     async def run(self, run: Run, next: NextRun) -> Any:
-        self._print(run, f"input {as_text(run.input)}")
+        self._print(run, f"input {json_text(run.input)}")
         try:
             with self._reporting(run, "run"):
                 value = await next(run)
         finally:
             for warning in run.warnings:
                 self._print(run, f"warning {warning}")
-        self._print(run, f"output ({_cost(run.usage, run.started)}) {as_text(value)}")
+        self._print(run, f"output ({_cost(run.usage, run.started)}) {json_text(value)}")
         return value
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         started, last = time.perf_counter(), request.messages[-1]
         if run.steps and last.role == "user":  # Why the model is asked again, or the next chunk.
-            self._print(run, f"user {as_text(last.text)}")
+            self._print(run, f"user {json_text(last.text)}")
         reply = await next(run, request)
         message = reply.message
         for thought in (part for part in message.parts if isinstance(part, Thought)):
-            self._print(run, f"thought {as_text(thought.text)}")
-        said = [as_text(message.text)] * bool(message.text) + [f"{c.name}({c.arguments})" for c in message.tool_calls]
+            self._print(run, f"thought {json_text(thought.text)}")
+        said = [json_text(message.text)] * bool(message.text) + [f"{c.name}({c.arguments})" for c in message.tool_calls]
         self._print(
             run, f"{reply.model} ({'cached' if reply.cached else _cost(reply.usage, started)}) {' '.join(said)}"
         )
@@ -60,7 +61,7 @@ class ConsoleTrace(Middleware):
         started = time.perf_counter()
         with self._reporting(run, f"tool {call.name}"):
             result = await next(run, call)
-        self._print(run, f"tool {call.name} ({time.perf_counter() - started:.2f} s) {as_text(result.content)}")
+        self._print(run, f"tool {call.name} ({time.perf_counter() - started:.2f} s) {json_text(result.content)}")
         return result
 
     @contextmanager

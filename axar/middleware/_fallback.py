@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
-from axar._declare.overrides import check_model, provider_prefix
 from axar._request import Backend, Reply, Request
-from axar._runtime.chain import Middleware, NextModel, Rank
+from axar._runtime.middleware import Middleware, NextModel, Rank
 from axar._runtime.run import Run
 from axar._settings import ENDPOINT, SettingArgs
-from axar.backends._resolve import resolve
+from axar.backends._destination import provider_prefix
+from axar.backends._resolve import check_model, resolve
 from axar.errors import ContextOverflowError, DefinitionError, ModelError, RateLimitError
 
 

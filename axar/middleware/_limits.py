@@ -10,16 +10,17 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
+from axar._checks import check, number, optional, whole_number
 from axar._request import Reply, Request
-from axar._runtime.chain import Middleware, NextModel, NextRun, NextTool, Rank
 from axar._runtime.dispatch import FAILED
 from axar._runtime.drivers import blocked_caller
+from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool, Rank
 from axar._runtime.run import Call, Run
 from axar._runtime.transcript import NOT_RUN
 from axar.backends._remote import RemoteBackend
 from axar.errors import LimitError, ToolError
 from axar.middleware._gate import Gate
-from axar.middleware._shared import check_amounts, lock, runs_with
+from axar.middleware._shared import lock, runs_with
 from axar.results import Usage
 from axar.tools._tool import ToolResult
 
@@ -74,10 +75,12 @@ class Limits(Middleware):
     _inherited = True
 
     def __post_init__(self) -> None:
-        check_amounts("Limits", 0, requests=self.requests, tool_calls=self.tool_calls, tokens=self.tokens)
-        check_amounts("Limits", 0, subagent_calls=self.subagent_calls, depth=self.depth)
-        check_amounts("Limits", 1, parallel_calls=self.parallel_calls)
-        check_amounts("Limits", 0, whole=False, dollars=self.dollars, seconds=self.seconds)
+        check(
+            "Limits", optional(whole_number(0)), requests=self.requests, tool_calls=self.tool_calls, tokens=self.tokens
+        )
+        check("Limits", optional(whole_number(0)), subagent_calls=self.subagent_calls, depth=self.depth)
+        check("Limits", optional(whole_number(1)), parallel_calls=self.parallel_calls)
+        check("Limits", optional(number(0)), dollars=self.dollars, seconds=self.seconds)
         self._common = self._new_meter()
 
     @property

@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, ClassVar
 
-from axar._builtin.citations import Evidence
-from axar._output.modes import REJECTED
+from axar._checks import check, whole_number
 from axar._output.shape import Shape
 from axar._request import Mode, OutputFormat, Reply
-from axar._runtime.chain import Middleware, NextOutput, NextRun, Rank
 from axar._runtime.loop import loop, read
+from axar._runtime.middleware import Middleware, NextOutput, NextRun, Rank
 from axar._runtime.run import Run
+from axar.backends._modes import REJECTED
 from axar.errors import OutputError
 from axar.events import Retrying
+from axar.extraction._citations import Evidence
 from axar.messages import Message
-from axar.middleware._shared import check_amounts
 from axar.results import Checkpoint, Counts, Step
 
 _CHECK = (
@@ -54,7 +54,7 @@ class Reflect(Middleware):
     passes: int = 1
 
     def __post_init__(self) -> None:
-        check_amounts("Reflect", 1, optional=False, passes=self.passes)
+        check("Reflect", whole_number(1), passes=self.passes)
 
     async def run(self, run: Run, next: NextRun) -> Any:
         if run.state.get(Reflect, _Progress(self)).owner is not self:  # Of two, the outer one has the say.

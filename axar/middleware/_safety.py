@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from typing import Any, Literal, Unpack, get_args
 
 from axar._attachment import Attachment
-from axar._builtin.guards import Guard, Stage
-from axar._declare.launch import consult
-from axar._declare.overrides import check_model
+from axar._declare.marks import Stage
 from axar._declare.prompts import text_of
+from axar._launch.start import consult
 from axar._request import Backend
 from axar._runtime.run import Run
 from axar._settings import SettingArgs
 from axar.agent import Agent
+from axar.backends._resolve import check_model
 from axar.decorators import system_prompt
 from axar.errors import DefinitionError, GuardError, LimitError
+from axar.middleware._guards import Guard
 
 Violation = Literal["no", "possible", "likely", "clear"]
 _ALLOWED = {"high": ("no",), "medium": ("no", "possible"), "low": ("no", "possible", "likely")}

@@ -10,13 +10,14 @@ from urllib.parse import urlsplit
 
 from axar._attachment import Attachment
 from axar._extras import require
+from axar._json import json_text
 from axar._request import Reply, Request
-from axar._runtime.chain import Middleware, NextModel, NextRun, NextTool, Rank
+from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool, Rank
 from axar._runtime.run import Call, Run
+from axar.backends._destination import destination
 from axar.backends._remote import RemoteBackend
 from axar.errors import ApprovalRequired, DefinitionError
 from axar.messages import Message, Text, Thought, ToolCall, ToolReturn
-from axar.middleware._shared import as_text, destination
 from axar.results import Usage
 from axar.tools._tool import ToolResult
 
@@ -114,7 +115,7 @@ def _set(span: Any, attributes: dict[str, Any]) -> None:
 
 
 def _record(span: Any, name: str, content: Any) -> None:
-    span.set_attribute(f"gen_ai.{name}", as_text(content))
+    span.set_attribute(f"gen_ai.{name}", json_text(content))
 
 
 def _model(request: Request) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Tools, and the sources that they come from."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from axar._lazy import lazy_names
 from axar.tools._provider import ProviderTool
 from axar.tools._tool import Tool, ToolContext, ToolResult
 
@@ -12,8 +12,4 @@ if TYPE_CHECKING:
     from axar.tools._mcp import McpServer
     from axar.tools._remote import RemoteTool
 else:
-    # Every agent imports this package, and few need these two.
-    def __getattr__(name: str) -> Any:
-        if home := {"McpServer": "_mcp", "RemoteTool": "_remote"}.get(name):
-            return getattr(import_module(f"axar.tools.{home}"), name)
-        raise AttributeError(f"module 'axar.tools' has no attribute {name!r}")
+    __getattr__, __dir__ = lazy_names(__name__, {"McpServer": "axar.tools._mcp", "RemoteTool": "axar.tools._remote"})

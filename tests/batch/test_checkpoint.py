@@ -13,8 +13,8 @@ from axar import Agent, Attachment, Cited, Document, system_prompt, tool, using
 from axar.batch import run_batch
 from axar.errors import AuthError, ConflictError, StoreError
 from axar.extraction import extractor
+from axar.extraction._chunking.middleware import Chunked
 from axar.middleware import Middleware
-from axar.middleware._chunked import Chunked
 from tests.support.server import KEY, call, error, stall
 
 SCRIPT = """

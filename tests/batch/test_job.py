@@ -16,7 +16,7 @@ from axar import Agent, system_prompt, tool, using
 from axar.batch import arun_batch, run_batch
 from axar.errors import AuthError, DefinitionError, InputError, LimitError, ModelError, OutputError, RateLimitError
 from axar.extraction import extractor
-from axar.middleware._chunked import Chunked
+from axar.extraction._chunking.middleware import Chunked
 from axar.middleware._limits import Limits
 from axar.results import Usage
 from axar.testing import ScriptedModel

@@ -18,7 +18,7 @@ from axar.batch import arun_batch, run_batch
 from axar.batch._ray import connect
 from axar.errors import AuthError, AxarError, DefinitionError, InputError, LimitError, OutputError
 from axar.extraction import extractor
-from axar.middleware._chunked import Chunked
+from axar.extraction._chunking.middleware import Chunked
 from axar.middleware._limits import Limits
 from tests.support.server import call, error
 

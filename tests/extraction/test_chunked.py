@@ -14,9 +14,9 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from axar import Agent, Cited, Document, extractor, guard, model, use, using
 from axar.backends import Backend, ModelInfo, Reply
 from axar.errors import AuthError, ContextOverflowError, DefinitionError, ModelError, OutputError
+from axar.extraction._chunking.split import split
 from axar.messages import Message
 from axar.middleware import Chunked
-from axar.middleware._chunk_split import split
 from axar.testing import ScriptedModel
 from tests.support.server import error
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from axar._sources.finder import Finder
+from axar.extraction._matching.finder import Finder
 from tests.support.shared import rows
 
 

@@ -8,11 +8,11 @@ from axar import Conversation, Span, run_batch, using
 from axar.middleware import Cache
 from axar.stores import SqliteStore
 from axar.testing import ScriptedModel, call
-from tests.conversations.helpers import Desk, Shop, script
 from tests.formats import checkpoint_sample as sample
 from tests.formats.cache_sample import sample_run
 from tests.formats.jobs import JOBS
 from tests.formats.record import CACHE, CHECKPOINT, RELEASED, run_job
+from tests.support.shop import Desk, Shop, script
 
 
 def test_conversations_open_and_resume(tmp_path):

@@ -14,8 +14,8 @@ from axar.messages import Message, ToolCall, ToolReturn
 from axar.middleware import Approver, ConsoleTrace, Limits, Middleware, Tracing
 from axar.testing import ScriptedModel
 from axar.tools import ProviderTool, Tool, ToolContext, ToolResult
-from tests.conversations.helpers import ANTHROPIC, GEMINI, OPENAI, traffic
 from tests.live.server import DONE, INTERRUPTED, audio, calls, hears, says
+from tests.support.shop import ANTHROPIC, GEMINI, OPENAI, traffic
 
 PICTURE = Attachment.from_bytes(b"png", "image/png")
 

@@ -14,12 +14,12 @@ UV = [sys.executable, "-m", "uv", "--quiet"]
 NEWEST = "3.15"
 # The tests that depend most on the versions of Python and pydantic: annotations, schemas and stored formats.
 SENSITIVE = [
-    "tests/core/test_declaring.py",
-    "tests/core/test_tools.py",
+    "tests/declare/test_declaring.py",
+    "tests/tools/test_tools.py",
     "tests/output",
-    "tests/operations/test_cache.py",
+    "tests/middleware/test_cache.py",
     "tests/batch/test_checkpoint.py",
-    "tests/conversations/test_stores.py",
+    "tests/stores/test_stores.py",
 ]
 EXTRAS = "pdf,docx,xlsx,postgres,mcp,live,otel"
 

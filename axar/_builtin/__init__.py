@@ -1,1 +1,0 @@
-"""Middleware that declarations and settings turn on by themselves."""

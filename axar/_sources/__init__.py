@@ -1,1 +1,0 @@
-"""Source documents, and finding cited values in them."""

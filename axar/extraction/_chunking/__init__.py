@@ -1,0 +1,1 @@
+"""Reading a long text in chunks, and merging their answers."""

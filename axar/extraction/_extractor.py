@@ -1,0 +1,123 @@
+"""An agent that fills in a type from a text."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar, Unpack, overload
+
+from typing_extensions import TypeForm
+
+from axar import decorators
+from axar._declare.spec import spec_of
+from axar._output.shape import Shape
+from axar._request import Backend, Mode, Reply, Request
+from axar._runtime.middleware import Middleware, NextModel, NextRun
+from axar._runtime.run import Run
+from axar._settings import SettingArgs
+from axar.agent import Agent
+from axar.documents._document import Document
+from axar.errors import DefinitionError, Retry
+from axar.extraction._chunking.middleware import Chunked
+from axar.extraction._cited import has_cited
+from axar.messages import Message
+
+T = TypeVar("T")
+Source = str | Document
+
+_PROMPT = "Extract the requested data from the user's text. Copy values as they stand there, and invent nothing."
+
+
+class ExtractorArgs(SettingArgs, total=False):
+    instructions: str | None
+    examples: Iterable[tuple[Source, Any]]
+    uncited: Literal["error", "flag"]
+    mode: Mode
+    reasks: int
+    chunked: Chunked | bool
+
+
+@overload
+def extractor(  # type: ignore[overload-overlap, unused-ignore]
+    output: Mapping[str, Any], /, model: str | Backend | None = None, **options: Unpack[ExtractorArgs]
+) -> Agent[Source, Any]: ...
+@overload
+def extractor(
+    output: TypeForm[T], /, model: str | Backend | None = None, **options: Unpack[ExtractorArgs]
+) -> Agent[Source, T]: ...
+def extractor(
+    output: Any,
+    /,
+    model: str | Backend | None = None,
+    *,
+    instructions: str | None = None,
+    examples: Iterable[tuple[Source, Any]] = (),
+    uncited: Literal["error", "flag"] = "error",
+    mode: Mode = "auto",
+    reasks: int = 2,
+    chunked: Chunked | bool = True,
+    **settings: Unpack[SettingArgs],
+) -> Agent[Source, Any]:
+    """An ordinary agent that reads a `str` or a `Document` of any length, and gives `output`.
+
+    Args:
+        output: Anything that pydantic validates, or a JSON Schema. Its `Cited` values are checked against the text.
+        model: As for `@model`.
+        instructions: Added to the system prompt.
+        examples: Pairs of a text and its answer (a value of `output`, or plain data), shown as earlier turns.
+        uncited: `"flag"` keeps a `Cited` value that is not in the text, and names it in `warnings`.
+        mode: As for `@output`.
+        reasks: As for `@output`.
+        chunked: A `Chunked` with options of your own, or `False` never to split the text.
+        **settings: `temperature`, `max_tokens`, `api_key` and the other settings.
+    """
+    if not isinstance(chunked, Chunked | bool):
+        raise DefinitionError(f"extractor: chunked={chunked!r} is not allowed. Give Chunked(max_tokens=...), or False.")
+    shape = Shape(output, "extractor")
+    name = f"{shape.name}Extractor"
+    # An agent that takes `str` takes a `Document` too.
+    cls = types.new_class(name, (Agent[str, Any],), exec_body=lambda body: body.update(__module__="axar.extraction"))
+    chunking = [Chunked() if chunked is True else chunked] if chunked else []
+    for declare in (
+        decorators.use(Extraction(_turns(name, shape, examples)), *chunking),
+        decorators.output(output, mode, reasks, uncited=uncited),
+        *([decorators.system_prompt(instructions, "instructions")] if instructions else []),
+        decorators.system_prompt(_PROMPT, "extraction"),
+        decorators.model(model, **settings),
+    ):
+        declare(cls)
+    has_cited(spec_of(cls).output_type)  # A mistake shows here, and not at the first run.
+    agent: Agent[Source, Any] = cls()
+    return agent
+
+
+@dataclass(eq=False)
+class Extraction(Middleware):
+    """Passes on the document's warnings, and puts the examples before each request but not into the history."""
+
+    examples: Sequence[Message]
+
+    async def run(self, run: Run, next: NextRun) -> Any:
+        for warning in run.source.warnings if run.source else ():
+            run.warn(warning)
+        return await next(run)
+
+    async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
+        return await next(run, replace(request, messages=[*self.examples, *request.messages]))
+
+
+def _turns(where: str, shape: Shape, examples: Iterable[tuple[Source, Any]]) -> list[Message]:
+    turns = []
+    for number, example in enumerate(examples):
+        if not (isinstance(example, (tuple, list)) and len(example) == 2 and isinstance(example[0], Source)):
+            raise DefinitionError(f"{where}: examples[{number}] is no pair. Give (text, answer).")
+        text, answer = example
+        try:
+            written = shape.dump(shape.parse(shape.dump(answer)).value)
+        except (Retry, ValueError) as error:
+            raise DefinitionError(f"{where}: the answer of examples[{number}] is invalid ({error}). Mend it.") from None
+        if shape.wrapped and not shape.is_text:
+            written = f'{{"value":{written}}}'  # As the model is asked to write it.
+        turns += [Message.user(str(text)), Message.assistant(written)]
+    return turns

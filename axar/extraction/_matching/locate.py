@@ -1,0 +1,152 @@
+"""Choosing one place for each value of an answer."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+from axar.extraction._cited import Leaf, Path, Value
+from axar.extraction._matching.characters import Place
+from axar.extraction._matching.finder import Finder
+
+# Distances are in characters. A label further back than this says nothing about a value.
+LABEL_REACH = 60
+_LINE = 40
+
+
+def locate(leaves: Sequence[Leaf], text: str) -> dict[Path, Place]:
+    """The place of each leaf that occurs in `text`: near its field's name or its siblings, with lists in order.
+
+    Each list item has an entry too: the place of the value that tells it best from the others.
+    """
+    chooser = _Chooser(Finder(text, (leaf.value for leaf in leaves)), leaves)
+    records = defaultdict(list)
+    for leaf in leaves:
+        if chooser.finder.places(leaf.value):
+            records[_item_of(leaf.path) or leaf.path[:-1]].append(leaf)
+    # Outer records first: they show where the lists inside them start.
+    for path in sorted(records, key=len):
+        if _item_of(path):
+            chooser.place_item(path, records[path])
+        else:
+            chooser.place_record(records[path])
+    return chooser.chosen
+
+
+def label_gap(text: str, name: str | int, start: int) -> int:
+    """How far before `start` the field's name stands; `LABEL_REACH` if it does not."""
+    gap = LABEL_REACH
+    for match in _label(str(name)).finditer(text, max(0, start - LABEL_REACH), start):
+        between = text[match.end() : start]
+        # A label belongs to the first figure after it. Punctuation and padding do not count as distance.
+        gap = min(gap, sum(map(str.isalpha, between)) + 20 * len(re.findall(r"\d[\d.,/:-]*", between)))
+    return gap
+
+
+@lru_cache(maxsize=1024)
+def _label(name: str) -> re.Pattern[str]:
+    words = re.findall(r"[^\W\d_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    # For due_date, "date" alone would point at every other date.
+    wanted = [word for word in words if word.lower() not in ("date", "amount", "name", "number", "of")] or words
+    return re.compile(rf"(?<![^\W\d_])(?<!sub[ -])(?:{'|'.join(wanted) or '(?!)'})(?![a-z])", re.IGNORECASE)
+
+
+def _item_of(path: Path) -> Path:
+    """The path of the innermost list item that holds `path`; empty if none does."""
+    while path and not isinstance(path[-1], int):
+        path = path[:-1]
+    return path
+
+
+def _column(path: Path) -> Path:
+    return tuple(part for part in path if isinstance(part, str))
+
+
+class _Chooser:
+    def __init__(self, finder: Finder, leaves: Sequence[Leaf]) -> None:
+        self.finder = finder
+        self.chosen: dict[Path, Place] = {}
+        self._starts: set[int] = set()
+        self._ends: set[int] = set()
+        self._uses = Counter((_column(leaf.path), leaf.value) for leaf in leaves)
+        self._cursors: dict[Path, int] = {}
+        self._unused: dict[tuple[Path, Value], int] = {}
+
+    def place_record(self, leaves: list[Leaf]) -> None:
+        """Outside lists, the field's name counts most, then nearness to the sibling with the fewest places."""
+        anchor = None
+        for leaf in sorted(leaves, key=lambda leaf: len(self.finder.places(leaf.value))):
+            places = self.finder.places(leaf.value)
+            candidates = places if len(places) <= 200 else places[:100] + places[-100:]
+            best = min(
+                ([self._gap(name, place) for name in leaf.path[:-3:-1]], self._is_taken(place), far, place)
+                for place in candidates
+                for far in [abs(place[0] - anchor[0]) if anchor else 0]
+            )[-1]
+            self._take(leaf, best)
+            anchor = anchor or best
+
+    def place_item(self, path: Path, leaves: list[Leaf]) -> None:
+        """In a list, the item's rarest value goes after the item before, and its siblings go beside it."""
+        first = min(leaves, key=self._commonness)
+        others = [leaf for leaf in leaves if leaf is not first]
+        column = _column(path)
+        cursor = max(self._cursors.get(column, 0), self.chosen.get(_item_of(path[:-1]), (0, 0))[0])
+        places = self.finder.places(first.value)
+        at = bisect_left(places, (cursor, 0))
+
+        def doubt(place: Place) -> tuple[bool, bool, bool]:
+            apart = any(all(self._lines(place, near) for near in self._around(leaf, place)) for leaf in others)
+            return self._is_taken(place), apart, not (path[-1] == 0 and column and self._gap(column[-1], place) == 0)
+
+        if at < len(places):
+            anchor = min(places[at : at + 4], key=doubt)
+        else:
+            anchor, cursor = self._out_of_order(column, first.value), 0
+        self._take(first, anchor)
+        self.chosen[path], self._cursors[column] = anchor, anchor[1]
+        for leaf in others:
+            self._take(leaf, min((self._cost(leaf, p, anchor, cursor), p) for p in self._around(leaf, anchor))[1])
+
+    def _commonness(self, leaf: Leaf) -> tuple[bool, int, bool, int]:
+        count = len(self.finder.places(leaf.value))
+        # A value that stands once for many items, such as the currency in a heading, places none of them.
+        return count < self._uses[_column(leaf.path), leaf.value], count, not leaf.cited, -len(str(leaf.value))
+
+    def _out_of_order(self, column: Path, value: Value) -> Place:
+        places, at = self.finder.places(value), self._unused.get((column, value), 0)
+        while at < len(places) - 1 and self._is_taken(places[at]):
+            at += 1
+        self._unused[column, value] = at
+        return places[at]
+
+    def _cost(self, leaf: Leaf, place: Place, anchor: Place, cursor: int) -> int:
+        distance = max(place[0] - anchor[1], anchor[0] - place[1]) + _LINE * self._lines(place, anchor)
+        unlabelled = self._gap(leaf.path[-1], place) > 0
+        # A figure inside the anchor, as in "Room 2", is a part of its name.
+        misplaced = self._is_taken(place) or place[0] < cursor or anchor[0] <= place[0] < anchor[1]
+        return distance + _LINE * unlabelled + 10 * _LINE * misplaced
+
+    def _around(self, leaf: Leaf, anchor: Place) -> list[Place]:
+        places = self.finder.places(leaf.value)
+        at = bisect_left(places, anchor)
+        return places[max(0, at - 3) : at + 4]
+
+    def _lines(self, one: Place, other: Place) -> int:
+        start, end = sorted((one[0], other[0]))
+        return self.finder.text.count("\n", start, min(end, start + 1000))
+
+    def _gap(self, name: str | int, place: Place) -> int:
+        return label_gap(self.finder.text, name, place[0])
+
+    def _take(self, leaf: Leaf, place: Place) -> None:
+        self.chosen[leaf.path] = place
+        self._starts.add(place[0])
+        self._ends.add(place[1])
+
+    def _is_taken(self, place: Place) -> bool:
+        # One edge is enough: "tea" is taken where "green tea" is.
+        return place[0] in self._starts or place[1] in self._ends

@@ -1,0 +1,110 @@
+"""Finding strings across case, spacing, punctuation and Unicode forms."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from array import array
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import accumulate
+
+from axar.extraction._matching.characters import THIN, Place, fold, fold_char, plain, splits_word
+from axar.extraction._matching.numbers import readings
+
+# Digits with the gaps between them, and the sign or decimal point before them.
+_DIGITS = re.compile(r"(?P<lead>(?<![\w%.-])-[$¢-¥₠-₿]?|(?<![\w.,)])\.)?(?P<run>\d+(?:[\W_]+\d+)*)")
+_JOINT = re.compile(rf"\d(?:[.'/:{THIN}-]\d|,\d{{1,3}}(?!\d))")
+# In grades, credit ratings, blood groups and names such as C#, a sign is no punctuation.
+_GRADE = re.compile(r"(?:AB|([A-Z])\1{0,2})(?P<sign>[-+#]+(?![\w+#-]))?", re.IGNORECASE)
+_SUPERSCRIPTS = re.compile("[²³¹¼-¾⁰-₉⅐-⅞]")
+# Arabic and Hebrew write "and", "in", "to" and the like as the first letter of the next word.
+_PREFIX = re.compile(r"(?<!\w)[وفبلكובהכלמש]{1,2}$")
+
+
+def index_strings(text: str, values: Collection[str]) -> dict[str, list[Place]]:
+    """Where each of `values` stands in a `plain` text, in order. One pass finds them all."""
+    index: dict[str, list[Place]] = {value: [] for value in values}
+    needles = defaultdict(list)
+    for value in values:
+        if needle := fold(value):
+            needles[needle].append(value)
+        elif literal := plain(value.strip()):
+            index[value] = [match.span() for match in re.finditer(re.escape(literal), text)]
+    if not needles:
+        return index
+    offsets = array("I", accumulate(map(len, map(fold_char, text)), initial=0))
+    for at, needle in _occurrences(fold(text), needles):
+        start, end = bisect_right(offsets, at) - 1, bisect_left(offsets, at + len(needle))
+        if offsets[start] == at and offsets[end] == at + len(needle) and _is_whole(text, start, end):
+            for value in needles[needle]:
+                if _same_digits(plain(value), text, start, end) and _same_grade(plain(value).strip(), text, start):
+                    index[value].append(_with_punctuation(plain(value).strip(), text, start, end))
+    return index
+
+
+def _occurrences(folded: str, needles: Collection[str]) -> Iterator[tuple[int, str]]:
+    head = min(4, *map(len, needles))
+    lengths = defaultdict(set)
+    for needle in needles:
+        lengths[needle[:head]].add(len(needle))
+    for at in range(len(folded)):
+        for length in lengths.get(folded[at : at + head], ()):
+            if (piece := folded[at : at + length]) in needles and len(piece) == length:
+                yield at, piece
+
+
+def _is_whole(text: str, start: int, end: int) -> bool:
+    if (start > 1 and _JOINT.match(text, start - 2)) or _JOINT.match(text, end - 1):
+        return False
+    if text[max(0, start - 1) : start + 1].isdecimal() and start > 0:
+        return False
+    # Figures may touch a currency or a unit, as in RM9.00 and 500ml.
+    if not any(map(str.isalpha, text[start:end])):
+        return not (text[end - 1].isdecimal() and text[end : end + 1].isdecimal())
+    left = not splits_word(text, start) or _PREFIX.search(text, max(0, start - 2), start)
+    return bool(left) and not splits_word(text, end)
+
+
+def _same_grade(value: str, text: str, start: int) -> bool:
+    ours, theirs = _GRADE.fullmatch(value), _GRADE.match(text, start)
+    return not (ours and theirs) or ours["sign"] == theirs["sign"]
+
+
+def _same_digits(value: str, text: str, start: int, end: int) -> bool:
+    """Whether the same digits also make the same numbers: 19.99 is not 1999, and -5 is not 5."""
+    before = re.sub(r"\d", "x", text[max(0, start - 2) : start])
+    ours, theirs = _runs(value), _runs(before + text[start:end])
+    return len(ours) == len(theirs) and all(map(_same_run, ours, theirs))
+
+
+def _runs(text: str) -> list[re.Match[str]]:
+    apart = _SUPERSCRIPTS.sub(lambda match: f"z{match[0]}", text)
+    return list(_DIGITS.finditer(plain(unicodedata.normalize("NFKC", apart))))
+
+
+def _same_run(ours: re.Match[str], theirs: re.Match[str]) -> bool:
+    for one, other in ((ours, theirs), (theirs, ours)):
+        if one["lead"] and one["lead"][0] not in other.string[max(0, other.start("run") - 3) : other.start("run")]:
+            return False
+    if ours["run"] == theirs["run"]:
+        return True
+    values = [readings(match["run"]) for match in (ours, theirs)]
+    if all(values) and any(mark in ours["run"] + theirs["run"] for mark in ".,"):
+        return bool(values[0] & values[1])
+    groups = [re.findall(r"\d+", match["run"]) for match in (ours, theirs)]
+    if groups[0] == groups[1]:
+        # Any gap stands for any other, except that a decimal point needs its like.
+        runs = (ours["run"], theirs["run"])
+        return not any(re.fullmatch(r"\d+\.\d\d?", run) for run in runs) or all("." in r or "," in r for r in runs)
+    # A phone or account number is the same with more or fewer gaps.
+    fewer, more = sorted((set(accumulate(map(len, group))) for group in groups), key=len)
+    return fewer <= more and (bool(values[0] & values[1]) or (max(more) >= 7 and "," not in ours[0] + theirs[0]))
+
+
+def _with_punctuation(value: str, text: str, start: int, end: int) -> Place:
+    """Take in the punctuation around the value, where the text has it too."""
+    kept = [at for at, char in enumerate(value) if fold_char(char)]
+    head, tail = value[: kept[0]], value[kept[-1] + 1 :]
+    return start - len(head) * text.endswith(head, 0, start), end + len(tail) * text.startswith(tail, end)

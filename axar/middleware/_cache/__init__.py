@@ -1,0 +1,1 @@
+"""Answering a request with the reply that it got before."""

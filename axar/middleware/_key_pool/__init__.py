@@ -1,0 +1,1 @@
+"""Several keys for one endpoint, and a queue in front of them."""

@@ -1,0 +1,260 @@
+"""Several keys for one endpoint, and a queue in front of them."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+import time
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar, Unpack
+
+from axar._checks import check, optional, whole_number
+from axar._declare.marks import UseMark, marks_of
+from axar._declare.spec import spec_of
+from axar._launch.overrides import overrides
+from axar._request import Backend, Reply, Request
+from axar._runtime.display import Channel
+from axar._runtime.drivers import run_sync
+from axar._runtime.middleware import Middleware, NextModel, Rank
+from axar._runtime.run import Run, log
+from axar._runtime.stream import AsyncStream, Stream
+from axar._settings import SettingArgs, Settings, check_settings
+from axar.backends._destination import address, destination
+from axar.backends._history import Json
+from axar.backends._remote import RemoteBackend
+from axar.backends._resolve import resolve
+from axar.errors import DefinitionError, RateLimitError
+from axar.middleware._gate import Gate
+from axar.middleware._key_pool.raw_request import RawRequest
+from axar.middleware._shared import lock, runs_with
+
+T = TypeVar("T")
+# Seconds of rest after a 429 that names no time, and for a key that is out of credit.
+_REST, _REST_WITHOUT_CREDIT = 1.0, 300.0
+# How long a request waits when every key is resting. Past that, retries or a fallback can do better.
+_LONGEST_WAIT = 10.0
+
+
+class KeyPool(Middleware):
+    """Takes turns among keys, hands a rate-limited request to the next key, and queues requests in order.
+
+    The keys replace `api_key`. They go only to the provider and endpoint of the class that declares the pool; if there
+    is none, to the first that the pool is used for.
+
+    Args:
+        keys: A list of keys, or a dict from labels to keys. Warnings show the labels.
+        max_concurrent: Requests in progress at once.
+        max_queued: Requests that may wait for a slot. One more is a `LimitError`.
+        max_handoffs: How often one request may pass to another key.
+        provider: Names the one provider that the keys are for.
+        api_base: Likewise for the endpoint. Without `provider`, any model at this address gets the keys.
+    """
+
+    _rank = Rank.KEY_POOL
+    _inherited = True
+
+    def __init__(
+        self,
+        keys: Iterable[str] | Mapping[str, str],
+        max_concurrent: int | None = None,
+        max_queued: int | None = None,
+        *,
+        max_handoffs: int = 8,
+        provider: str | None = None,
+        api_base: str | None = None,
+    ) -> None:
+        check("KeyPool", optional(whole_number(1)), max_concurrent=max_concurrent)
+        check("KeyPool", optional(whole_number(0)), max_queued=max_queued)
+        check("KeyPool", whole_number(0), max_handoffs=max_handoffs)
+        check_settings("KeyPool", {"api_base": api_base})
+        if max_queued is not None and max_concurrent is None:
+            raise DefinitionError("KeyPool: nothing queues without max_concurrent. Give it beside max_queued.")
+        self._keys = _labelled(keys)
+        # When each key may be used again, by the wall clock, and in the order of their turns.
+        self._ready = dict.fromkeys(self._keys, 0.0)
+        self._gate = Gate(max_concurrent or sys.maxsize, max_queued)
+        self._max_handoffs = max_handoffs
+        provider = {"google": "gemini", "direct": "openai"}.get(provider or "", provider)
+        self._named = bool(provider or api_base)
+        self._home = (provider, address(api_base)) if self._named else None
+
+    def __repr__(self) -> str:
+        return f"KeyPool({list(self._keys)})"
+
+    async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
+        if request.settings.api_key not in (None, run.settings.api_key):
+            return await next(run, request)  # A fallback has its own key, or another pool has given one.
+        # A scripted model has no address, and takes any pool's keys unless it stands in for a fallback.
+        scripted = request.backend is run.backend and await _is_scripted(run.backend)
+        serving = [pool for pool in _pools(run) if scripted or await pool._serves(run, request)]
+        if not serving and self._is_missed(run, request):
+            run.warn(
+                f"{self!r} is for another provider or endpoint, so {request.backend.name} did not get its keys. "
+                "Say where they go with provider= or api_base=."
+            )
+        if serving[:1] != [self]:
+            return await next(run, request)
+
+        def handing_on(error: RateLimitError, label: str) -> None:
+            run.retrying(error)
+            run.warn(_handed_on(label))
+
+        return await self._with_keys(request.settings, lambda s: next(run, replace(request, settings=s)), handing_on)
+
+    def request(self, model: str, body: Mapping[str, Any], **settings: Unpack[SettingArgs]) -> Json:
+        """Send a raw request through the pool, and give the provider's own reply.
+
+        Args:
+            model: As for `@model`.
+            body: A chat request (it has `messages`) or a Responses request (it has not).
+            **settings: `api_base`, `timeout`, `extra` and `require_finish_reason`. All else belongs in `body`.
+        """
+        return run_sync(lambda: self.arequest(model, body, **settings))
+
+    async def arequest(self, model: str, body: Mapping[str, Any], **settings: Unpack[SettingArgs]) -> Json:
+        """The async form of `request`."""
+        reply: Json = await self._native(model, body, settings, None)
+        return reply
+
+    def stream(
+        self, model: str, body: Mapping[str, Any], **settings: Unpack[SettingArgs]
+    ) -> AbstractContextManager[Iterable[Json]]:
+        """Like `request`, but a context manager that gives the provider's own events."""
+        return Stream(partial(self._native, model, body, settings))
+
+    def astream(
+        self, model: str, body: Mapping[str, Any], **settings: Unpack[SettingArgs]
+    ) -> AbstractAsyncContextManager[AsyncIterable[Json]]:
+        """The async form of `stream`."""
+        return AsyncStream(partial(self._native, model, body, settings))
+
+    async def _native(
+        self, model: str, body: Mapping[str, Any], given: Mapping[str, Any], channel: Channel | None
+    ) -> Any:
+        raw = RawRequest(model, body, given, channel)
+        if not self._is_home(destination(raw.backend, raw.settings)):
+            raise DefinitionError(f"{self!r}: is for another provider or endpoint than {model}. Use a second pool.")
+
+        def handing_on(error: RateLimitError, label: str) -> None:
+            if raw.last is not None:
+                raise error  # Events cannot be taken back.
+            log.info("%s", _handed_on(label))
+
+        await raw.backend.prepare()
+        return await self._with_keys(raw.settings, raw.send, handing_on)
+
+    async def _serves(self, run: Run, request: Request) -> bool:
+        """Whether the keys are for this request. As with `api_key`, they do not follow a change of model."""
+        place, owner = destination(request.backend, request.settings), runs_with(self, run)[-1]
+        if self._named:
+            return self._is_home(place)
+        own = destination(owner.backend, owner.settings)
+        declaring = next((cls for cls in type(owner.agent).__mro__ if self in _declared_on(cls)), None)
+        if declaring and (spec := spec_of(declaring)).model is not None:
+            backend = resolve(spec.model)
+            return place == (own if backend is owner.backend else destination(backend, spec.settings))
+        if not await _is_scripted(owner.backend):
+            self._is_home(own)  # The outermost agent settles it, even if a guard's judge asks first.
+        return not await _is_scripted(request.backend) and self._is_home(place)
+
+    def _is_missed(self, run: Run, request: Request) -> bool:
+        """Whether the user may have meant the keys for a request that they are not for."""
+        if request.backend is run.backend and len(runs_with(self, run)) == 1:
+            return True
+        return isinstance(request.backend, RemoteBackend) and not (self._named or request.settings.api_key)
+
+    def _is_home(self, place: tuple[str, str]) -> bool:
+        """A pool that has no home yet takes `place` for it."""
+        with lock:
+            self._home = self._home or place
+        return self._home in (place, (None, place[1]))
+
+    async def _with_keys(
+        self,
+        settings: Settings,
+        attempt: Callable[[Settings], Awaitable[T]],
+        handing_on: Callable[[RateLimitError, str], None],
+    ) -> T:
+        await self._gate.enter()
+        try:
+            tried = [await self._first_key()]
+            while True:
+                try:
+                    return await attempt(replace(settings, api_key=self._keys[tried[-1]]))
+                except RateLimitError as error:
+                    self._rest(tried[-1], error)
+                    label = self._take(tried) if len(tried) <= self._max_handoffs else None
+                    if label is None:
+                        error.add_note(f"{self!r} tried: {', '.join(tried)}.")
+                        error.retry_after = self._wait()
+                        error.retryable = error.retryable or error.retry_after <= _LONGEST_WAIT
+                        raise
+                    handing_on(error, tried[-1])
+                    tried.append(label)
+        finally:
+            self._gate.leave()
+
+    async def _first_key(self) -> str:
+        give_up = time.time() + _LONGEST_WAIT
+        while (label := self._take([])) is None:
+            wait = self._wait()
+            if time.time() + wait > give_up:
+                message = f"{self!r}: every key is resting, for {wait:.0f} s more. Wait, or add keys or a Fallback."
+                raise RateLimitError(message, retry_after=wait)
+            await asyncio.sleep(wait)
+        return label
+
+    def _take(self, tried: list[str]) -> str | None:
+        """The first key in line that is neither resting nor tried. It goes to the back."""
+        with lock:
+            now = time.time()
+            label = next((label for label, at in self._ready.items() if at <= now and label not in tried), None)
+            if label is not None:
+                self._ready[label] = self._ready.pop(label)
+            return label
+
+    def _rest(self, label: str, error: RateLimitError) -> None:
+        usual = _REST if error.retryable else _REST_WITHOUT_CREDIT
+        until = time.time() + (usual if error.retry_after is None else error.retry_after)
+        with lock:
+            self._ready[label] = max(self._ready[label], until)
+
+    def _wait(self) -> float:
+        with lock:
+            return max(0.0, min(self._ready.values()) - time.time())
+
+
+def _pools(run: Run) -> list[KeyPool]:
+    """A run's pools, nearest first: a subagent's before its parent's, and an inner `using` before what it overrides."""
+    given = [item for layer in overrides.get() for item in layer.middleware][::-1] + list(run.chain.middleware)
+    pools = [item for item in run.chain.middleware if isinstance(item, KeyPool)]
+    return sorted(pools, key=lambda pool: (len(runs_with(pool, run)), given.index(pool)))
+
+
+async def _is_scripted(backend: Backend) -> bool:
+    return (await backend.info()).provider == "scripted"
+
+
+def _declared_on(cls: type) -> list[Middleware]:
+    return [item for mark in marks_of(cls, UseMark) for item in mark.middleware]
+
+
+def _handed_on(label: str) -> str:
+    return f"The key {label!r} was rate limited, so the request went to the next key."
+
+
+def _labelled(keys: Iterable[str] | Mapping[str, str]) -> dict[str, str]:
+    if isinstance(keys, str) or not isinstance(keys, Iterable):
+        raise DefinitionError("KeyPool: takes a list of keys, or a dict from labels to keys. Put brackets around one.")
+    pairs = keys.items() if isinstance(keys, Mapping) else ((f"#{n}", key) for n, key in enumerate(keys, 1))
+    labelled = {}
+    for label, key in pairs:
+        if not isinstance(key, str) or not key.strip() or not key.strip().isprintable():
+            raise DefinitionError(f"KeyPool: the key {label!r} is empty or no string on one line. Check its source.")
+        labelled[str(label)] = key.strip()
+    if not labelled:
+        raise DefinitionError("KeyPool: has no keys. Give at least one.")
+    return labelled

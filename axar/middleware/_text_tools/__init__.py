@@ -1,0 +1,1 @@
+"""Tools for models and gateways that have no tool calling."""

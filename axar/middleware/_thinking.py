@@ -1,0 +1,130 @@
+"""Thoughts that a model writes inline: asking for them, and keeping them out of the answer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
+
+from axar._request import Delta, Reply, Request
+from axar._runtime.middleware import Middleware, NextModel, Rank
+from axar._runtime.run import Run
+from axar.messages import Part, Text, Thought
+
+_OPEN, _CLOSE, _SPACE = re.compile("<think(?:ing)?>"), re.compile("</think(?:ing)?>"), re.compile(r"\s*")
+_TAGS = ("<think>", "<thinking>", "</think>", "</thinking>")
+_DEPTH = {"minimal": "in a sentence", "low": "briefly", "medium": "step by step", "high": "thoroughly"}
+
+
+class Thinking(Middleware):
+    """Asks a model with no reasoning of its own to think inline, and takes such thoughts out of any model's text."""
+
+    _rank = Rank.THINKING
+    _previewed = True
+
+    async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
+        effort = request.settings.thinking
+        wanted = effort not in (None, False, "none")
+        asked = wanted and not (await request.backend.info()).reasoning
+        if asked:
+            request = _ask(request, _DEPTH.get("medium" if effort is True else str(effort), "exhaustively"))
+        repair = request.output is not None and not wanted
+        if not (send := request.on_delta):
+            return _split(await next(run, request), asked, repair)
+        splitter = _Splitter(asked)
+
+        async def relay(delta: Delta) -> None:
+            nonlocal splitter
+            if delta.kind == "reset":
+                splitter = _Splitter(asked)
+            for piece in splitter.feed(delta.text) if delta.kind == "text" and not splitter.idle else (delta,):
+                await send(piece)
+
+        reply = await next(run, replace(request, on_delta=relay))
+        for piece in splitter.finish():
+            await send(piece)
+        return _split(reply, asked, repair)
+
+
+def _ask(request: Request, depth: str) -> Request:
+    instruction = f"First think {depth} between <think> and </think>. Then give your answer, after the closing tag."
+    output = request.output
+    if output and output.mode == "auto":
+        output = replace(output, mode="prompt")  # An enforced schema leaves no room for thoughts.
+    return replace(request, system=f"{request.system}\n\n{instruction}".lstrip(), output=output)
+
+
+def _split(reply: Reply, asked: bool, repair: bool) -> Reply:
+    """Move inline thoughts to a part of their own. In a typed answer that was to have none, that is a `repair`."""
+    raw, splitter = reply.message.text, _Splitter(asked)
+    if "<think" not in raw and "</think" not in raw:
+        return reply
+    pieces = [*splitter.feed(raw), *splitter.finish()]
+    if not splitter.thought:
+        return reply
+    thought, answer = ("".join(piece.text for piece in pieces if piece.kind == kind) for kind in ("thought", "text"))
+    parts: list[Part] = [Thought(thought.strip())] if thought.strip() else []
+    parts += [Text(answer)] if answer else []
+    parts += [part for part in reply.message.parts if not isinstance(part, Text)]
+    if repair and not reply.message.tool_calls:
+        reply = replace(reply, warnings=(*reply.warnings, "Repaired the answer: removed reasoning"))
+    return replace(reply, message=replace(reply.message, parts=tuple(parts)), raw_text=reply.raw_text or raw)
+
+
+class _Splitter:
+    """Tells thoughts from the answer, in the same way however the text is cut into pieces.
+
+    Only blocks at the start are thoughts: further on, the tags may be the subject of the answer. But a model that was
+    `asked` may leave out the opening tag, or have it written by its chat template, so its prose is `unsure` at first.
+    """
+
+    def __init__(self, asked: bool) -> None:
+        self.thought = False
+        # Whether the answer has begun, after which text passes unchanged.
+        self.idle = False
+        self._asked = asked
+        self._state: Literal["start", "unsure", "thought", "answer"] = "start"
+        self._held: list[str] = []
+        self._tail = ""
+
+    def feed(self, text: str) -> Iterator[Delta]:
+        text, self._tail, at = self._tail + text, "", 0
+        while at < len(text):
+            if self._state == "answer":
+                yield Delta("text", "".join(self._held) + text[at:])
+                self._held, self.idle, at = [], True, len(text)
+            elif self._state == "start":
+                at = self._begin(text, at)
+            else:
+                closed = _CLOSE.search(text, at)
+                end = closed.start() if closed else self._keep_tail(text, max(text.rfind("<"), at))
+                self._held.append(text[at:end])
+                if closed or self._state == "thought":
+                    yield Delta("thought", _OPEN.sub("", "".join(self._held)))
+                    self._held, self.thought = [], True
+                    self._state = "start" if closed else "thought"
+                at = closed.end() if closed else len(text)
+
+    def finish(self) -> Iterator[Delta]:
+        if rest := "".join(self._held) + self._tail:
+            yield Delta("thought" if self._state == "thought" else "text", rest)
+
+    def _begin(self, text: str, at: int) -> int:
+        start = next(_SPACE.finditer(text, at)).end()
+        if not self.thought:
+            self._held.append(text[at:start])
+        if opened := _OPEN.match(text, start):
+            self._state, self._held, self.thought = "thought", [], True
+            return opened.end()
+        if self._keep_tail(text, start) == start:
+            return len(text)
+        is_prose = text[start] not in '{[`<"' or _CLOSE.match(text, start)
+        self._state = "unsure" if self._asked and is_prose and not self.thought else "answer"
+        return start
+
+    def _keep_tail(self, text: str, at: int) -> int:
+        """Keep the text from `at` on for later if it is an unfinished tag. Give the end of what is not kept."""
+        tail = text[at : at + 12]
+        self._tail = tail if any(tag != tail and tag.startswith(tail) for tag in _TAGS) else ""
+        return len(text) - len(self._tail)

@@ -1,0 +1,210 @@
+"""The contract that every store keeps, and what is particular to each."""
+
+import json
+import os
+import pickle
+import sqlite3
+import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from axar import Attachment, Conversation, using
+from axar.errors import ConflictError, DefinitionError, StoreError
+from axar.messages import Message
+from axar.stores import MemoryStore, PostgresStore, SqliteStore, _sqlite
+from tests.support.shop import Shop, script, texts
+
+
+def test_entries_are_appended_and_read_from_a_position(store):
+    assert store.read("a") == []
+    for position, entry in enumerate(["1", "2", "3"]):
+        store.append("a", position, entry)
+    assert [store.read("a", start) for start in (0, 2, 3, 9)] == [["1", "2", "3"], ["3"], [], []]
+
+
+@pytest.mark.parametrize("id, position", [("a", 0), ("a", 2), ("new", 1)])
+def test_an_append_at_the_wrong_position_changes_nothing(store, id, position):
+    store.append("a", 0, "1")
+    with pytest.raises(ConflictError):
+        store.append(id, position, "x")
+    assert (store.read("a"), store.list()) == (["1"], ["a"])
+
+
+def test_conversations_are_listed_and_deleted(store):
+    ids = ["b", "B", "a'; DROP TABLE axar_entries; --", "100%s?", "é", "007", "7"]
+    for id in ids:
+        store.append(id, 0, "1")
+        store.append(id, 1, "2")
+    store.delete("b")
+    store.delete("unknown")
+    assert store.list() == sorted(ids[1:])
+    assert (store.read("b"), store.read("B")) == ([], ["1", "2"])
+
+
+def test_one_of_eight_racing_appends_wins(store):
+    barrier = threading.Barrier(8)
+
+    def race(number):
+        won = []
+        for position in range(5):
+            barrier.wait()
+            try:
+                store.append("a", position, str(number))
+                won.append(position)
+            except ConflictError:
+                pass
+        return won
+
+    with ThreadPoolExecutor(8) as pool:
+        wins = {position: str(n) for n, won in enumerate(list(pool.map(race, range(8)))) for position in won}
+    assert store.read("a") == [wins[position] for position in range(5)]
+
+
+def test_any_text_and_attachment_survives(store):
+    file = Attachment.from_bytes(bytes(range(256)), "image/png", "a.png")
+    message = Message.user("nul \x00 half \ud83d whole 😀 \\u0000", file, name="Åsa")
+    Conversation(Shop(), "a", store).push(message)
+    assert Conversation(Shop(), "a", store).messages == [message]
+
+
+def test_a_store_survives_pickling(store):
+    store.append("a", 0, "1")
+    assert pickle.loads(pickle.dumps(store)).read("a") == ["1"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_store_survives_a_fork(shared_store):
+    shared_store.append("a", 0, "parent")
+    if not (pid := os.fork()):
+        try:
+            shared_store.append("a", 1, "child")
+        finally:
+            os._exit(0)
+    os.waitpid(pid, 0)
+    shared_store.append("a", 2, "parent")
+    assert shared_store.read("a") == ["parent", "child", "parent"]
+
+
+@pytest.mark.parametrize("turns", [0, 1, 2])
+def test_a_conversation_made_anew_is_not_the_old_one(store, turns):
+    old = Conversation(Shop(), "a", store)
+    old.push("old")
+    store.delete("a")
+    for number in range(turns):
+        Conversation(Shop(), "a", store).push(f"new {number}")
+    assert texts(old.messages) == [f"new {number}" for number in range(turns)]
+
+
+def test_turn_1000_moves_no_more_than_turn_10():
+    class Metered(MemoryStore):
+        moved = 0
+
+        def read(self, id, start=0):
+            entries = super().read(id, start)
+            self.moved += sum(map(len, entries))
+            return entries
+
+        def append(self, id, position, entry):
+            self.moved += len(entry)
+            super().append(id, position, entry)
+
+    store, costs = Metered(), []
+    chat = Conversation(Shop(), "a", store)
+    for turns in (9, 989):
+        for _ in range(turns):
+            chat.push("question", "answer")
+        store.moved = 0
+        with script("answer"):
+            chat.run("question")
+        costs.append(store.moved)
+    assert len(chat.messages) == 2000
+    assert costs[1] <= costs[0] + 8  # The token count has more digits.
+
+
+@pytest.mark.parametrize(
+    "entry, problem",
+    [('{"version": 2}', "format 2.*Upgrade axar"), ("{", "entry 1 is damaged"), ('{"version": 1}', "damaged")],
+)
+def test_an_entry_that_cannot_be_read_is_refused_and_left_alone(entry, problem):
+    chat = Conversation(Shop())
+    chat.push("hello")
+    chat.store.append(chat.id, 1, entry)
+    for _ in range(2):
+        with pytest.raises(StoreError, match=problem):
+            chat.push("more")
+    assert chat.store.read(chat.id, 1) == [entry]
+
+
+def test_the_format_is_json_without_keys_or_attributes(server):
+    chat = Conversation(Shop(ran=["attribute-secret"]))
+    server.queue("Hello")
+    with using(model="direct:gpt-4o-mini", **server.settings):
+        chat.run("Hi")
+    (entry,) = chat.store.read(chat.id)
+    assert json.loads(entry)["version"] == 1
+    assert not any(secret in entry for secret in ("attribute-secret", server.settings["api_key"], "RULES"))
+
+
+@pytest.mark.parametrize("path", [":memory:", "", None])
+def test_sqlite_needs_a_file(path):
+    with pytest.raises(DefinitionError, match="MemoryStore"):
+        SqliteStore(path)
+
+
+def test_sqlite_names_a_bad_file_and_leaves_it(tmp_path):
+    notes = tmp_path / "notes.txt"
+    notes.write_text("my notes " * 50)
+    for path in (notes, tmp_path, tmp_path / "missing" / "a.db"):
+        with pytest.raises(StoreError, match=path.name):
+            SqliteStore(path).append("a", 0, "1")
+    assert notes.read_text() == "my notes " * 50
+
+
+def test_sqlite_waits_for_a_lock_but_not_for_ever(tmp_path, monkeypatch):
+    store = SqliteStore(tmp_path / "a.db")
+    with closing(sqlite3.connect(store.path, check_same_thread=False)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        with monkeypatch.context() as patch, pytest.raises(StoreError, match="locked"):
+            patch.setattr(_sqlite, "_BUSY_SECONDS", 0)
+            store.list()
+        monkeypatch.setattr(_sqlite.time, "sleep", lambda seconds: other.rollback())
+        assert store.list() == []
+
+
+def test_sqlite_leaves_no_trace_of_a_deleted_conversation(tmp_path):
+    store = SqliteStore(tmp_path / "a.db")
+    Conversation(Shop(), "a", store).push("my secret " * 2000)
+    store.delete("a")
+    assert b"secret" not in store.path.read_bytes()
+    assert repr(store) == f"SqliteStore('{store.path}')"
+
+
+@pytest.mark.parametrize("password", ["hunter2", "x@hunter2", "hunter2/x", "hunter2%zz", "hunter2 x"])
+def test_postgres_errors_hold_no_password(password, tmp_path):
+    pytest.importorskip("psycopg")
+    with pytest.raises((StoreError, DefinitionError)) as failure:
+        PostgresStore(f"postgresql://me:{password}@{'%2F'.join(str(tmp_path).split('/'))}/db").list()
+    assert "hunter2" not in "".join(traceback.format_exception(failure.value))
+    assert failure.value.__context__ is None
+
+
+def test_postgres_needs_a_connection_in_its_pool():
+    pytest.importorskip("psycopg")
+    with pytest.raises(DefinitionError, match="max_connections"):
+        PostgresStore("dbname=a", max_connections=0)
+
+
+@pytest.mark.postgres
+def test_postgres_outlives_its_connections(postgres_url):
+    import psycopg
+
+    with closing(PostgresStore(postgres_url)) as store, psycopg.connect(postgres_url) as admin:
+        store.append("a", 0, "1")
+        others = "datname = current_database() AND pid <> pg_backend_pid()"
+        assert admin.execute(f"SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE {others}").fetchall()
+        store.append("a", 1, "2")
+        store.close()
+        assert store.read("a") == ["1", "2"]
