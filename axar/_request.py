@@ -47,6 +47,8 @@ class ToolSchema:
     description: str
     parameters: Mapping[str, Any]
     strict: bool = False
+    # How the first release described this tool, if otherwise. What it stored is found under keys made with that.
+    _first_description: str | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,6 +101,7 @@ class Message:
         name: The speaker, where several share a role.
         provider: Who wrote an assistant message.
         native: JSON data that this provider wants back, such as reasoning signatures. No other provider gets it.
+        draft: Whether it is a rejected answer, or the feedback on one. Its run sees it, and it is never stored.
     """
 
     role: Role
@@ -109,6 +110,7 @@ class Message:
     timestamp: datetime = field(default_factory=lambda: datetime.now(UTC))
     provider: str | None = None
     native: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    draft: bool = field(default=False, kw_only=True, compare=False, repr=False)
 
     @classmethod
     def user(cls, text: str, *attachments: Attachment, name: str | None = None) -> Message:

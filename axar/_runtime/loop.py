@@ -13,11 +13,12 @@ from axar._runtime.display import Display
 from axar._runtime.middleware import Chain, Middleware
 from axar._runtime.run import Run, current_call, current_run
 from axar._runtime.step import ask, send, timing
-from axar.backends._modes import REJECTED
 from axar.errors import AxarError, LimitError, OutputError, Retry
 from axar.events import PromptRendered, RunEnd, RunStart
 from axar.messages import Message, Thought
 from axar.results import RunResult
+
+REJECTED = "Your answer was not accepted."
 
 
 async def loop(run: Run) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Protocol
 
 from axar.messages import Message, Status, ToolCall, ToolReturn
@@ -56,6 +57,7 @@ class Transcript:
 
         A draft is a rejected answer or the feedback on it. This run sees it, and it is never stored.
         """
+        message = replace(message, draft=True) if draft else message
         self.messages.append(message)
         if message.role == "tool":
             turn = self._turn()

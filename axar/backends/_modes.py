@@ -17,9 +17,6 @@ from axar.messages import Part, Text, Thought
 T = TypeVar("T")
 Complete = Callable[[Request], Awaitable[Reply]]
 
-# How the loop's feedback on a bad answer starts. Such a message opens no new turn.
-REJECTED = "Your answer was not accepted."
-
 _IN_PROCESS = ("local", "scripted")
 # Servers that hold any model to a schema, whether or not anything is known of the model.
 _GRAMMAR_SERVERS = {None, "openai", "openai_like", "custom_openai", "hosted_vllm", "lm_studio", "llamafile"}
@@ -127,7 +124,7 @@ def turn_so_far(request: Request) -> tuple[bool, int]:
     """Whether a tool has given a result since the user spoke, and how many answers were rejected after that."""
     rejections = 0
     for message in reversed(request.messages):
-        if message.role == "user" and message.text.startswith(REJECTED):
+        if message.role == "user" and message.draft:
             rejections += 1
         elif message.role != "assistant":
             return message.role == "tool", rejections

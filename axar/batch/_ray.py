@@ -6,46 +6,22 @@ import asyncio
 import os
 import pickle
 import sys
-import threading
 from collections import Counter
 from dataclasses import replace
 from typing import Any
-from unittest.mock import patch
 
-from axar._extras import require
 from axar._launch.overrides import overrides
 from axar._launch.start import RESUME, prepare
 from axar._runtime.run import Run
-from axar._threads import Job
 from axar.batch._codec import Codec
 from axar.batch._journal import Notes, Replies
+from axar.batch._ray_start import start_ray
 from axar.batch._rows import Row
 from axar.batch._runner import Outcome, Runner, doom_of
 from axar.errors import AxarError, DefinitionError, InputError
 from axar.middleware._limits import Limits
 
 _SHARED_TRIES = 2
-_starting = threading.Lock()
-
-
-def connect() -> Any:
-    """Ray, joined to the cluster that was given, or else to a new one that only this machine can reach."""
-    ray = require("ray", package="ray", extra="ray")
-    with _starting:
-        if ray.is_initialized():
-            return ray
-        if os.environ.get("RAY_ADDRESS"):
-            ray.init()
-            return ray
-        # Ray has no options for these. Without the first two it listens on the network. The third is a process that
-        # asks the cloud providers' metadata addresses, even with the dashboard and usage statistics off.
-        with (
-            patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"),
-            patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-            patch("ray._private.node.Node.start_api_server"),
-        ):
-            ray.init("local", include_dashboard=False, logging_level="ERROR")
-    return ray
 
 
 class Cluster:
@@ -59,11 +35,7 @@ class Cluster:
         self._alone = asyncio.Lock()
 
     async def open(self) -> None:
-        job = Job(connect)
-        # Linux ends Ray's processes with the thread that started them, so that one has to stay.
-        stays = not (ray := sys.modules.get("ray")) or not ray.is_initialized()
-        threading.Thread(target=_host, args=(job, stays), name="axar-ray", daemon=True).start()
-        self._ray = await job.result()
+        self._ray = await start_ray()
         try:
             self._pickled = self._ray.cloudpickle.dumps(self._work)
         except Exception as error:
@@ -129,12 +101,6 @@ class Cluster:
             self._limits._charge(usage)
         row = self._codec.read(index, written)
         return Outcome(row, written=written, doom=row.error if doomed else None)
-
-
-def _host(job: Job[Any], stays: bool) -> None:
-    job.execute()
-    if stays:
-        threading.Event().wait()
 
 
 class Worker:

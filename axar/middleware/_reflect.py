@@ -12,10 +12,9 @@ from typing import Any, ClassVar
 from axar._checks import check, whole_number
 from axar._output.shape import Shape
 from axar._request import Mode, OutputFormat, Reply
-from axar._runtime.loop import loop, read
+from axar._runtime.loop import REJECTED, loop, read
 from axar._runtime.middleware import Middleware, NextOutput, NextRun, Rank
 from axar._runtime.run import Run
-from axar.backends._modes import REJECTED
 from axar.errors import OutputError
 from axar.events import Retrying
 from axar.extraction._citations import Evidence

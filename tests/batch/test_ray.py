@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from axar import Agent, Cited, tool, using
 from axar.batch import arun_batch, run_batch
-from axar.batch._ray import connect
+from axar.batch._ray_start import connect
 from axar.errors import AuthError, AxarError, DefinitionError, InputError, LimitError, OutputError
 from axar.extraction import extractor
 from axar.extraction._chunking.middleware import Chunked
