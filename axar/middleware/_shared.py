@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from typing import Any
 
 from axar._json import json_data
 from axar._runtime.middleware import Middleware
 from axar._runtime.run import Run
 from axar._settings import Settings
+from axar._threads import bookkeeping_lock
 
-# One lock for all the brief bookkeeping, so that no object holds one: each can be pickled, and used after a fork.
-lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+lock = bookkeeping_lock
 
 # They decide whether there is an answer, and not what it is. The address counts in the form that `destination` gives.
 _NEUTRAL = ("timeout", "max_retries", "max_steps", "prompt_cache", "require_finish_reason", "api_base")

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from axar.middleware._shared import lock
+from axar._threads import bookkeeping_lock
 
 if TYPE_CHECKING:
     import sqlite3
@@ -57,14 +57,14 @@ class InMemory(Entries):
         return {**vars(self), "texts": OrderedDict()}
 
     def read(self, key: str) -> Entry | None:
-        with lock:
+        with bookkeeping_lock:
             if text := self.texts.get(key):
                 self.texts.move_to_end(key)
         return json.loads(text) if text else None
 
     def write(self, changes: Changes) -> None:
         texts = {key: entry and json.dumps(entry) for key, entry in changes.items()}
-        with lock:
+        with bookkeeping_lock:
             for key, text in texts.items():
                 self.texts.pop(key, None)
                 if text:
