@@ -10,6 +10,7 @@ import asyncio
 import atexit
 import contextlib
 import contextvars
+import math
 import os
 import queue
 import threading
@@ -177,7 +178,7 @@ class _StoreQueue:
 
 
 _store_queues: dict[int, _StoreQueue] = {}
-_queued_at: contextvars.ContextVar[float | None] = contextvars.ContextVar("axar_queued_at", default=None)
+_queued_at: contextvars.ContextVar[float] = contextvars.ContextVar("axar_queued_at", default=math.inf)
 
 
 def in_store_thread(store: object, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, T]:
@@ -204,9 +205,28 @@ def _max_connections(store: object) -> int:
     return declared if isinstance(declared, int) else 0
 
 
-def queued_at() -> float:
-    """When the current call was given to `in_store_thread`, by `time.monotonic()`. For any other call, now."""
-    return _queued_at.get() or time.monotonic()
+class Outage:
+    """Tells the calls in a store's queue that one ahead of them has waited in vain.
+
+    Without it each would wait its full time in turn, and the last of a thousand would wait for hours.
+    """
+
+    def __init__(self) -> None:
+        self._answered_at = -math.inf
+        self._gave_up_at = -math.inf
+
+    def answered(self) -> None:
+        self._answered_at = time.monotonic()
+        self._gave_up_at = -math.inf
+
+    def gave_up(self, started: float) -> None:
+        """Note a wait that ran out. If other calls were answered meanwhile, the trouble was that call's own."""
+        if self._answered_at < started:
+            self._gave_up_at = time.monotonic()
+
+    def seen_while_queued(self) -> bool:
+        """Whether a call has given up since this one was given to `in_store_thread`, with none answered after it."""
+        return self._gave_up_at > _queued_at.get()
 
 
 def _wait_for_stores() -> None:

@@ -1,4 +1,4 @@
-"""The checkpoint file."""
+"""The checkpoint file. Its tables are in `axar._stored.tables`."""
 
 from __future__ import annotations
 
@@ -12,31 +12,32 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from axar._stored.sqlite import ExclusiveDatabase, error_code
+from axar._stored.tables import CHECKPOINT, WrongFormat
 from axar._threads import in_thread
 from axar.errors import ConflictError, StoreError
 
-VERSION = 1
-_MOST_VALUES = 500
-_APPLICATION = int.from_bytes(b"axrb")
-# A row whose `data` is empty has begun, and `replies` has what the model has said for it so far.
-_CREATE = f"""
-CREATE TABLE rows (id INTEGER PRIMARY KEY, key BLOB NOT NULL, position INTEGER NOT NULL, data BLOB, crc INTEGER);
-CREATE TABLE replies (row INTEGER NOT NULL, key BLOB NOT NULL, data BLOB, crc INTEGER);
-CREATE INDEX replies_by_row ON replies (row);
-PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {VERSION}
-"""
-# Each stored row serves one input, so that equal inputs keep answers of their own.
-_OFFER = """
-CREATE TEMP TABLE offered (key, position, id, PRIMARY KEY (key, position, id)) WITHOUT ROWID;
-INSERT INTO offered SELECT key, position, id FROM rows ORDER BY key;
-"""
+Work = Callable[[sqlite3.Connection], Any]
+
+_ROWS_PER_STATEMENT = 100
+# A stored row is offered until an input claims it. Each serves one input, so equal inputs keep answers of their own.
+_OFFER_ALL = (
+    "CREATE TEMP TABLE offered (key, position, id, PRIMARY KEY (key, position, id)) WITHOUT ROWID",
+    "INSERT INTO offered SELECT key, position, id FROM rows ORDER BY key",
+)
+_OFFERED = "SELECT offered.position, id, data FROM offered JOIN rows USING (id) WHERE offered.key = ?"
 _DAMAGED = "SELECT 1 FROM (SELECT data, crc FROM rows UNION ALL SELECT data, crc FROM replies) WHERE crc32(data) != crc"
 
 
 @dataclass
 class Entry:
-    """A row's place in the file, with what an earlier job left there."""
+    """A row's place in the file, with what an earlier job left there.
+
+    Attributes:
+        data: The finished row, or empty.
+        replies: For a row that is not finished, the key of each request so far and the reply to it.
+        begun: Whether the file has a record of the row.
+    """
 
     id: int
     key: bytes
@@ -51,12 +52,15 @@ class Checkpoint:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._waiting: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
+        self._database = ExclusiveDatabase(path, CHECKPOINT)
+        self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._busy: asyncio.Task[None] | None = None
-        self._values: list[Any] = []
-        self._db: sqlite3.Connection
+        self._unwritten_rows: list[tuple[Any, ...]] = []
+        self._has_earlier_rows = False
+        self._new_ids = count(1)
 
     async def open(self) -> None:
+        """Take the file. Call `close` afterwards, also if this fails."""
         self._busy = asyncio.create_task(in_thread(self._open))
         await asyncio.shield(self._busy)
 
@@ -64,87 +68,56 @@ class Checkpoint:
         """Finish what was asked for, even by rows that have since been cancelled, and let go of the file."""
         if self._busy:
             await asyncio.wait([self._busy])
-        if hasattr(self, "_db"):
-            await in_thread(self._db.close)
+        await in_thread(self._database.close)
 
     async def claim(self, key: bytes, position: int) -> Entry:
-        entry = await self._ask(lambda: self._claim(key, position)) if self._earlier else None
-        return entry or Entry(next(self._ids), key, position)
+        """What an earlier job stored for `key`, at the same position if possible, or else a new place."""
+        if self._has_earlier_rows:
+            entry: Entry | None = await self._ask(lambda connection: _claim(connection, key, position))
+            if entry:
+                return entry
+        return Entry(next(self._new_ids), key, position)
 
     async def keep(self, entry: Entry, replies: list[tuple[bytes, bytes]]) -> None:
         """Store replies of a row that is not done."""
 
-        def write() -> None:
+        def write(connection: sqlite3.Connection) -> None:
             if not entry.begun:
                 self._put(entry, b"")
             values = [(entry.id, key, data, crc32(data)) for key, data in replies]
-            self._db.executemany("INSERT INTO replies VALUES (?, ?, ?, ?)", values)
+            connection.executemany("INSERT INTO replies VALUES (?, ?, ?, ?)", values)
 
         await self._ask(write)
 
     async def finish(self, entry: Entry, data: bytes) -> None:
         """Store a row. A failed one has no `data`: it starts afresh next time."""
 
-        def write() -> None:
+        def write(connection: sqlite3.Connection) -> None:
             if entry.begun:
-                self._db.execute("DELETE FROM replies WHERE row = ?", [entry.id])
+                connection.execute("DELETE FROM replies WHERE row = ?", [entry.id])
             self._put(entry, data)
 
         if data or entry.begun:
             await self._ask(write)
 
     def _open(self) -> None:
-        with self._explained():
+        with self._as_axar_error():
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = db = sqlite3.connect(self._path, timeout=0, isolation_level=None, check_same_thread=False)
-            # The lock is held until we close, and the system drops it if we are killed.
-            db.execute("PRAGMA locking_mode = EXCLUSIVE")
-            db.execute("BEGIN EXCLUSIVE")
-            self._check()
-            db.execute("COMMIT")
-            # A commit then need not wait for the disk: it is safe from a kill, and a power cut corrupts nothing.
-            db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_OFFER}")
-            self._earlier = self._one("SELECT max(id) FROM rows") or 0
-            self._ids = count(self._earlier + 1)
-
-    def _check(self) -> None:
-        application, version = self._one("PRAGMA application_id"), self._one("PRAGMA user_version")
-        # SQLite takes a file of one byte for an empty one.
-        if not (application or version or self._one("SELECT 1 FROM sqlite_master") or self._path.stat().st_size == 1):
-            for statement in _CREATE.split(";"):
-                self._db.execute(statement)
-        elif application != _APPLICATION:
-            raise StoreError(f"{self._path}: is not a checkpoint, and was left as it is. Give another path.")
-        elif version > VERSION:
-            raise StoreError(
-                f"{self._path}: has format version {version}, and this axar reads {VERSION}. Upgrade axar."
-            )
-        self._db.create_function("crc32", 1, lambda data: crc32(data) if isinstance(data, bytes) else -1)
-        if self._one("PRAGMA quick_check(1)") != "ok" or self._one(_DAMAGED):
-            raise StoreError(f"{self._path}: the checkpoint is damaged. Restore a copy, or give another path.")
-
-    def _one(self, query: str, *values: Any) -> Any:
-        found = self._db.execute(query, values).fetchall()
-        return found[0][0] if found else None
-
-    def _claim(self, key: bytes, position: int) -> Entry | None:
-        db, select = (
-            self._db,
-            "SELECT offered.position, id, data FROM offered JOIN rows USING (id) WHERE offered.key = ?",
-        )
-        found = db.execute(f"{select} AND offered.position = ? LIMIT 1", (key, position)).fetchone()
-        if not (found := found or db.execute(f"{select} LIMIT 1", [key]).fetchone()):
-            return None
-        old_position, id, data = found
-        db.execute("DELETE FROM offered WHERE (key, position, id) = (?, ?, ?)", (key, old_position, id))
-        replies = [] if data else db.execute("SELECT key, data FROM replies WHERE row = ?", [id]).fetchall()
-        return Entry(id, key, position, data, replies, begun=True)
+            with self._database.open() as connection:
+                if _is_damaged(connection):
+                    raise StoreError(f"{self._path}: the checkpoint is damaged. Restore a copy, or give another path.")
+            with self._database.transaction() as connection:
+                for statement in _OFFER_ALL:
+                    connection.execute(statement)
+                [(last_id,)] = connection.execute("SELECT coalesce(max(id), 0) FROM rows")
+        self._has_earlier_rows = last_id > 0
+        self._new_ids = count(last_id + 1)
 
     def _put(self, entry: Entry, data: bytes) -> None:
         entry.begun = True
-        self._values += (entry.id, entry.key, entry.position, data, crc32(data))
+        self._unwritten_rows.append((entry.id, entry.key, entry.position, data, crc32(data)))
 
-    def _ask(self, work: Callable[[], Any]) -> asyncio.Future[Any]:
+    def _ask(self, work: Work) -> asyncio.Future[Any]:
         future = asyncio.get_running_loop().create_future()
         self._waiting.append((work, future))
         if not self._busy or self._busy.done():
@@ -153,39 +126,70 @@ class Checkpoint:
 
     async def _serve(self) -> None:
         while self._waiting:
-            group, self._waiting = self._waiting, []
+            group = self._waiting
+            self._waiting = []
             try:
                 results = await in_thread(self._commit, [work for work, _ in group])
             except Exception as error:
                 results = [error] * len(group)
             for (_, future), result in zip(group, results, strict=True):
-                if not future.done():
-                    (future.set_exception if isinstance(result, Exception) else future.set_result)(result)
+                if future.done():
+                    continue
+                if isinstance(result, Exception):
+                    future.set_exception(result)
+                else:
+                    future.set_result(result)
 
-    def _commit(self, group: list[Callable[[], Any]]) -> list[Any]:
-        with self._explained(), self._db:
-            self._db.execute("BEGIN")
-            self._values = []
-            results = [work() for work in group]
-            # Many rows to a statement, since after each one this thread waits for the interpreter's lock.
-            for start in range(0, len(self._values), _MOST_VALUES):
-                values = self._values[start : start + _MOST_VALUES]
-                self._db.execute("REPLACE INTO rows VALUES " + ",".join(["(?,?,?,?,?)"] * (len(values) // 5)), values)
-            return results
+    def _commit(self, group: list[Work]) -> list[Any]:
+        self._unwritten_rows = []
+        with self._as_axar_error(), self._database.transaction() as connection:
+            results = [work(connection) for work in group]
+            _write_rows(connection, self._unwritten_rows)
+        return results
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_axar_error(self) -> Iterator[None]:
         try:
             yield
+        except WrongFormat as error:
+            raise StoreError(f"{self._path}: {error}") from None
         except (sqlite3.Error, OSError) as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            code = error_code(error)
             if code == sqlite3.SQLITE_BUSY:
                 raise ConflictError(f"{self._path}: another job is using it. Wait, or give another path.") from None
             if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-                raise StoreError(
-                    f"{self._path}: is damaged or not a checkpoint ({error}). Give another path."
-                ) from None
+                problem = f"is damaged or not a checkpoint ({error})"
+                raise StoreError(f"{self._path}: {problem}. Give another path.") from None
             raise cannot_write(self._path, error) from None
+
+
+def _is_damaged(connection: sqlite3.Connection) -> bool:
+    if connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+        return True
+    connection.create_function("crc32", 1, lambda data: crc32(data) if isinstance(data, bytes) else -1)
+    return bool(connection.execute(_DAMAGED).fetchall())
+
+
+def _claim(connection: sqlite3.Connection, key: bytes, position: int) -> Entry | None:
+    found = connection.execute(f"{_OFFERED} AND offered.position = ? LIMIT 1", [key, position]).fetchone()
+    if found is None:
+        found = connection.execute(f"{_OFFERED} LIMIT 1", [key]).fetchone()
+    if found is None:
+        return None
+    old_position, id, data = found
+    connection.execute("DELETE FROM offered WHERE (key, position, id) = (?, ?, ?)", [key, old_position, id])
+    entry = Entry(id, key, position, data, begun=True)
+    if not data:
+        entry.replies = connection.execute("SELECT key, data FROM replies WHERE row = ?", [id]).fetchall()
+    return entry
+
+
+def _write_rows(connection: sqlite3.Connection, rows: list[tuple[Any, ...]]) -> None:
+    # After each statement this thread has to wait for the interpreter's lock, so one statement takes many rows.
+    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+        some = rows[start : start + _ROWS_PER_STATEMENT]
+        placeholders = ",".join(["(?,?,?,?,?)"] * len(some))
+        connection.execute(f"REPLACE INTO rows VALUES {placeholders}", [value for row in some for value in row])
 
 
 def cannot_write(path: Path, error: Exception) -> StoreError:

@@ -3,46 +3,65 @@
 from __future__ import annotations
 
 import os
-import threading
-import time
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from axar._stored.tables import CONVERSATIONS
 from axar.errors import DefinitionError, StoreError
-from axar.stores._sql import CREATE, SqlStore
-
-_BUSY_SECONDS = 30.0
-# Threads queue here, which is fairer than SQLite's polling. A fork waits too: it must not copy an open connection.
-_lock = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+from axar.stores._sql import SqlStore
 
 
 class SqliteStore(SqlStore):
-    """Keeps conversations in a SQLite file, which is made on first use. Processes on one machine can share it."""
+    """Keeps conversations in a SQLite file, which is made on first use. Processes on one machine can share it.
+
+    ```python
+    chat = Conversation(Support(), "ada", SqliteStore("chats.db"))
+    ```
+
+    Args:
+        path: The file, in a folder that exists. It may be a database that also holds your own tables.
+
+    Raises:
+        DefinitionError: `path` is not the path of a file.
+        StoreError: From any method, if the file cannot be used, or stays locked for 30 seconds.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        from axar._stored.sqlite import SharedDatabase
+
         if not isinstance(path, (str, os.PathLike)) or path in ("", ":memory:"):
             raise DefinitionError("SqliteStore: needs the path of a file. To keep nothing on disk, use MemoryStore().")
         self.path = Path(path).expanduser().absolute()
+        self._database = SharedDatabase(self.path, CONVERSATIONS)
 
-    def _execute(self, sql: str, *values: Any) -> Any:
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_database"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        SqliteStore.__init__(self, self.path)
+
+    def _select(self, sql: str, values: Sequence[Any]) -> Sequence[tuple[Any, ...]]:
+        with self._as_store_error():
+            return self._database.read(lambda connection: connection.execute(sql, values).fetchall(), if_blank=[])
+
+    def _change(self, id: str, sql: str, values: Sequence[Any]) -> int:
+        with self._as_store_error():
+            return self._database.write(lambda connection: connection.execute(sql, values).rowcount)
+
+    @contextmanager
+    def _as_store_error(self) -> Iterator[None]:
         import sqlite3
 
-        deadline = time.monotonic() + _BUSY_SECONDS
-        while True:
-            try:
-                with _lock, closing(sqlite3.connect(self.path, timeout=0.05, isolation_level=None)) as connection:
-                    connection.execute("PRAGMA secure_delete = ON")
-                    connection.execute(CREATE)
-                    cursor = connection.execute(sql, values)
-                    return cursor.fetchall() if cursor.description else cursor.rowcount
-            except sqlite3.Error as error:
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    mend = "Check that its folder exists and is writable, and that it is a database that nothing locks."
-                    raise StoreError(f"{self.path}: {error}. {mend}") from error
-            time.sleep(0.01)
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise StoreError(
+                f"{self.path}: {error}. "
+                "Check that its folder exists and is writable, and that it is a database that nothing locks."
+            ) from error
 
     def __repr__(self) -> str:
         return f"SqliteStore({str(self.path)!r})"

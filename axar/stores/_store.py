@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
+from axar._threads import bookkeeping_lock
 from axar.errors import ConflictError
 
 
@@ -12,7 +13,8 @@ from axar.errors import ConflictError
 class Store(Protocol):
     """Keeps a list of entries for each conversation. An entry is ASCII JSON text that the store need not understand.
 
-    Any object with these four methods will do. They may block, and are called from several threads at once.
+    Any object with these four methods will do. They may block, and are called from up to 16 threads at once, or from
+    as many as an attribute `max_connections` says if that is more. Each should give up in time, with `StoreError`.
     """
 
     def read(self, id: str, start: int = 0) -> Sequence[str]:
@@ -33,9 +35,17 @@ def conflict(id: str) -> ConflictError:
 
 
 class MemoryStore(Store):
-    """Keeps conversations in this process. Share one object to share them."""
+    """Keeps conversations in this process. Share one object to share them.
+
+    ```python
+    store = MemoryStore()
+    Conversation(Support(), "ada", store).push("Hello")
+    assert store.list() == ["ada"]
+    ```
+    """
 
     def __init__(self) -> None:
+        # Users pickle these stores, so this shape has to stay: by id and position, a list of the one entry.
         self._conversations: dict[str, dict[int, list[str]]] = {}
 
     def read(self, id: str, start: int = 0) -> Sequence[str]:
@@ -43,14 +53,16 @@ class MemoryStore(Store):
         return [entries[position][0] for position in range(start, len(entries))]
 
     def append(self, id: str, position: int, entry: str) -> None:
-        # `setdefault` is atomic, so there is no lock to get in the way of pickling or forking.
-        entries = self._conversations.get(id, {}) if position else self._conversations.setdefault(id, {})
-        mine = [entry]
-        if len(entries) != position or entries.setdefault(position, mine) is not mine:
-            raise conflict(id)
+        with bookkeeping_lock:
+            entries = self._conversations.get(id, {})
+            if len(entries) != position:
+                raise conflict(id)
+            entries[position] = [entry]
+            self._conversations[id] = entries
 
     def list(self) -> Sequence[str]:
         return sorted(self._conversations)
 
     def delete(self, id: str) -> None:
-        self._conversations.pop(id, None)
+        with bookkeeping_lock:
+            self._conversations.pop(id, None)

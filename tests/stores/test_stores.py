@@ -1,20 +1,22 @@
 """The contract that every store keeps, and what is particular to each."""
 
+import asyncio
 import json
 import os
 import pickle
 import sqlite3
 import threading
-import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from axar import Attachment, Conversation, using
+from axar._stored import sqlite
+from axar._threads import in_store_thread
 from axar.errors import ConflictError, DefinitionError, StoreError
 from axar.messages import Message
-from axar.stores import MemoryStore, PostgresStore, SqliteStore, _sqlite
+from axar.stores import MemoryStore, SqliteStore
 from tests.support.shop import Shop, script, texts
 
 
@@ -168,9 +170,9 @@ def test_sqlite_waits_for_a_lock_but_not_for_ever(tmp_path, monkeypatch):
     with closing(sqlite3.connect(store.path, check_same_thread=False)) as other:
         other.execute("BEGIN EXCLUSIVE")
         with monkeypatch.context() as patch, pytest.raises(StoreError, match="locked"):
-            patch.setattr(_sqlite, "_BUSY_SECONDS", 0)
+            patch.setattr(sqlite, "BUSY_SECONDS", 0)
             store.list()
-        monkeypatch.setattr(_sqlite.time, "sleep", lambda seconds: other.rollback())
+        monkeypatch.setattr(sqlite.time, "sleep", lambda seconds: other.rollback())
         assert store.list() == []
 
 
@@ -182,29 +184,20 @@ def test_sqlite_leaves_no_trace_of_a_deleted_conversation(tmp_path):
     assert repr(store) == f"SqliteStore('{store.path}')"
 
 
-@pytest.mark.parametrize("password", ["hunter2", "x@hunter2", "hunter2/x", "hunter2%zz", "hunter2 x"])
-def test_postgres_errors_hold_no_password(password, tmp_path):
-    pytest.importorskip("psycopg")
-    with pytest.raises((StoreError, DefinitionError)) as failure:
-        PostgresStore(f"postgresql://me:{password}@{'%2F'.join(str(tmp_path).split('/'))}/db").list()
-    assert "hunter2" not in "".join(traceback.format_exception(failure.value))
-    assert failure.value.__context__ is None
+async def test_calls_queued_for_a_locked_sqlite_file_do_not_each_wait(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 1)
+    store = SqliteStore(tmp_path / "a.db")
+    with closing(sqlite3.connect(store.path)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        calls = [in_store_thread(store, store.list) for _ in range(2000)]  # Two minutes, if each waited.
+        errors = await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), 30)
+    assert {type(error) for error in errors} == {StoreError}
+    assert await in_store_thread(store, store.list) == []
 
 
-def test_postgres_needs_a_connection_in_its_pool():
-    pytest.importorskip("psycopg")
-    with pytest.raises(DefinitionError, match="max_connections"):
-        PostgresStore("dbname=a", max_connections=0)
-
-
-@pytest.mark.postgres
-def test_postgres_outlives_its_connections(postgres_url):
-    import psycopg
-
-    with closing(PostgresStore(postgres_url)) as store, psycopg.connect(postgres_url) as admin:
-        store.append("a", 0, "1")
-        others = "datname = current_database() AND pid <> pg_backend_pid()"
-        assert admin.execute(f"SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE {others}").fetchall()
-        store.append("a", 1, "2")
-        store.close()
-        assert store.read("a") == ["1", "2"]
+def test_sqlite_shares_a_database_with_the_users_tables(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "app.db")) as own:
+        own.executescript("CREATE TABLE users (name); PRAGMA user_version = 7")
+        SqliteStore(tmp_path / "app.db").append("a", 0, "1")
+        assert own.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchall() == [(0, 7)]
+        assert own.execute("SELECT * FROM axar_entries").fetchall() == [("a", 0, "1")]

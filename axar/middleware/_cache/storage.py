@@ -10,13 +10,15 @@ import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from axar._threads import bookkeeping_lock
+from axar._stored.files import write_atomically
+from axar._stored.tables import CACHE, CACHE_FORMAT, check_format
+from axar._threads import Outage, bookkeeping_lock
 
 if TYPE_CHECKING:
     import sqlite3
@@ -25,14 +27,15 @@ Entry = dict[str, Any]
 # `None` removes an entry.
 Changes = Mapping[str, Entry | None]
 
-VERSION = 1
-_FORMAT = "axar-cache"
-_APPLICATION_ID = int.from_bytes(b"axCa")
 _LOCK_SECONDS = 30
+_DROP_SURPLUS = """DELETE FROM entries WHERE rowid IN
+    (SELECT rowid FROM entries ORDER BY rowid LIMIT max(0, (SELECT count(*) FROM entries) - ?))"""
 
 
 @dataclass(kw_only=True)
 class Entries(ABC):
+    """A place for entries. Its methods may block, and are called from several threads at once."""
+
     ttl: float | None
     max_entries: int | None
 
@@ -58,7 +61,8 @@ class InMemory(Entries):
 
     def read(self, key: str) -> Entry | None:
         with bookkeeping_lock:
-            if text := self.texts.get(key):
+            text = self.texts.get(key)
+            if text:
                 self.texts.move_to_end(key)
         return json.loads(text) if text else None
 
@@ -75,64 +79,58 @@ class InMemory(Entries):
 
 @dataclass
 class InMapping(Entries):
+    """The user's own storage, which may hold other things too."""
+
     mapping: Any
 
     def read(self, key: str) -> Entry | None:
-        text = self.mapping.get(f"{_FORMAT}-{VERSION}:{key}")
+        text = self.mapping.get(self._prefixed(key))
         return json.loads(text) if text else None
 
     def write(self, changes: Changes) -> None:
         for key, entry in changes.items():
             if entry:
-                self.mapping[f"{_FORMAT}-{VERSION}:{key}"] = json.dumps(entry)
+                self.mapping[self._prefixed(key)] = json.dumps(entry)
             else:
                 with suppress(KeyError):
-                    del self.mapping[f"{_FORMAT}-{VERSION}:{key}"]
+                    del self.mapping[self._prefixed(key)]
+
+    def _prefixed(self, key: str) -> str:
+        return f"{CACHE_FORMAT}-{CACHE.version}:{key}"
 
 
 @dataclass
 class InDatabase(Entries):
-    """A connection lasts for one operation, so there is none to close, or to carry through a fork."""
+    """A SQLite file, which is made by the first write. Drops the entry that was written longest ago."""
 
     path: Path
 
+    def __post_init__(self) -> None:
+        from axar._stored.sqlite import SharedDatabase
+
+        self._database = SharedDatabase(self.path, CACHE)
+
     def read(self, key: str) -> Entry | None:
+        def select(connection: sqlite3.Connection) -> Any:
+            return connection.execute("SELECT entry FROM entries WHERE key = ?", [key]).fetchone()
+
         if not self.path.exists():
             return None
-        with self._transaction("DEFERRED") as (database, empty):
-            row = None if empty else database.execute("SELECT entry FROM entries WHERE key = ?", [key]).fetchone()
+        row = self._database.read(select, if_blank=None)
         return json.loads(row[0]) if row else None
 
     def write(self, changes: Changes) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._transaction("IMMEDIATE") as (database, empty):
-            if empty:
-                database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                database.execute(f"PRAGMA user_version = {VERSION}")
-                database.execute("CREATE TABLE entries (key TEXT UNIQUE, created REAL, entry TEXT)")
-                database.execute("CREATE INDEX entries_by_age ON entries (created)")
-            database.executemany("DELETE FROM entries WHERE key = ?", [[key] for key in changes])
-            rows = [(key, entry["created"], json.dumps(entry)) for key, entry in changes.items() if entry]
-            database.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
-            database.execute("DELETE FROM entries WHERE created < ?", [self.oldest()])
+        rows = [(key, entry["created"], json.dumps(entry)) for key, entry in changes.items() if entry]
+
+        def change(connection: sqlite3.Connection) -> None:
+            connection.executemany("DELETE FROM entries WHERE key = ?", [[key] for key in changes])
+            connection.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
+            connection.execute("DELETE FROM entries WHERE created < ?", [self.oldest()])
             if self.max_entries:
-                surplus = "SELECT rowid FROM entries ORDER BY rowid LIMIT max(0, (SELECT count(*) FROM entries) - ?)"
-                database.execute(f"DELETE FROM entries WHERE rowid IN ({surplus})", [self.max_entries])
+                connection.execute(_DROP_SURPLUS, [self.max_entries])
 
-    @contextmanager
-    def _transaction(self, kind: str) -> Iterator[tuple[sqlite3.Connection, bool]]:
-        """The database, checked to be ours, and whether it has yet to be set up."""
-        import sqlite3
-
-        with closing(sqlite3.connect(self.path, timeout=_LOCK_SECONDS, isolation_level=None)) as database, database:
-            database.execute(f"BEGIN {kind}")
-            marks = "SELECT * FROM pragma_application_id, pragma_user_version, (SELECT count(*) FROM sqlite_master)"
-            owner, version, tables = database.execute(marks).fetchone()
-            # SQLite takes a file of one byte for an empty database.
-            empty = not (owner or version or tables or self.path.stat().st_size == 1)
-            if not empty:
-                _check_format(owner == _APPLICATION_ID, version)
-            yield database, empty
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._database.write(change)
 
 
 @dataclass
@@ -140,44 +138,54 @@ class InRecording(Entries):
     """One indented JSON file, replaced whole. New entries go at its end, so that a diff shows only them."""
 
     path: Path
+    # The state of the file when it was last read, and its entries. One value, so that threads see them change together.
     loaded: tuple[Any, dict[str, Entry]] = (None, {})
+    outage: Outage = field(default_factory=Outage)
 
     def read(self, key: str) -> Entry | None:
         if not self.path.exists():
             return None
         status = self.path.stat()
-        if (stamp := (status.st_ino, status.st_mtime_ns, status.st_size)) != self.loaded[0]:
-            self.loaded = stamp, self._load()
-        return copy.deepcopy(self.loaded[1].get(key))
+        stamp = (status.st_ino, status.st_mtime_ns, status.st_size)
+        loaded_stamp, entries = self.loaded
+        if stamp != loaded_stamp:
+            entries = self._load()
+            self.loaded = (stamp, entries)
+        return copy.deepcopy(entries.get(key))
 
     def write(self, changes: Changes) -> None:
-        from filelock import FileLock
+        from filelock import FileLock, Timeout
 
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        # The lock's file stays, so it is kept out of the user's repository. Each user has their own.
-        name = hashlib.sha256(os.fsencode(f"{os.path.expanduser('~')}:{self.path}")).hexdigest()[:32]
-        with FileLock(Path(tempfile.gettempdir(), f"axar-{name}.lock"), _LOCK_SECONDS):
-            merged, oldest = {**(self._load() if self.path.exists() else {}), **changes}, self.oldest()
-            kept = [(key, entry) for key, entry in merged.items() if entry and entry["created"] >= oldest]
-            data = {"format": _FORMAT, "version": VERSION, "entries": dict(kept[-(self.max_entries or 0) :])}
-            draft = Path(f"{self.path}.{os.getpid()}.tmp")
-            # Half of a surrogate pair has no UTF-8 form; its backslash form is JSON's too.
-            with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-                print(json.dumps(data, ensure_ascii=False, indent=2), file=file, flush=True)
-                os.fsync(file.fileno())
-            draft.replace(self.path)
+        started = time.monotonic()
+        seconds = 0 if self.outage.seen_while_queued() else _LOCK_SECONDS
+        try:
+            with FileLock(self._lock_path(), seconds):
+                self._save({**self._load(), **changes})
+        except Timeout:
+            self.outage.gave_up(started)
+            raise
+        self.outage.answered()
+
+    def _lock_path(self) -> Path:
+        # The lock's file is never removed, so it is kept out of the user's repository. Each user has their own.
+        owner_and_path = f"{os.path.expanduser('~')}:{self.path}"
+        name = hashlib.sha256(os.fsencode(owner_and_path)).hexdigest()[:32]
+        return Path(tempfile.gettempdir(), f"axar-{name}.lock")
+
+    def _save(self, entries: Changes) -> None:
+        oldest = self.oldest()
+        kept = [(key, entry) for key, entry in entries.items() if entry and entry["created"] >= oldest]
+        if self.max_entries:
+            kept = kept[-self.max_entries :]
+        data = {"format": CACHE_FORMAT, "version": CACHE.version, "entries": dict(kept)}
+        write_atomically(self.path, [json.dumps(data, ensure_ascii=False, indent=2), "\n"])
 
     def _load(self) -> dict[str, Entry]:
-        if not (content := self.path.read_bytes()):
+        content = self.path.read_bytes() if self.path.exists() else b""
+        if not content:
             return {}
         data = json.loads(content)
         head = data if isinstance(data, dict) else {}
-        _check_format(head.get("format") == _FORMAT, head.get("version"))
+        check_format(CACHE, ours=head.get("format") == CACHE_FORMAT, version=head.get("version"))
         return dict(data["entries"])
-
-
-def _check_format(ours: bool, version: Any) -> None:
-    if not ours:
-        raise ValueError("it is no axar cache")
-    if version != VERSION:
-        raise ValueError(f"it has format {version}, which needs a newer axar")
