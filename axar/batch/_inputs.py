@@ -8,6 +8,7 @@ import queue
 import sqlite3
 import threading
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -25,7 +26,8 @@ def check_inputs(inputs: Any) -> None:
     kind = type(inputs).__name__
     if kind == "DataFrame":
         raise InputError("run_batch: the inputs are a whole DataFrame. Pass one of its columns, or a list of its rows.")
-    if isinstance(inputs, (str, bytes, Mapping, BaseModel)) or not isinstance(inputs, (Iterable, AsyncIterable)):
+    is_one_value = isinstance(inputs, (str, bytes, Mapping, BaseModel))
+    if is_one_value or not isinstance(inputs, (Iterable, AsyncIterable)):
         raise InputError(f"run_batch: the inputs are one {kind}. Pass a list or another iterable of inputs.")
 
 
@@ -35,8 +37,7 @@ async def feed(inputs: Any, room: Callable[[], Awaitable[int]], start: Callable[
         async for item in inputs:
             start(item)
             await room()
-    # Under `arun_batch`, a cursor belongs to the loop's thread.
-    elif isinstance(inputs, (list, tuple, range)) or (isinstance(inputs, sqlite3.Cursor) and not blocked_caller.get()):
+    elif _is_read_on_the_loop(inputs):
         for item in inputs:
             start(item)
             await room()
@@ -44,32 +45,57 @@ async def feed(inputs: Any, room: Callable[[], Awaitable[int]], start: Callable[
         await _feed_from_thread(inputs, room, start)
 
 
+def _is_read_on_the_loop(inputs: Any) -> bool:
+    if isinstance(inputs, sqlite3.Cursor):
+        # A cursor belongs to the thread that made it. Under `arun_batch` that is the loop's.
+        return not blocked_caller.get()
+    return isinstance(inputs, (list, tuple, range))
+
+
 async def _feed_from_thread(inputs: Any, room: Callable[[], Awaitable[int]], start: Callable[[Any], None]) -> None:
     """Always on one thread, since the iterable's connections may be tied to it: a sync caller's own, if any."""
-    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-    items, wanted = _lazily(inputs), True
+    loop = asyncio.get_running_loop()
+    context = contextvars.copy_context()
+    items = _lazily(inputs)
+    stopped = False
 
     def read(count: int) -> bool:
-        while count and wanted and (item := next(items, _END)) is not _END:
-            # At once, since the next one may be long in coming.
+        """Start up to `count` rows, and say whether there may be more."""
+        for _ in range(count):
+            item = _END if stopped else next(items, _END)
+            if item is _END:
+                return False
+            # Each is handed over at once, since the next may be long in coming.
             loop.call_soon_threadsafe(start, item, context=context)
-            count -= 1
-        return not count
+        return True
 
+    with _reading_thread() as call:
+        try:
+            has_more = True
+            while has_more:
+                free_slots = await room()
+                has_more = await call(partial(read, free_slots))
+        finally:
+            stopped = True
+
+
+@contextmanager
+def _reading_thread() -> Iterator[Callable[[Callable[[], bool]], Awaitable[bool]]]:
+    """A way to make calls that all run on the same thread."""
+    if blocked_caller.get():
+        yield partial(call_user, blocking=True)
+        return
     inbox: queue.SimpleQueue[Job[bool] | None] = queue.SimpleQueue()
 
-    def on_thread(function: Callable[[], bool]) -> Awaitable[bool]:
-        inbox.put(job := Job(function))
+    def call(function: Callable[[], bool]) -> Awaitable[bool]:
+        job = Job(function)
+        inbox.put(job)
         return job.result()
 
-    call = partial(call_user, blocking=True) if blocked_caller.get() else on_thread
-    if call is on_thread:
-        threading.Thread(target=_serve, args=(inbox,), name="axar-inputs", daemon=True).start()
+    threading.Thread(target=_serve, args=(inbox,), name="axar-inputs", daemon=True).start()
     try:
-        while await call(partial(read, await room())):
-            pass
+        yield call
     finally:
-        wanted = False
         inbox.put(None)
 
 

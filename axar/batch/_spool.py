@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import struct
 import tempfile
 import threading
 import weakref
@@ -15,55 +17,68 @@ from axar.batch._codec import Codec
 from axar.batch._rows import Row
 
 _BLOCK = 2**16
+# What comes before each row's data: its index, whether it was reused, and the data's length.
+_HEADER = struct.Struct("<Q?Q")
+_MISSING = -1
 
 
 class Spool(Sequence[Row[Any]]):
     """Rows are added in any order and, once it is sealed, read in input order. Memory grows by 8 bytes a row."""
 
     def __init__(self, checkpoint: Path, codec: Codec) -> None:
-        self._checkpoint, self._codec = checkpoint, codec
+        self._checkpoint = checkpoint
+        self._codec = codec
         # Beside the checkpoint, since the system's temporary folder may be in memory.
         try:
             self._file = tempfile.TemporaryFile(buffering=0, dir=checkpoint.parent)  # noqa: SIM115
         except OSError as error:
             raise cannot_write(checkpoint, error) from None
         weakref.finalize(self, self._file.close)
-        self._lock = threading.Lock()
+        self._seeking = threading.Lock()
         self._offsets = array("q")
-        self._written, self._tail = 0, bytearray()
+        self._written = 0
+        self._unwritten = bytearray()
 
     def add(self, row: Row[Any], data: bytes) -> None:
-        self._offsets.extend([-1] * (row.index + 1 - len(self._offsets)))
-        self._offsets[row.index] = self._written + len(self._tail)
-        self._tail += b"%016x%d%015x%b" % (row.index, row.reused, len(data), data)
+        self._offsets.extend([_MISSING] * (row.index + 1 - len(self._offsets)))
+        self._offsets[row.index] = self._written + len(self._unwritten)
+        self._unwritten += _HEADER.pack(row.index, row.reused, len(data)) + data
         try:
-            while len(self._tail) > _BLOCK:
-                count = self._file.write(self._tail)
+            while len(self._unwritten) > _BLOCK:
+                count = self._file.write(self._unwritten)
                 self._written += count
-                del self._tail[:count]
+                del self._unwritten[:count]
         except OSError as error:
             raise cannot_write(self._checkpoint, error) from None
 
     def seal(self) -> Spool:
         """Close the gaps that rows which never finished have left."""
-        if -1 in self._offsets:
-            self._offsets = array("q", (offset for offset in self._offsets if offset >= 0))
+        if _MISSING in self._offsets:
+            self._offsets = array("q", (offset for offset in self._offsets if offset != _MISSING))
         return self
 
     def __len__(self) -> int:
         return len(self._offsets)
 
     def __getitem__(self, at: Any) -> Any:
-        head = self._read(start := self._offsets[at], 32)
-        return self._codec.read(int(head[:16], 16), self._read(start + 32, int(head[17:], 16)), head[16:17] == b"1")
+        start = self._offsets[at]
+        index, reused, size = _HEADER.unpack(self._read(start, _HEADER.size))
+        data = self._read(start + _HEADER.size, size)
+        return self._codec.read(index, data, reused)
 
     def _read(self, start: int, size: int) -> bytes:
-        with self._lock:
+        data = self._read_file(start, size)
+        # The last block, and whatever a full disk refused, is still in memory.
+        rest = max(0, start - self._written)
+        return data + self._unwritten[rest : rest + size - len(data)]
+
+    def _read_file(self, start: int, size: int) -> bytes:
+        # Forked processes share the file's position, so a read must not depend on it.
+        if hasattr(os, "pread"):
+            return os.pread(self._file.fileno(), size, start)
+        with self._seeking:  # Windows has neither `pread` nor forks.
             self._file.seek(start)
-            data = self._file.read(size)
-        # What a full disk refused is still in the tail.
-        start = max(0, start - self._written)
-        return data + self._tail[start : start + size - len(data)]
+            return self._file.read(size)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
