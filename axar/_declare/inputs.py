@@ -11,7 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from axar._attachment import Attachment, Collected
-from axar._output.shape import adapter_for, explain
+from axar._output.pydantic_schemas import input_schema
+from axar._output.validators import adapter_for, explain
 from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError
 from axar.messages import Message, Text
@@ -34,7 +35,7 @@ class InputType:
             return
         try:
             self._adapter = adapter_for(declared)
-            fields = described(self._adapter.json_schema(schema_generator=_tolerant_generator()))
+            fields = described(input_schema(self._adapter))
         except Exception as error:
             raise DefinitionError(f"{name}: pydantic cannot validate its input type {declared!r}. {error}") from None
         self.guide = fields and f"The input has these fields:\n{fields}"
@@ -78,15 +79,3 @@ class InputType:
                 "Use Attachment.from_path, from_bytes or from_url."
             )
         return [item if isinstance(item, Attachment) else Attachment.from_path(item) for item in items]
-
-
-def _tolerant_generator() -> Any:
-    from pydantic.json_schema import GenerateJsonSchema
-
-    class Tolerant(GenerateJsonSchema):
-        """An input needs no whole schema: attachments, for one, have none."""
-
-        def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:
-            return {}
-
-    return Tolerant

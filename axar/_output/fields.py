@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from axar._output.schema import DECIMAL_TEXT, Schema, nodes, normalised, ref_name, without
+from axar._output.schema import DECIMAL_TEXT, Schema, definition, nodes, normalised, ref_name, without
 
 # Lookaround, back-references, inline flags and the like, which providers' grammar engines refuse.
 UNPORTABLE = re.compile(r"\(\?(?!:)|\\[1-9bBAZzpPk]|[*+?}]\+|\{\d*,?\d{3,}\}")
@@ -79,7 +79,7 @@ def _sentence(node: Schema) -> str:
 
 class _Writer:
     def __init__(self, root: Schema) -> None:
-        self._definitions = root.get("$defs", {})
+        self._root = root
         self._uses = Counter(ref_name(node) for node in nodes(root) if "$ref" in node)
         self._open: list[str] = []
         self.named: list[tuple[str, Schema]] = []
@@ -108,7 +108,7 @@ class _Writer:
     def _bare(self, node: Schema, by_name: bool) -> tuple[str, list[str]]:
         if "$ref" in node:
             name = ref_name(node)
-            target = self._definitions[name]
+            target = definition(node, self._root)
             if "properties" in target and (by_name or self._uses[name] > 1):
                 return self._name(name, target), []
             if name in self._open:

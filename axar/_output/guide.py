@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
-from axar._output.schema import ALIASES, COMBINERS, CUSTOM, DECIMAL, KEY_TYPE, Schema, ref_name
+from axar._output.schema import ALIASES, CUSTOM, DECIMAL, KEY_TYPE, Schema, members
 
 KINDS: dict[type, str] = {
     dict: "object",
@@ -35,8 +35,9 @@ class Guide:
         key_choices: The strings of enums and literals among a mapping's keys.
     """
 
-    def __init__(self, options: list[Schema], definitions: Schema, known: dict[tuple[int, ...], Guide]) -> None:
-        self._definitions, self._known = definitions, known
+    def __init__(self, options: list[Schema], root: Schema, known: dict[tuple[int, ...], Guide]) -> None:
+        self._root = root
+        self._known = known
         self._children: dict[str | int | None, Guide] = {}
         plain = [option for option in options if DECIMAL not in option]
         strings = [option for option in plain if "string" in _kinds(option)]
@@ -60,7 +61,7 @@ class Guide:
     @classmethod
     def of(cls, schema: Schema) -> Guide:
         """The guide to the root of a normalised schema."""
-        return cls([], schema.get("$defs", {}), {})._to([schema])
+        return cls([], schema, {})._to([schema])
 
     def child(self, key: str) -> Guide:
         """The guide to an object's value."""
@@ -89,7 +90,7 @@ class Guide:
         options = [option for schema in schemas for option in self._options(schema, seen)] or [_ANYTHING]
         key = tuple(map(id, options))
         if key not in self._known:
-            self._known[key] = Guide(options, self._definitions, self._known)
+            self._known[key] = Guide(options, self._root, self._known)
         return self._known[key]
 
     def _options(self, schema: Any, seen: set[int]) -> Iterator[Schema]:
@@ -97,15 +98,14 @@ class Guide:
             return
         seen.add(id(schema))
         schema = schema if isinstance(schema, dict) else _ANYTHING
-        members = [] if DECIMAL in schema else [member for key in COMBINERS for member in schema.get(key, ())]
-        if "$ref" in schema and DECIMAL not in schema:
-            members.append(self._definitions[ref_name(schema)])
-        if not members or "properties" in schema:
+        inner = [] if DECIMAL in schema else members(schema, self._root)
+        if not inner or "properties" in schema:
             yield schema
-            members = [member for member in members if isinstance(member, dict) and member.keys() - {"required"}]
+            # Beside `properties`, a member that only lists required keys is not another kind of value.
+            inner = [member for member in inner if isinstance(member, dict) and member.keys() - {"required"}]
         elif CUSTOM in schema:
             yield _CUSTOM
-        for member in members:
+        for member in inner:
             yield from self._options(member, seen)
 
 

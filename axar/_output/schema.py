@@ -1,62 +1,34 @@
-"""Making and rewriting JSON Schemas."""
+"""Walking and rewriting JSON Schemas."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
-
-from pydantic.json_schema import GenerateJsonSchema
 
 Schema = dict[str, Any]
 
 # What the reader must know of a type and JSON Schema cannot say. These keywords never reach a model.
-DECIMAL, CUSTOM, ALIASES, KEY_TYPE = MARKS = ("x-axar-decimal", "x-axar-custom", "x-axar-aliases", "x-axar-key-type")
+DECIMAL = "x-axar-decimal"
+CUSTOM = "x-axar-custom"
+ALIASES = "x-axar-aliases"
+KEY_TYPE = "x-axar-key-type"
+TYPED_DICT = "x-axar-typed-dict"
+MARKS = (DECIMAL, CUSTOM, ALIASES, KEY_TYPE, TYPED_DICT)
+# Only in the schema of an `Outline`.
+CLASS_NAME = "x-axar-class"
+
+# Providers want an object at the root, so any other type is asked for under this key.
 WRAPPER = "value"
-# Pydantic's own has lookahead or no pattern at all, and under a grammar "$5" would then fit.
+# A `Decimal` as a string. Pydantic's own schema has a pattern with lookahead or none at all, which lets "$5" through.
 DECIMAL_TEXT = {"type": "string", "pattern": r"^-?[0-9]+(\.[0-9]+)?$"}
 COMBINERS = ("anyOf", "oneOf", "allOf")
 
-_CONVERTED = {"int", "float", "decimal", "bool", "uuid", "date", "datetime", "time", "timedelta"}
+# The keywords that hold subschemas by name, and those that hold one subschema or a list of them.
 _NAMED = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 _NESTED = {*COMBINERS, "items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames"}
 _NESTED |= {"not", "if", "then", "else", "unevaluatedItems", "unevaluatedProperties", "contentSchema"}
-
-
-class MarkedSchema(GenerateJsonSchema):
-    """Pydantic's schema with `MARKS`, and without titles that repeat a field's name."""
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
-
-    def decimal_schema(self, schema: Any) -> Schema:
-        return {"anyOf": [super().decimal_schema(schema)["anyOf"][0], dict(DECIMAL_TEXT)]}
-
-    def dict_schema(self, schema: Any) -> Schema:
-        made, keys = super().dict_schema(schema), schema.get("keys_schema", {})
-        return {**made, KEY_TYPE: keys["type"]} if keys.get("type") in _CONVERTED else made
-
-    def generate_inner(self, schema: Any) -> Schema:
-        made, inner = dict(super().generate_inner(schema)), schema
-        while inner["type"].startswith("function-"):
-            if inner["type"] != "function-after":
-                made[CUSTOM] = True
-            inner = inner.get("schema", {"type": "any"})
-        if inner["type"] == "decimal":
-            made[DECIMAL] = True
-        if schema["type"] in ("model-fields", "typed-dict", "dataclass-args"):
-            fields = schema["fields"]
-            named = fields.items() if isinstance(fields, dict) else [(field["name"], field) for field in fields]
-            if aliases := {name: key for name, field in named if (key := _alias(field)) and key != name}:
-                self.resolve_ref_schema(made)[ALIASES] = aliases
-        return made
-
-
-def _alias(field: Mapping[str, Any]) -> str | None:
-    alias = field.get("validation_alias")
-    if isinstance(alias, list):
-        return next((path[0] for path in alias if isinstance(path, list) and len(path) == 1), None)
-    return alias
 
 
 def rewrite(schema: Any, change: Callable[[Schema], Schema]) -> Any:
@@ -81,8 +53,10 @@ def nodes(schema: Any) -> Iterator[Schema]:
     elif isinstance(schema, dict):
         yield schema
         for key, value in schema.items():
-            if key in _NESTED or key in _NAMED:
-                yield from nodes(list(value.values()) if key in _NAMED else value)
+            if key in _NESTED:
+                yield from nodes(value)
+            elif key in _NAMED:
+                yield from nodes(list(value.values()))
 
 
 def without(node: Mapping[str, Any], *keys: str) -> Schema:
@@ -91,6 +65,35 @@ def without(node: Mapping[str, Any], *keys: str) -> Schema:
 
 def ref_name(node: Mapping[str, Any]) -> str:
     return str(node["$ref"]).rpartition("/")[2]
+
+
+def definition(node: Mapping[str, Any], root: Mapping[str, Any]) -> Schema:
+    """What the `$ref` of `node` points to. `root` is a normalised schema, or one that pydantic made."""
+    target: Schema = root["$defs"][ref_name(node)]
+    return target
+
+
+def members(node: Mapping[str, Any], root: Mapping[str, Any], combiners: Iterable[str] = COMBINERS) -> list[Any]:
+    """The schemas that `node` is directly made of: those that it combines, and the one that it refers to."""
+    found = [member for key in combiners for member in node.get(key, ())]
+    if "$ref" in node:
+        found.append(definition(node, root))
+    return found
+
+
+def alternatives(node: Any, root: Mapping[str, Any], within: tuple[int, ...] = ()) -> list[Schema]:
+    """Each thing that `node` can be, with references followed and unions taken apart.
+
+    An alternative inherits the keywords, such as a default, of the references and unions that lead to it.
+    """
+    if not isinstance(node, dict) or id(node) in within:
+        return [{}]
+    inner = members(node, root, ("anyOf", "oneOf"))
+    if not inner:
+        return [node]
+    inherited = without(node, "$ref", "anyOf", "oneOf")
+    within = (*within, id(node))
+    return [inherited | option for member in inner for option in alternatives(member, root, within)]
 
 
 def normalised(schema: Mapping[str, Any]) -> Schema:
@@ -103,12 +106,14 @@ def normalised(schema: Mapping[str, Any]) -> Schema:
     waiting: list[str] = []
 
     def point(node: Schema) -> Schema:
-        if isinstance(ref := node.get("$ref"), str):
-            if ref not in names:
-                name = "".join(c if c.isascii() and c.isalnum() else "_" for c in ref_name(node).strip("#")) or "Root"
-                names[ref] = f"{name}{len(names)}" if name in names.values() else name
-                waiting.append(ref)
-            node["$ref"] = f"#/$defs/{names[ref]}"
+        ref = node.get("$ref")
+        if not isinstance(ref, str):
+            return node
+        if ref not in names:
+            name = re.sub(r"[^A-Za-z0-9]", "_", ref_name(node).strip("#")) or "Root"
+            names[ref] = f"{name}{len(names)}" if name in names.values() else name
+            waiting.append(ref)
+        node["$ref"] = f"#/$defs/{names[ref]}"
         return node
 
     def convert(node: Any) -> Schema:
@@ -116,16 +121,22 @@ def normalised(schema: Mapping[str, Any]) -> Schema:
         converted: Schema = rewrite(body, point)
         return converted
 
-    top, seen = dict(schema), set()
-    while "$ref" in top and top["$ref"] not in seen:
-        seen.add(top["$ref"])
-        target, own = _target(schema, top["$ref"]), without(top, "$ref")
-        if not isinstance(target, Mapping) or "properties" in own:
-            break
-        top = {**target, **own}
-    root = convert(top)
-    definitions = {names[ref]: convert(_target(schema, ref)) for ref in waiting}  # `waiting` grows meanwhile
+    root = convert(_with_root_inlined(schema))
+    # Converting a definition may find further references, so `waiting` grows during this loop.
+    definitions = {names[ref]: convert(_target(schema, ref)) for ref in waiting}
     return {**root, "$defs": definitions} if definitions else root
+
+
+def _with_root_inlined(schema: Mapping[str, Any]) -> Schema:
+    root = dict(schema)
+    seen = set()
+    while "$ref" in root and root["$ref"] not in seen:
+        seen.add(root["$ref"])
+        target = _target(schema, root["$ref"])
+        if not isinstance(target, Mapping) or "properties" in root:
+            break
+        root = {**target, **without(root, "$ref")}
+    return root
 
 
 def _target(schema: Any, ref: str) -> Any:
@@ -136,7 +147,8 @@ def _target(schema: Any, ref: str) -> Any:
         raise LookupError(ref)
     try:
         for step in unquote(ref).split("/")[1:]:
-            schema = schema[int(step) if isinstance(schema, list) else step.replace("~1", "/").replace("~0", "~")]
+            key = step.replace("~1", "/").replace("~0", "~")
+            schema = schema[int(key) if isinstance(schema, list) else key]
     except (LookupError, TypeError, ValueError):
         raise LookupError(ref) from None
     return schema
@@ -144,18 +156,35 @@ def _target(schema: Any, ref: str) -> Any:
 
 def tidied(marked: Schema) -> Schema:
     """A generated schema as a model should see it. A class name stays only where it tells union members apart."""
-    unions = ([m for m in node.get("anyOf", ()) if "$ref" in m] for node in nodes(marked))
-    telling = {ref_name(member) for members in unions if len(members) > 1 for member in members}
     schema: Schema = rewrite(without(marked, "title"), lambda node: without(node, *MARKS))
+    needing_titles = _union_member_names(marked)
     for name, node in schema.get("$defs", {}).items():
-        if name not in telling:
+        if name not in needing_titles:
             node.pop("title", None)
     for node in nodes(schema):
         if "anyOf" in node:
-            node["anyOf"] = [m for one in node["anyOf"] for m in (one["anyOf"] if list(one) == ["anyOf"] else [one])]
-        if "$ref" in node.get("propertyNames", ()):  # It is often said in words, where a reference means nothing.
-            node["propertyNames"] = schema["$defs"][ref_name(node["propertyNames"])]
+            node["anyOf"] = _flattened(node["anyOf"])
+        # The rule for a mapping's keys is often put into a description, where a reference would mean nothing.
+        if "$ref" in node.get("propertyNames", ()):
+            node["propertyNames"] = definition(node["propertyNames"], schema)
     return schema
+
+
+def _union_member_names(schema: Schema) -> set[str]:
+    """The definitions that share a union with another definition."""
+    names = set()
+    for node in nodes(schema):
+        referred = [ref_name(member) for member in node.get("anyOf", ()) if "$ref" in member]
+        if len(referred) > 1:
+            names.update(referred)
+    return names
+
+
+def _flattened(union: list[Schema]) -> list[Schema]:
+    flat: list[Schema] = []
+    for member in union:
+        flat += member["anyOf"] if list(member) == ["anyOf"] else [member]
+    return flat
 
 
 def is_object(schema: Mapping[str, Any]) -> bool:
@@ -167,8 +196,11 @@ def is_object(schema: Mapping[str, Any]) -> bool:
 
 def is_recursive(schema: Schema) -> bool:
     """Whether a normalised schema has a definition that leads back to itself."""
-    left = {name: {ref_name(n) for n in nodes(d) if "$ref" in n} for name, d in schema.get("$defs", {}).items()}
-    while leaves := [name for name, used in left.items() if not used & left.keys()]:
+    uses = {}
+    for name, body in schema.get("$defs", {}).items():
+        uses[name] = {ref_name(node) for node in nodes(body) if "$ref" in node}
+    # Take away the definitions that use none of the others, until only cycles are left.
+    while leaves := [name for name, used in uses.items() if used.isdisjoint(uses)]:
         for name in leaves:
-            del left[name]
-    return bool(left)
+            del uses[name]
+    return bool(uses)

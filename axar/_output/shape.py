@@ -13,8 +13,9 @@ from pydantic import ValidationError
 from axar._output import lenient
 from axar._output.fit import Fit, path_text
 from axar._output.guide import KINDS, Guide
+from axar._output.pydantic_schemas import marked_schema
 from axar._output.scan import Found, Scan
-from axar._output.schema import WRAPPER, MarkedSchema, Schema, is_object, nodes, normalised, tidied, without
+from axar._output.schema import WRAPPER, Schema, is_object, nodes, normalised, tidied, without
 from axar._output.validators import adapter_for, explain, schema_checker
 from axar.errors import DefinitionError, Retry
 
@@ -70,7 +71,7 @@ class Shape:
     def from_type(self) -> Schema:
         try:
             self.adapter = adapter_for(self.declared)
-            return normalised(self.adapter.json_schema(schema_generator=MarkedSchema))
+            return normalised(marked_schema(self.adapter))
         except Exception as error:
             reason = str(error).partition("\n")[0].rstrip(".")
             raise DefinitionError(

@@ -10,11 +10,11 @@ from decimal import Decimal
 from enum import Enum
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-from pydantic import RootModel, WithJsonSchema
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic import RootModel
 from pydantic_core import to_jsonable_python
 
-from axar._output.shape import adapter_for
+from axar._output.pydantic_schemas import outline_schema
+from axar._output.schema import CLASS_NAME, alternatives
 from axar.errors import DefinitionError
 
 T = TypeVar("T")
@@ -22,8 +22,8 @@ Path = tuple[str | int, ...]
 Value = str | Decimal | date | time
 Schema = Mapping[str, Any]
 
-_CITED, _CLASS = "x-axar-cited", "x-axar-class"
-_HOOKS = "pydantic_js_annotation_functions"
+# The schema of an `Outline` is hashed into checkpoint keys, so this keyword must not change.
+_CITED = "x-axar-cited"
 _outlining = ContextVar("axar_outlining", default=False)
 
 
@@ -62,30 +62,6 @@ def dotted(path: Path) -> str:
     return ".".join(map(str, path)) or "value"
 
 
-class _Generator(GenerateJsonSchema):
-    def generate_inner(self, schema: Any) -> Any:
-        # WithJsonSchema would hide the marks inside it, and their values would go unchecked.
-        if hooks := schema.get("metadata", {}).get(_HOOKS):
-            kept = [hook for hook in hooks if not isinstance(getattr(hook, "__self__", None), WithJsonSchema)]
-            schema = {**schema, "metadata": {**schema["metadata"], _HOOKS: kept}}
-        return super().generate_inner(schema)
-
-    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Any:
-        return {}
-
-    def model_schema(self, schema: Any) -> Any:
-        return {**super().model_schema(schema), _CLASS: schema["cls"].__name__}
-
-    def dataclass_schema(self, schema: Any) -> Any:
-        return {**super().dataclass_schema(schema), _CLASS: schema["cls"].__name__}
-
-    def decimal_schema(self, schema: Any) -> Any:
-        return {"type": "number"}  # Not "number or string".
-
-    def emit_warning(self, kind: Any, detail: str) -> None:
-        """`Shape` reports what is wrong with a type."""
-
-
 class Outline:
     """Which parts of a declared type are cited.
 
@@ -98,7 +74,7 @@ class Outline:
         if not isinstance(declared, Mapping):
             token = _outlining.set(True)
             try:
-                self.schema = adapter_for(declared).json_schema(by_alias=by_alias, schema_generator=_Generator)
+                self.schema = outline_schema(declared, by_alias=by_alias)
             finally:
                 _outlining.reset(token)
         self.has_cited = repr(_CITED) in repr(self.schema)
@@ -120,7 +96,7 @@ class Outline:
             for key in [*(name for name in fields if name in value), *(key for key in value if key not in fields)]:
                 name = str(key.value if isinstance(key, Enum) else key)
                 yield from self._walk(value[key], fields.get(key) or _or_any(rest), (*path, name), cited)
-        elif _CLASS in schema and "properties" in schema:
+        elif CLASS_NAME in schema and "properties" in schema:
             for name, field in fields.items():
                 yield from self._walk(getattr(value, name, None), field, (*path, name), cited)
         elif isinstance(value, Collection) and not isinstance(value, (str, bytes)):
@@ -134,13 +110,10 @@ class Outline:
 
     def _resolve(self, schema: Schema, value: Any) -> Schema:
         """`schema` with references followed and unions narrowed to the member that `value` belongs to."""
-        if "$ref" in schema:
-            inner = self._resolve(self.schema["$defs"][schema["$ref"].rpartition("/")[2]], value)
-        elif members := schema.get("anyOf") or schema.get("oneOf"):
-            inner = max((self._resolve(member, value) for member in members), key=lambda member: _fit(member, value))
-        else:
-            return schema
-        return {**schema, **inner}
+        options = alternatives(schema, self.schema)
+        if len(options) == 1:
+            return options[0]
+        return max(options, key=lambda option: _fit(option, value))
 
 
 def has_cited(declared: Any) -> bool:
@@ -163,7 +136,7 @@ _KINDS: dict[str, Any] = {
 
 def _fit(schema: Schema, value: Any) -> float:
     """How well a member of a union describes a value."""
-    if schema.get(_CLASS) == type(value).__name__:
+    if schema.get(CLASS_NAME) == type(value).__name__:
         return 4
     if "const" in schema or "enum" in schema:
         return 4 if value in schema.get("enum", [schema.get("const")]) else -2

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from axar._output.fit import Fit, path_text
-from axar._output.schema import Schema, normalised, ref_name, without
+from axar._output.schema import Schema, alternatives, definition, normalised, ref_name, without
 from axar._output.shape import Shape
 from axar.errors import Retry
 
@@ -58,14 +58,12 @@ class ChunkShape(Shape):
 
 
 def _relaxed(schema: Schema) -> Schema:
-    definitions = schema.get("$defs", {})
-
     def relax(node: Any, within: tuple[str, ...]) -> Any:
         if not isinstance(node, dict):
             return node
         # A definition is copied, since a list may hold the same one, and its items must be whole.
         if "$ref" in node and (name := ref_name(node)) not in within:
-            return relax({**definitions[name], **without(node, "$ref")}, (*within, name))
+            return relax({**definition(node, schema), **without(node, "$ref")}, (*within, name))
         node = without(node, "required", "minItems", "minProperties", "default", "discriminator")
         if members := node.pop("oneOf", None) or node.get("anyOf"):
             node["anyOf"] = [relax(member, within) for member in members]
@@ -75,7 +73,7 @@ def _relaxed(schema: Schema) -> Schema:
 
     root = relax(without(schema, "$defs"), ())
     has_empty_form = "properties" in root or root.get("type") in ("object", "array")
-    return normalised({**(root if has_empty_form else _or_null(root)), "$defs": definitions})
+    return normalised({**(root if has_empty_form else _or_null(root)), "$defs": schema.get("$defs", {})})
 
 
 def _or_null(node: Any) -> Any:
@@ -87,7 +85,7 @@ def _or_null(node: Any) -> Any:
 
 def completed(data: Any, node: Any, schema: Schema) -> Any:
     """Merged data with what no chunk had: left out where it has a default, else as null or empty where allowed."""
-    options = _options(node, schema)
+    options = alternatives(node, schema)
     objects = [option for option in options if "properties" in option]
     if data is None:
         if _takes_null(options):
@@ -99,19 +97,10 @@ def completed(data: Any, node: Any, schema: Schema) -> Any:
     for key, field in objects[0]["properties"].items() if len(objects) == 1 else ():
         if key in whole or key in objects[0].get("required", ()):
             whole[key] = completed(whole.get(key), field, schema)
-            if whole[key] is None and not _takes_null(_options(field, schema)):
+            if whole[key] is None and not _takes_null(alternatives(field, schema)):
                 del whole[key]
     return whole
 
 
 def _takes_null(options: list[Schema]) -> bool:
     return any("null" in option.get("type", ()) for option in options)
-
-
-def _options(node: Any, schema: Schema) -> list[Schema]:
-    if not isinstance(node, dict):
-        return [{}]
-    if "$ref" in node:
-        return _options(schema["$defs"][ref_name(node)], schema)
-    members = node.get("anyOf") or node.get("oneOf")
-    return [option for member in members for option in _options(member, schema)] if members else [node]
