@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Generic, TypeVar, overload
@@ -39,6 +39,11 @@ class Row(Generic[Out]):
 class Batch(Sequence[Row[Out]]):
     """The rows of a job, in input order. With a checkpoint they are read from disk each time.
 
+    ```python
+    batch = run_batch(Classifier(), texts)
+    labels = [row.output for row in batch if row.error is None]
+    ```
+
     Attributes:
         usage: The sum over all rows, failed and reused ones included.
         spent: What this call used: not reused rows, but those that a stop cut short.
@@ -60,7 +65,9 @@ class Batch(Sequence[Row[Out]]):
     @overload
     def __getitem__(self, index: slice) -> list[Row[Out]]: ...
     def __getitem__(self, index: int | slice) -> Row[Out] | list[Row[Out]]:
-        return [self._rows[at] for at in range(len(self))[index]] if isinstance(index, slice) else self._rows[index]
+        if isinstance(index, slice):
+            return [self._rows[at] for at in range(len(self))[index]]
+        return self._rows[index]
 
     def __repr__(self) -> str:
         return f"Batch({len(self)} rows, {self.failed} failed, {self.reused} reused, {self.usage})"
@@ -71,42 +78,75 @@ class Batch(Sequence[Row[Out]]):
         The keys are `index`, the output's fields (`address.city`; `output` if it has none), `error`, `warnings`,
         `requests`, `input_tokens`, `output_tokens` and `cost`. A field with one of these names gets `output.` in front.
         """
-        records, fields = [], dict[str, None]()
+        records = []
+        field_names: dict[str, None] = {}
         for row in self:
-            own = {
-                "index": row.index,
-                # Text even when there is none: Polars settles a column's type from its first 100 values.
-                "error": "" if row.error is None else f"{type(row.error).__name__}: {row.error}",
-                "warnings": "\n".join(row.warnings),
-                **{name: getattr(row.usage, name) for name in ("requests", "input_tokens", "output_tokens")},
-                "cost": row.usage.cost if row.usage.cost or self.usage.cost is not None else None,
-            }
-            flat = _flat(_unwrapped(row.output), "") if row.error is None else ()
-            values = {f"output.{name}" if name in own else name or "output": value for name, value in flat}
-            fields |= dict.fromkeys(values)
-            records.append({name: value for name, value in values.items() if value is not None} | own)
+            own = self._own_columns(row)
+            fields = _field_columns(row, taken=own)
+            field_names.update(dict.fromkeys(fields))
+            records.append({name: value for name, value in fields.items() if value is not None} | own)
         # Where an optional `address` is None, so is `address.city`: it needs no column of its own.
-        parents = {name[:at] for name in fields for at, letter in enumerate(name) if letter == "."}
-        blank = {"index": None} | {name: None for name in fields if name not in parents}
+        parents = {name[:at] for name in field_names for at, letter in enumerate(name) if letter == "."}
+        columns = ["index", *(name for name in field_names if name not in parents)]
+        blank = dict.fromkeys(columns)
         return [blank | record for record in records]
+
+    def _own_columns(self, row: Row[Out]) -> dict[str, Any]:
+        cost = row.usage.cost
+        if not cost and self.usage.cost is None:
+            cost = None  # Among unknown prices, a row that was never answered must not look free.
+        return {
+            "index": row.index,
+            # Text even when there is none: Polars settles a column's type from its first 100 values.
+            "error": "" if row.error is None else f"{type(row.error).__name__}: {row.error}",
+            "warnings": "\n".join(row.warnings),
+            "requests": row.usage.requests,
+            "input_tokens": row.usage.input_tokens,
+            "output_tokens": row.usage.output_tokens,
+            "cost": cost,
+        }
+
+
+def _field_columns(row: Row[Any], taken: Container[str]) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    if row.error is not None:
+        return columns
+    for path, value in flatten(_unwrapped(row.output), into=(dict,)):
+        if isinstance(value, dict):
+            continue  # An empty mapping has no fields.
+        if path in taken:
+            columns[f"output.{path}"] = value
+        else:
+            columns[path or "output"] = value
+    return columns
 
 
 def _unwrapped(value: Any) -> Any:
     """Models as dicts. Unlike JSON data it keeps decimals and dates, for which a frame has types."""
-    if isinstance(value, (RootModel, Enum)):
-        return _unwrapped(value.root if isinstance(value, RootModel) else value.value)
+    if isinstance(value, RootModel):
+        return _unwrapped(value.root)
+    if isinstance(value, Enum):
+        return _unwrapped(value.value)
     if isinstance(value, BaseModel):
-        value = dict(value) | {name: getattr(value, name) for name in type(value).model_computed_fields}
-    elif dataclasses.is_dataclass(value):
-        value = {item.name: getattr(value, item.name) for item in dataclasses.fields(value)}
+        computed = {name: getattr(value, name) for name in type(value).model_computed_fields}
+        return _unwrapped(dict(value) | computed)
+    if dataclasses.is_dataclass(value):
+        return _unwrapped({item.name: getattr(value, item.name) for item in dataclasses.fields(value)})
     if isinstance(value, Mapping):
         return {str(_unwrapped(name)): _unwrapped(item) for name, item in value.items()}
-    return [_unwrapped(item) for item in value] if isinstance(value, (list, tuple, set, frozenset)) else value
+    if isinstance(value, (list, tuple, set, frozenset)):
+        return [_unwrapped(item) for item in value]
+    return value
 
 
-def _flat(value: Any, path: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _flat(item, f"{path}.{name}" if path else name)
-    else:
-        yield path, value
+def flatten(data: Any, into: tuple[type[Any], ...], path: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of `data`, under paths such as `lines.0.price`.
+
+    `into` says what is taken apart: `dict`, and perhaps `list`. One that is empty is a leaf.
+    """
+    if not (isinstance(data, into) and data):
+        yield path, data
+        return
+    children = data.items() if isinstance(data, dict) else enumerate(data)
+    for key, child in children:
+        yield from flatten(child, into, f"{path}.{key}" if path else str(key))

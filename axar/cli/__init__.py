@@ -46,6 +46,7 @@ class _Group(click.Group):
 
 @contextmanager
 def _session(model: str | None = None, api_base: str | None = None) -> Iterator[TextIO]:
+    """Applies the options that all commands share, and gives the stream for their data."""
     from axar._launch.overrides import using
 
     settings: dict[str, Any] = {"api_base": api_base} if api_base else {}
@@ -73,10 +74,10 @@ def run(target: str, input: str | None, model: str | None, api_base: str | None)
     TARGET is app.py:Agent or module:Agent. INPUT is text, or JSON for a typed input; without it, standard input is
     read. The answer is streamed to a terminal, and is JSON in a pipe.
     """
-    from axar.cli import _agents
+    from axar.cli import _run
 
     with _session(model, api_base) as out:
-        _agents.run(target, input, out)
+        _run.run(target, input, out)
 
 
 @main.command()
@@ -90,10 +91,10 @@ def chat(target: str, store: str | None, id: str | None, model: str | None, api_
 
     TARGET is app.py:Agent or module:Agent. Each line is a message; Ctrl-D leaves.
     """
-    from axar.cli import _agents
+    from axar.cli import _chat
 
     with _session(model, api_base) as out:
-        return _agents.chat(target, store, id, out)
+        return _chat.chat(target, store, id, out)
 
 
 @main.command()
@@ -102,10 +103,10 @@ def chat(target: str, store: str | None, id: str | None, model: str | None, api_
 @_json
 def show(target: str, model: str | None, json: bool) -> None:
     """Show an agent's prompt, tools and schema as they would be sent."""
-    from axar.cli import _agents
+    from axar.cli import _describe
 
     with _session(model) as out:
-        _agents.show(target, json, out)
+        _describe.show(target, json, out)
 
 
 @main.command()
@@ -117,10 +118,10 @@ def models(words: tuple[str, ...], api_base: str | None, json: bool) -> None:
 
     With WORDS, only the names that hold them all. Prices are dollars for a million tokens.
     """
-    from axar.cli import _agents
+    from axar.cli import _describe
 
     with _session() as out:
-        _agents.models(words, api_base, json, out)
+        _describe.models(words, api_base, json, out)
 
 
 @main.command()
@@ -151,4 +152,4 @@ def extract(model: str | None, api_base: str | None, **options: Any) -> int:
     from axar.cli import _extract
 
     with _session(model, api_base) as out:
-        return _extract.extract(_extract.Job(**options), out)
+        return _extract.extract(_extract.Options(**options), out)

@@ -5,32 +5,36 @@ from __future__ import annotations
 import json
 import sys
 import tempfile
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, Literal, TextIO
 
 from axar._declare.spec import spec_of
 from axar._runtime.drivers import run_sync
-from axar.batch import Batch, run_batch
+from axar.batch import Batch, Row, run_batch
 from axar.batch._checkpoint import Checkpoint
 from axar.cli import _report, _target
 from axar.cli._inputs import Inputs, find
-from axar.cli._results import Result, check_writable, csv_lines, json_lines, replace
+from axar.cli._results import Result, check_writable, csv_lines, json_lines, write_output
 from axar.cli._tables import Table
-from axar.cli._terminal import json_data, note
+from axar.cli._terminal import note, plain_data
 from axar.documents._document import Document
-from axar.documents._formats import decode
+from axar.documents._encoding import decode
 from axar.errors import AxarError, InputError, LimitError
 from axar.extraction import extractor
 from axar.middleware._limits import Limits
 from axar.results import Usage
 
+_SCHEMA_KEYWORDS = {"type", "properties", "$ref", "anyOf", "oneOf", "allOf"}
+_ERRORS_SHOWN = 5
+
 
 @dataclass
-class Job:
+class Options:
     """The command's options."""
 
     schema: str
@@ -55,74 +59,102 @@ class Feed:
     """Gives a batch its inputs, and keeps their ids, and their texts for a report, on disk."""
 
     def __init__(self, inputs: Inputs, spool: IO[str], keep_text: bool) -> None:
-        self._count, self._items, self._spool, self._keep_text = inputs.count, iter(inputs), spool, keep_text
+        self._count = inputs.count
+        self._items = iter(inputs)
+        self._spool = spool
+        self._keep_text = keep_text
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[Document | InputError]:
         for id, item in self._items:
-            print(
-                json.dumps([id, item.text if isinstance(item, Document) and self._keep_text else ""]), file=self._spool
-            )
+            text = item.text if self._keep_text and isinstance(item, Document) else ""
+            self._spool.write(json.dumps([id, text]) + "\n")
             yield item
 
     def results(self, batch: Batch[Any]) -> Iterator[Result]:
         """One for each input, also for those that a stopped batch has no row for."""
-        deque(self, maxlen=0)
+        for _ in self:
+            pass  # A batch that stopped has left inputs unread, and their ids are needed too.
         self._spool.seek(0)
         rows = iter(batch)
         row = next(rows, None)
-        for index, (id, text) in enumerate(map(json.loads, self._spool)):
+        for index, line in enumerate(self._spool):
+            id, text = json.loads(line)
             if row is None or row.index != index:
                 yield Result(id, text, "Not run: the job stopped before this row was done.")
-                continue
-            error = None if row.error is None else f"{type(row.error).__name__}: {row.error}"
-            reply = getattr(row.error, "raw", "")
-            yield Result(id, text, error, json_data(row.output), row.sources, row.warnings, reply)
-            row = next(rows, None)
+            else:
+                yield _result(id, text, row)
+                row = next(rows, None)
 
 
-def extract(job: Job, out: TextIO) -> int:
-    if job.output and job.output.suffix.lower() not in (".jsonl", ".ndjson", ".csv"):
-        raise InputError(f"{job.output}: the format is taken from the name. End it in .jsonl or .csv.")
-    if not job.column and (job.id_column or job.sheet):
-        raise InputError("--id-column and --sheet are for tables. Give --column too.")
-    agent, schema_file = _agent(job)
-    checkpoint = job.checkpoint or (job.output and Path(f"{job.output}.axar.db"))
-    outputs = [path for path in (job.output, job.report, checkpoint) if path]
+def _result(id: Any, text: str, row: Row[Any]) -> Result:
+    error = None if row.error is None else f"{type(row.error).__name__}: {row.error}"
+    reply = getattr(row.error, "raw", "")
+    return Result(id, text, error, plain_data(row.output), row.sources, row.warnings, reply)
+
+
+def extract(options: Options, out: TextIO) -> int:
+    """Run the command, and give its exit code."""
+    _check(options)
+    agent, schema_file = _agent(options)
+    checkpoint = options.checkpoint
+    if options.output and not checkpoint:
+        checkpoint = Path(f"{options.output}.axar.db")
+    outputs = [path for path in (options.output, options.report, checkpoint) if path]
     for path in outputs:
         check_writable(path)
-    table = Table(job.column, job.id_column, job.sheet, job.encoding) if job.column else None
-    inputs = Inputs(find(job.inputs, bool(table), schema_file, outputs), table, job.encoding)
-    if job.engine == "ray" and schema_file:
+
+    table = None
+    if options.column:
+        table = Table(options.column, options.id_column, options.sheet, options.encoding)
+    files = find(options.inputs, bool(table), schema_file, outputs)
+    inputs = Inputs(files, table, options.encoding)
+
+    if options.engine == "ray" and schema_file:
         _target.send_by_value(schema_file.parent)
-    if job.fresh and checkpoint:
-        run_sync(lambda: _forget(checkpoint))
-    with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
-        return _run(job, agent, Feed(inputs, spool, keep_text=bool(job.report)), checkpoint, out)
+    if options.fresh and checkpoint:
+        run_sync(lambda: _delete_checkpoint(checkpoint))
+    # Buffered by line: a tool may fork, and its child would write out a second copy of whatever was still buffered.
+    with tempfile.TemporaryFile("w+", buffering=1, encoding="ascii") as spool:
+        feed = Feed(inputs, spool, keep_text=bool(options.report))
+        return _run(options, agent, feed, checkpoint, out)
 
 
-def _agent(job: Job) -> tuple[Any, Path | None]:
+def _check(options: Options) -> None:
+    if options.output and options.output.suffix.lower() not in (".jsonl", ".ndjson", ".csv"):
+        raise InputError(f"{options.output}: the format is taken from the name. End it in .jsonl or .csv.")
+    if not options.column and (options.id_column or options.sheet):
+        raise InputError("--id-column and --sheet are for tables. Give --column too.")
+
+
+def _agent(options: Options) -> tuple[Any, Path | None]:
     """The agent for SCHEMA, and the file that it came from."""
-    if job.schema.endswith(".py") or (":" in job.schema and not Path(job.schema).exists()):
-        found, file = _target.load(job.schema)
+    schema = options.schema
+    if schema.endswith(".py") or (":" in schema and not Path(schema).exists()):
+        found, file = _target.load(schema)
     else:
-        file = Path(job.schema)
-        try:
-            found = json.loads(decode(file.read_bytes(), job.schema))
-        except json.JSONDecodeError as error:
-            raise InputError(f"{file}:{error.lineno}: is no JSON ({error.msg}). Give a JSON Schema.") from None
-        if not isinstance(found, dict) or not found.keys() & {"type", "properties", "$ref", "anyOf", "oneOf", "allOf"}:
-            raise InputError(f'{file}: is no JSON Schema. Give an object with "type" and "properties".')
+        file = Path(schema)
+        found = _json_schema(file)
     if not _target.is_agent(found):
-        return extractor(found, instructions=job.instructions, uncited=job.uncited or "error"), file
-    if job.instructions or job.uncited:
-        raise InputError(f"{job.schema}: is an agent, which --instructions and --uncited cannot change. Declare them.")
-    return _target.instance(found, job.schema), file
+        return extractor(found, instructions=options.instructions, uncited=options.uncited or "error"), file
+    if options.instructions or options.uncited:
+        raise InputError(f"{schema}: is an agent, which --instructions and --uncited cannot change. Declare them.")
+    return _target.as_instance(found, schema), file
 
 
-async def _forget(path: Path) -> None:
+def _json_schema(file: Path) -> dict[str, Any]:
+    try:
+        schema = json.loads(decode(file.read_bytes(), str(file)))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{file}:{error.lineno}: is not JSON ({error.msg}). Give a JSON Schema.") from None
+    if not isinstance(schema, dict) or _SCHEMA_KEYWORDS.isdisjoint(schema):
+        raise InputError(f'{file}: is not a JSON Schema. Give an object with "type" and "properties".')
+    return schema
+
+
+async def _delete_checkpoint(path: Path) -> None:
     checkpoint = Checkpoint(path)
     try:
         await checkpoint.open()  # It refuses any other file, and one that a job is using.
@@ -131,52 +163,89 @@ async def _forget(path: Path) -> None:
     path.resolve().unlink()
 
 
-def _run(job: Job, agent: Any, feed: Feed, checkpoint: Path | None, out: TextIO) -> int:
-    budget = Limits(dollars=job.budget_usd, tokens=job.budget_tokens) if job.budget_usd or job.budget_tokens else None
-    options: dict[str, Any] = {"concurrency": job.concurrency, "checkpoint": checkpoint, "engine": job.engine}
+def _run(options: Options, agent: Any, feed: Feed, checkpoint: Path | None, out: TextIO) -> int:
+    budget = None
+    if options.budget_usd or options.budget_tokens:
+        budget = Limits(dollars=options.budget_usd, tokens=options.budget_tokens)
     try:
-        batch = run_batch(agent, feed, progress=sys.stderr.isatty(), limits=budget, **options)
+        batch = run_batch(
+            agent,
+            feed,
+            concurrency=options.concurrency,
+            checkpoint=checkpoint,
+            progress=sys.stderr.isatty(),
+            limits=budget,
+            engine=options.engine,
+        )
     except (AxarError, KeyboardInterrupt) as error:
         done: Batch[Any] | None = getattr(error, "batch", None)
-        # Part of a job replaces an earlier output only if that is what the budget asked for.
-        if done and (isinstance(error, LimitError) or (isinstance(error, AxarError) and not checkpoint)):
-            _finish(job, agent, feed, done, out)
+        # Part of a job replaces an earlier output only if the budget asked for that, or if nothing else keeps it.
+        is_kept_nowhere = isinstance(error, AxarError) and not checkpoint
+        if done and (isinstance(error, LimitError) or is_kept_nowhere):
+            _finish(options, agent, feed, done, out)
         if done and checkpoint:
-            note(f"Stopped with {_count(len(done) - done.failed, 'row')} kept in {checkpoint}. Run again to carry on.")
+            kept = _count(len(done) - done.failed, "row")
+            note(f"Stopped with {kept} kept in {checkpoint}. Run again to carry on.")
         raise
-    return _finish(job, agent, feed, batch, out)
+    return _finish(options, agent, feed, batch, out)
 
 
-def _finish(job: Job, agent: Any, feed: Feed, batch: Batch[Any], out: TextIO) -> int:
-    def results() -> Iterator[Result]:
-        return feed.results(batch)
+def _finish(options: Options, agent: Any, feed: Feed, batch: Batch[Any], out: TextIO) -> int:
+    """Write the output, the report and the summary, and give the exit code."""
+    spec = spec_of(agent)
+    results = partial(feed.results, batch)
+    counts = Counter(result.status for result in results())
+    summary = _summary(counts, batch.usage)
 
-    spec, counts = spec_of(agent), Counter(row.status for row in results())
-    if not job.output:
-        out.writelines(json_lines(results()))
-        out.flush()
-    elif job.output.suffix.lower() == ".csv":
-        schema = spec.output_type
-        declared = schema.get("properties", ()) if isinstance(schema, dict) else getattr(schema, "model_fields", ())
-        replace(job.output, csv_lines(results, declared))
-    else:
-        replace(job.output, json_lines(results()))
-    rows = f"{_count(counts.total(), 'row')}, {_count(counts['error'], 'error')}, {counts['flagged']:,} flagged"
-    rows += f", {counts['warned']:,} with warnings" if counts["warned"] else ""
-    summary = f"{rows}; {_spent(batch.usage)}"
-    if job.report:
-        replace(job.report, _report.render(results, counts, spec._shape.name, summary))
-    for row in islice((row for row in results() if row.error), min(5, counts["error"])):
-        note(f"{row.id}: {row.error}".replace(f": {row.id}: ", ": ", 1)[:400], fg="red")
-    resumed = f". From the checkpoint: {_count(batch.reused, 'row')}; spent now: {_spent(batch.spent)}"
-    note(summary + (resumed if batch.reused else ""), bold=True)
+    _write_results(options.output, results, spec.output_type, out)
+    if options.report:
+        write_output(options.report, _report.render(results, counts, spec._shape.name, summary))
+
+    failures = (result for result in results() if result.error)
+    for result in islice(failures, min(_ERRORS_SHOWN, counts["error"])):
+        # An error about a file starts with its name, which is also the id.
+        line = f"{result.id}: {result.error}".replace(f": {result.id}: ", ": ", 1)
+        note(line[:400], fg="red")
+    if batch.reused:
+        summary += f". From the checkpoint: {_count(batch.reused, 'row')}; spent now: {_spent(batch.spent)}"
+    note(summary, bold=True)
     return 1 if counts["error"] else 0
 
 
+def _write_results(path: Path | None, results: Callable[[], Iterator[Result]], output_type: Any, out: TextIO) -> None:
+    if path is None:
+        out.writelines(json_lines(results()))
+        out.flush()
+    elif path.suffix.lower() == ".csv":
+        write_output(path, csv_lines(results, _declared_fields(output_type)))
+    else:
+        write_output(path, json_lines(results()))
+
+
+def _declared_fields(output_type: Any) -> Iterable[str]:
+    if isinstance(output_type, dict):
+        return list(output_type.get("properties", ()))
+    return list(getattr(output_type, "model_fields", ()))
+
+
+def _summary(counts: Counter[str], usage: Usage) -> str:
+    parts = [_count(counts.total(), "row"), _count(counts["error"], "error"), f"{counts['flagged']:,} flagged"]
+    if counts["warned"]:
+        parts.append(f"{counts['warned']:,} with warnings")
+    return f"{', '.join(parts)}; {_spent(usage)}"
+
+
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def _spent(usage: Usage) -> str:
-    cost = "unknown" if usage.cost is None else f"${usage.cost:,.{6 if 0 < usage.cost < 1 else 2}f}"
-    return f"{usage.input_tokens:,} input and {usage.output_tokens:,} output tokens; cost {cost}"
+    return f"{usage.input_tokens:,} input and {usage.output_tokens:,} output tokens; cost {_dollars(usage.cost)}"
+
+
+def _dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    decimals = 6 if 0 < cost < 1 else 2
+    return f"${cost:,.{decimals}f}"

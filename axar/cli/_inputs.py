@@ -22,27 +22,36 @@ Item = tuple[Any, Document | InputError]  # An id, and its text or why it has no
 
 def find(patterns: Sequence[str], tables: bool, schema: Path | None, outputs: Sequence[Path]) -> list[Path]:
     """The files to read, each once: in the order of `patterns`, and by name within a folder or a glob."""
-    for first, second in combinations([*outputs, *filter(None, [schema])], 2):
-        if _identity(first) == _identity(second):
-            raise InputError(f"{first}: would overwrite {second}. Choose another name.")
+    _check_distinct([*outputs, schema] if schema else outputs)
     written = {_identity(path): path for path in outputs}
     files: dict[str, Path] = {}
     skipped: dict[str, list[str]] = {}
     for pattern in patterns:
         for path, named in _expand(pattern):
-            identity = _identity(path)
-            ours = not named and (is_ours(path) or (identity in written and not path.stat().st_size))
-            if identity in written and not ours:
-                raise InputError(f"{written[identity]}: would overwrite the input {path}. Choose another name.")
-            if reason := "written by axar" if ours else _unwanted(path, named, tables, schema):
+            output = written.get(_identity(path))
+            # An output that is still empty has no content by which to know it.
+            if not named and (is_ours(path) or (output and not path.stat().st_size)):
+                reason: str | None = "written by axar"
+            elif output:
+                raise InputError(f"{output}: would overwrite the input {path}. Choose another name.")
+            else:
+                reason = _reason_to_skip(path, named, tables, schema)
+            if reason:
                 skipped.setdefault(reason, []).append(str(path))
             else:
                 files.setdefault(os.path.abspath(path), path)
     for reason, names in skipped.items():
-        note(f"Skipped ({reason}): {', '.join(names[:5])}" + (f" and {len(names) - 5:,} more" if names[5:] else ""))
+        more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+        note(f"Skipped ({reason}): {', '.join(names[:5])}{more}")
     if not files:
         raise InputError(f"{', '.join(patterns[:5])}: there is nothing to read. Check the inputs.")
     return list(files.values())
+
+
+def _check_distinct(paths: Sequence[Path]) -> None:
+    for first, second in combinations(paths, 2):
+        if _identity(first) == _identity(second):
+            raise InputError(f"{first}: would overwrite {second}. Choose another name.")
 
 
 def _identity(path: Path) -> Any:
@@ -57,30 +66,37 @@ def _identity(path: Path) -> Any:
 def _expand(pattern: str) -> Iterator[tuple[Path, bool]]:
     """Each path, and whether the user named it outright."""
     named = os.path.exists(pattern)
-    matches = [pattern] if named else sorted(glob.glob(os.path.expanduser(pattern), recursive=True), key=_natural)
+    matches = [pattern] if named else glob.glob(os.path.expanduser(pattern), recursive=True)
     if not matches:
         raise InputError(f"{pattern}: no file or folder matches. Check the path.")
-    for match in map(Path, matches):
-        enter = match.is_dir() and (named or not _is_hidden(match))
-        yield from ((path, False) for path in _walk(match)) if enter else [(match, named)]
+    for match in map(Path, sorted(matches, key=_natural_order)):
+        if match.is_dir() and (named or not _is_hidden(match)):
+            yield from ((path, False) for path in _walk(match))
+        else:
+            yield match, named
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.iterdir(), key=lambda path: _natural(path.name)):
-        enter = path.is_dir() and not path.is_symlink() and not _is_hidden(path) and os.access(path, os.R_OK)
-        yield from _walk(path) if enter else [path]
+    """The files under `folder`, and the folders that are not entered."""
+    for path in sorted(folder.iterdir(), key=lambda path: _natural_order(path.name)):
+        is_real_folder = path.is_dir() and not path.is_symlink()
+        if is_real_folder and not _is_hidden(path) and os.access(path, os.R_OK):
+            yield from _walk(path)
+        else:
+            yield path
 
 
-def _natural(name: str) -> tuple[list[Any], str]:
-    """Puts 2.pdf before 10.pdf."""
-    return [int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"(\d+)", name))], name
+def _natural_order(name: str) -> tuple[list[Any], str]:
+    """A sort key that puts 2.pdf before 10.pdf."""
+    parts = re.split(r"(\d+)", name)  # Every second part is a number.
+    return [int(part) if at % 2 else part.casefold() for at, part in enumerate(parts)], name
 
 
 def _is_hidden(path: Path) -> bool:
     return path.name.startswith(".") or path.name in ("__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini")
 
 
-def _unwanted(path: Path, named: bool, tables: bool, schema: Path | None) -> str | None:
+def _reason_to_skip(path: Path, named: bool, tables: bool, schema: Path | None) -> str | None:
     is_table = path.suffix.lower() in SUFFIXES
     if named and is_table and not tables:
         raise InputError(f"{path}: is a table. Give --column, with the name of the column that holds the text.")
@@ -96,15 +112,21 @@ def _unwanted(path: Path, named: bool, tables: bool, schema: Path | None) -> str
         return "hidden"
     if path.exists() and not path.is_file():
         return "linked or locked folders, and special files"
-    return None if is_table == tables else "tables need --column" if is_table else "no tables"
+    if is_table and not tables:
+        return "tables need --column"
+    if tables and not is_table:
+        return "not tables"
+    return None
 
 
 class Inputs:
     """The documents of files or of tables' rows, read one at a time."""
 
     def __init__(self, files: Sequence[Path], table: Table | None, encoding: str | None) -> None:
-        self._files, self._table, self._encoding = files, table, encoding
-        self._warn = cache(note)
+        self._files = files
+        self._table = table
+        self._encoding = encoding
+        self._warn_once = cache(note)
         # A first pass over tables finds a fault in the last row before anything is paid for.
         self.count = sum(1 for _ in self) if table else len(files)
         if not self.count:
@@ -112,7 +134,10 @@ class Inputs:
 
     def __iter__(self) -> Iterator[Item]:
         for file in self._files:
-            yield from self._rows(file, self._table) if self._table else [self._document(file)]
+            if self._table:
+                yield from self._rows(file, self._table)
+            else:
+                yield self._document(file)
 
     def _document(self, file: Path) -> Item:
         try:
@@ -121,8 +146,10 @@ class Inputs:
             return str(file), error
 
     def _rows(self, file: Path, table: Table) -> Iterator[Item]:
-        for number, (line, id, text) in enumerate(table.read(file, self._warn), 1):
+        for number, (line, id, text) in enumerate(table.read(file, self._warn_once), 1):
             if id is None:
-                id = f"{file}:{number}" if self._files[1:] else number
-            empty = InputError(f"{file}:{line}: {table.column!r} is empty. Fill it in, or remove the row.")
-            yield id, Document(text) if text.strip() else empty
+                id = f"{file}:{number}" if len(self._files) > 1 else number
+            if text.strip():
+                yield id, Document(text)
+            else:
+                yield id, InputError(f"{file}:{line}: {table.column!r} is empty. Fill it in, or remove the row.")

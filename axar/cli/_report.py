@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 
+from axar.batch._rows import flatten
 from axar.cli._results import STATUSES, Result
 from axar.cli._terminal import as_json, safe
 from axar.results import Span
@@ -28,37 +29,57 @@ class Piece(NamedTuple):
     folded: bool = False
 
 
+class Card(NamedTuple):
+    """One result on the page: its fields, and its text in pieces that refer to them by position."""
+
+    result: Result
+    fields: list[tuple[str, str | None]]
+    pieces: Iterator[Piece]
+
+
 def render(results: Callable[[], Iterator[Result]], counts: Counter[str], title: str, summary: str) -> Iterator[str]:
     """The page, a little at a time. `results` is read once for each status, so that none is held in memory."""
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_visible)
-    environment.filters["digest"] = lambda text: b64encode(hashlib.sha256(text.encode()).digest()).decode()
+    environment.filters["digest"] = _digest
     template = environment.from_string(files("axar.cli").joinpath("report.html.j2").read_text("utf-8"))
-    ordered = (row for status in STATUSES if counts[status] for row in results() if row.status == status)
-    cards = ((row, *_review(row)) for row in ordered)
-    return template.generate(cards=cards, counts=counts, statuses=STATUSES, title=title, summary=summary)
+
+    def cards() -> Iterator[Card]:
+        for status in STATUSES:
+            if counts[status]:
+                yield from (_card(result) for result in results() if result.status == status)
+
+    return template.generate(cards=cards(), counts=counts, statuses=STATUSES, title=title, summary=summary)
 
 
-def _review(row: Result) -> tuple[list[tuple[str, str | None]], Iterator[Piece]]:
-    """A row's fields, and its text in pieces that refer to them by position."""
-    found = [] if row.error else list(fields(row.output))
-    return found, pieces(row.text, {at: span for at, (path, _) in enumerate(found) if (span := row.sources.get(path))})
+def _card(result: Result) -> Card:
+    fields = [] if result.error else list(_fields(result.output))
+    spans = {}
+    for number, (path, _) in enumerate(fields):
+        if span := result.sources.get(path):
+            spans[number] = span
+    return Card(result, fields, pieces(result.text, spans))
+
+
+def _digest(text: str) -> str:
+    """The hash by which the page's content security policy allows its own script and style."""
+    return b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 def _visible(value: Any) -> Any:
+    # Jinja's own markup is a subclass of `str`, and must stay as it is.
     return safe(value) if type(value) is str else value
 
 
-def fields(data: Any, path: str = "") -> Iterator[tuple[str, str | None]]:
-    """The leaves of an output, under the paths that `sources` uses."""
-    if data and isinstance(data, (dict, list)):
-        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
-            yield from fields(value, f"{path}.{key}" if path else str(key))
-    else:
-        yield path or "value", data if data is None or isinstance(data, str) else as_json(data)
+def _fields(output: Any) -> Iterator[tuple[str, str | None]]:
+    """The leaves of an output as text, under the paths that `sources` uses."""
+    for path, value in flatten(output, into=(dict, list)):
+        shown = value if value is None or isinstance(value, str) else as_json(value)
+        yield path or "value", shown
 
 
 def pieces(text: str, spans: Mapping[int, Span]) -> Iterator[Piece]:
     """`text`, cut wherever a span starts or ends, since HTML elements cannot overlap."""
+    # At each offset, the spans that start or end there.
     edges: dict[int, set[int]] = {0: set(), len(text): set()}
     for number, span in spans.items():
         for offset in (span.start, span.end):

@@ -12,18 +12,24 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from axar._extras import require
-from axar.documents._formats import MAX_UNPACKED_BYTES, check_size, check_unpacked, decode
+from axar.documents._encoding import decode
+from axar.documents._limits import MAX_UNPACKED_BYTES, check_size, check_zip
 from axar.errors import AxarError, InputError
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 MAX_BYTES = MAX_UNPACKED_BYTES
 HEADER_ROWS = 100
 
-Row = tuple[int, Sequence[Any]]  # A line or row number, and its cells.
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
+_NO_DELIMITER = "\x1f"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: Sequence[Any]
 
 
 @dataclass(frozen=True)
@@ -37,45 +43,65 @@ class Table:
 
     def read(self, file: Path, warn: Callable[[str], None]) -> Iterator[tuple[int, Any, str]]:
         """The line, id and text of each row that is not blank. The id is `None` if the table has none."""
+        rows = self._rows(file, warn)
+        header = next(rows).cells
+        text_at = _position(file, header, self.column)
+        id_at = None
+        if self.id_column or _matches(header, "id"):
+            id_at = _position(file, header, self.id_column or "id")
+        for line, cells in rows:
+            # Tables that were joined end to end repeat their header.
+            if not _filled(cells) or cells == header:
+                continue
+            padded = [*cells, *[""] * len(header)]
+            id = None if id_at is None else padded[id_at]
+            text = re.sub(r"\r\n?", "\n", str(padded[text_at]))
+            yield line, id, text
+
+    def _rows(self, file: Path, warn: Callable[[str], None]) -> Iterator[Row]:
+        """The header, and then the rows under it."""
         check_size(file, file.stat().st_size, MAX_BYTES)
         suffix = file.suffix.lower()
         if suffix in (".xls", ".ods", ".numbers", ".parquet", ".pdf", ".docx"):
             raise InputError(f"{file}: --column cannot read the {suffix} format. Save it as .xlsx or .csv.")
         if suffix in (".xlsx", ".xlsm"):
-            rows = self._workbook(file)
-        else:
-            text = decode(file.read_bytes(), str(file), self.encoding, warn)
-            rows = _json_lines(file, text) if suffix in (".jsonl", ".ndjson", ".json") else self._delimited(file, text)
-        _, header = next(rows)
-        text_at, id_at = _position(file, header, self.column), None
-        if self.id_column or _matches(header, "id"):
-            id_at = _position(file, header, self.id_column or "id")
-        for line, cells in rows:
-            if _filled(cells) and cells != header:
-                padded = [*cells, *[""] * len(header)]
-                yield line, None if id_at is None else padded[id_at], re.sub(r"\r\n?", "\n", str(padded[text_at]))
+            return self._workbook(file)
+        text = decode(file.read_bytes(), str(file), self.encoding, warn)
+        if suffix in (".jsonl", ".ndjson", ".json"):
+            return _json_lines(file, text)
+        return self._delimited(file, text)
 
     def _header(self, file: Path, rows: Sequence[Row]) -> Row:
         """The first row with the column's name. A row with nothing else may be a title, so it is the last resort."""
-        named = [row for row in rows if _matches(row[1], self.column)]
-        if not named:
-            widest = max((cells for _, cells in rows), key=lambda cells: len(_filled(cells)), default=())
+
+        def preference(row: Row) -> tuple[bool, int, int]:
+            may_be_a_title = len(_filled(row.cells)) < 2
+            return may_be_a_title, row.line, -len(row.cells)
+
+        candidates = [row for row in rows if _matches(row.cells, self.column)]
+        if not candidates:
+            widest = max((row.cells for row in rows), key=lambda cells: len(_filled(cells)), default=())
             raise _no_column(file, widest, self.column)
-        return min(named, key=lambda row: (len(_filled(row[1])) < 2, row[0], -len(row[1])))
+        return min(candidates, key=preference)
 
     def _delimited(self, file: Path, text: str) -> Iterator[Row]:
         def lines(start: int = 0) -> Iterator[str]:
             return (found[0] for found in islice(_LINE.finditer(text), start, None))
 
         csv.field_size_limit(MAX_BYTES)
+        # The first lines are split by each delimiter in turn. The one that gives the best header is the table's.
         tried = []
         for delimiter in ",;\t|":
             reader = csv.reader(islice(lines(), HEADER_ROWS), delimiter=delimiter, skipinitialspace=True)
-            tried += [(delimiter, (reader.line_num, cells)) for cells in reader]
-        start, header = chosen = self._header(file, [row for _, row in tried])
+            tried += [(delimiter, Row(reader.line_num, cells)) for cells in reader]
+        chosen = self._header(file, [row for _, row in tried])
         yield chosen
-        # A table of one column is saved with the commas or semicolons of its text unquoted.
-        delimiter = next(mark for mark, row in tried if row is chosen) if len(header) > 1 else "\x1f"
+
+        start, header = chosen
+        delimiter = next(mark for mark, row in tried if row is chosen)
+        if len(header) == 1:
+            # A table of one column is saved with the commas or semicolons of its text unquoted.
+            delimiter = _NO_DELIMITER
         spaced = f"{delimiter} " in next(lines(start - 1))
         reader = csv.reader(lines(start), delimiter=delimiter, skipinitialspace=spaced, strict=True)
         line = start + 1
@@ -83,7 +109,7 @@ class Table:
             for cells in reader:
                 if _filled(cells[len(header) :]):
                     raise csv.Error(f"{len(cells)} cells under a header of {len(header)}")
-                yield line, cells
+                yield Row(line, cells)
                 line = start + reader.line_num + 1
         except csv.Error as error:
             raise InputError(
@@ -95,11 +121,11 @@ class Table:
         openpyxl = require("openpyxl", package="openpyxl", extra="xlsx")
         warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles and the like.
         try:
-            check_unpacked(file, file)
+            check_zip(file, file)
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
                 sheet = self._sheet(file, book.worksheets)
-                start, _ = self._header(file, list(islice(_cells(sheet), HEADER_ROWS)))
-                yield from islice(_cells(sheet), start - 1, None)
+                header = self._header(file, list(islice(_cells(sheet), HEADER_ROWS)))
+                yield from islice(_cells(sheet), header.line - 1, None)
         except AxarError:
             raise
         except Exception as error:  # Parsers raise all kinds of errors on a damaged file.
@@ -109,13 +135,17 @@ class Table:
         if self.sheet:
             found = [sheet for sheet in sheets if sheet.title == self.sheet]
         else:
-            shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-            heads = ((sheet, islice(_cells(sheet), HEADER_ROWS)) for sheet in shown)
-            found = [sheet for sheet, rows in heads if any(_matches(row, self.column) for _, row in rows)] or shown[:1]
+            visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+            # If none has the column, reading the first gives an error that lists the columns it does have.
+            found = [sheet for sheet in visible if self._has_column(sheet)] or visible[:1]
         if len(found) != 1:
             problem = f"several sheets have a column {self.column!r}" if found else f"has no sheet {self.sheet!r}"
-            raise InputError(f"{file}: {problem}. Give --sheet one of: {_listed(s.title for s in found or sheets)}.")
+            titles = _listed(sheet.title for sheet in found or sheets)
+            raise InputError(f"{file}: {problem}. Give --sheet one of: {titles}.")
         return found[0]
+
+    def _has_column(self, sheet: Any) -> bool:
+        return any(_matches(row.cells, self.column) for row in islice(_cells(sheet), HEADER_ROWS))
 
 
 def _cells(sheet: Any) -> Iterator[Row]:
@@ -123,36 +153,51 @@ def _cells(sheet: Any) -> Iterator[Row]:
 
     def shown(cell: Any) -> str:
         value = cell.value
-        if isinstance(value, (int, float)) and not isinstance(value, bool) and value == int(value):
-            # An id such as 007 is often the number 7 with the format 000.
-            return str(int(value)).zfill(0 if cell.number_format.strip("0") else len(cell.number_format))
-        return "" if value is None else str(unescape(value) if isinstance(value, str) else value)
+        if value is None:
+            return ""
+        if isinstance(value, str):
+            return str(unescape(value))
+        is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
+        if not is_number or value != int(value):
+            return str(value)
+        # An id such as 007 is often the number 7 with the format 000.
+        is_all_zeros = not cell.number_format.strip("0")
+        return str(int(value)).zfill(len(cell.number_format) if is_all_zeros else 0)
 
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield number, [shown(cell) for cell in cells]
+        yield Row(number, [shown(cell) for cell in cells])
 
 
 def _json_lines(file: Path, text: str) -> Iterator[Row]:
-    def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        for line, found in enumerate(_LINE.finditer(text), 1):
-            if source := found[0].strip().lstrip("\ufeff"):
-                try:
-                    record = json.loads(source, strict=False)
-                    if not isinstance(record, dict):
-                        raise ValueError(f"it is a {type(record).__name__}")
-                except (ValueError, RecursionError) as error:
-                    problem = getattr(error, "msg", error)
-                    raise InputError(f"{file}:{line}: is no JSON object ({problem}). Put one on each line.") from None
-                yield line, record
+    first_records = islice(_json_records(file, text), HEADER_ROWS)
+    header = list(dict.fromkeys(key for _, record in first_records for key in record))
+    yield Row(0, header)
+    for line, record in _json_records(file, text):
+        yield Row(line, [_json_cell(record.get(key)) for key in header])
 
-    def cell(value: Any) -> str | int:
-        return value if type(value) in (str, int) else "" if value is None else json.dumps(value, ensure_ascii=False)
 
-    header = list({key: None for _, record in islice(records(), HEADER_ROWS) for key in record})
-    yield 0, header
-    for line, record in records():
-        yield line, [cell(record.get(key)) for key in header]
+def _json_records(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for line, found in enumerate(_LINE.finditer(text), 1):
+        source = found[0].strip().lstrip("\ufeff")
+        if not source:
+            continue
+        try:
+            record = json.loads(source, strict=False)
+            if not isinstance(record, dict):
+                raise ValueError(f"it is a {type(record).__name__}")
+        except (ValueError, RecursionError) as error:
+            problem = getattr(error, "msg", error)
+            raise InputError(f"{file}:{line}: is not a JSON object ({problem}). Put one on each line.") from None
+        yield line, record
+
+
+def _json_cell(value: Any) -> Any:
+    if value is None:
+        return ""
+    if type(value) in (str, int):
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _filled(cells: Sequence[Any]) -> list[Any]:

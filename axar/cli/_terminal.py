@@ -25,12 +25,15 @@ _LIBRARIES = (str(Path(__file__).parents[1]) + os.sep, sysconfig.get_path("stdli
 
 
 def safe(text: str) -> str:
-    """`text` with such characters spelt out. The spelling is JSON's, so JSON keeps its meaning."""
+    """`text` with what could mislead a terminal spelt out. The spelling is JSON's, so JSON keeps its meaning."""
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
-def json_data(value: Any) -> Any:
-    """A value as JSON data. Keys are field names, as in `sources`; a `Decimal` is a string, which keeps its digits."""
+def plain_data(value: Any) -> Any:
+    """A value as JSON data for people and other programs. `axar._json` makes the form that goes into stored keys.
+
+    Keys are field names, as in `sources`. A `Decimal` is a string, which keeps its digits, and so is an infinity.
+    """
     return to_jsonable_python(value, by_alias=False, inf_nan_mode="strings", fallback=str)
 
 
@@ -40,7 +43,8 @@ def as_json(data: Any, indent: int | None = None) -> str:
 
 def note(message: str, **style: Any) -> None:
     """One line on stderr."""
-    click.secho(safe(re.sub(r"\n\s*", " ", message.strip())), err=True, **style)
+    line = re.sub(r"\n\s*", " ", message.strip())
+    click.secho(safe(line), err=True, **style)
 
 
 class _Pipe(io.FileIO):
@@ -65,7 +69,8 @@ def data_stream() -> Iterator[TextIO]:
     real = os.dup(1)
     os.dup2(2, 1)
     try:
-        with io.TextIOWrapper(io.BufferedWriter(_Pipe(real, "w", closefd=False)), encoding, "backslashreplace") as data:
+        pipe = io.BufferedWriter(_Pipe(real, "w", closefd=False))
+        with io.TextIOWrapper(pipe, encoding, "backslashreplace") as data:
             yield data
     finally:
         stdout.flush()
@@ -74,7 +79,7 @@ def data_stream() -> Iterator[TextIO]:
 
 
 def is_users(file: str) -> bool:
-    """Whether a source file is the user's own, and no library's."""
+    """Whether a source file is the user's own, rather than a library's."""
     return not file.startswith(_LIBRARIES) and not re.search(r"[/\\](site|dist)-packages[/\\]", file)
 
 
@@ -89,5 +94,7 @@ def describe(error: BaseException) -> str:
         message = f"{error.filename}: {error.strerror}."
     elif not isinstance(error, AxarError):
         message = f"{type(error).__name__}: {message}"
-    own = [f"{file}:{line}: " for file, line in places if is_users(file)]
-    return own[-1].removeprefix(os.getcwd() + os.sep) + message if own else message
+    for file, line in reversed(places):
+        if is_users(file):
+            return f"{file.removeprefix(os.getcwd() + os.sep)}:{line}: {message}"
+    return message

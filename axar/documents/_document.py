@@ -11,7 +11,6 @@ from typing import Any
 
 from pydantic_core import core_schema
 
-from axar.documents._formats import read
 from axar.errors import InputError
 from axar.results import Span
 
@@ -21,6 +20,11 @@ _PAGE_BREAK = "\n\n"
 @dataclass(frozen=True)
 class Document:
     """Text with a name and, perhaps, pages. Slice it as you would its text.
+
+    ```python
+    document = Document.load("invoice.pdf")
+    print(document.name, len(document.pages), document[:80])
+    ```
 
     Attributes:
         text: What the model reads, and what a `Span` points into.
@@ -49,12 +53,15 @@ class Document:
         Raises:
             InputError: The file is missing, empty, encrypted, broken, image-only or too large.
         """
+        from axar.documents._formats import read
+
         file = Path(path)
         warnings: list[str] = []
         content = read(file, encoding, warnings.append)
         if isinstance(content, str):
             return cls(content, file.name, (), tuple(warnings))
-        starts = accumulate((len(page) + len(_PAGE_BREAK) for page in content[:-1]), initial=0)
+        lengths = [len(page) + len(_PAGE_BREAK) for page in content]
+        starts = accumulate(lengths[:-1], initial=0)
         return cls(_PAGE_BREAK.join(content), file.name, tuple(starts), tuple(warnings))
 
     @property
@@ -65,7 +72,8 @@ class Document:
 
     def span(self, start: int, end: int) -> Span:
         """The text between two offsets, with the page on which it starts."""
-        return Span(start, end, self.text[start:end], bisect_right(self.page_starts, start) or None)
+        page = bisect_right(self.page_starts, start) or None
+        return Span(start, end, self.text[start:end], page)
 
     def __getitem__(self, index: int | slice) -> str:
         return self.text[index]
@@ -81,8 +89,11 @@ class Document:
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
+        def keep_or_read(value: Any, read_string: Any) -> Any:
+            return value if isinstance(value, cls) else read_string(value)
+
         # A string is the text itself: input from a user or a model must never become a path.
-        text = core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
-        either = core_schema.no_info_wrap_validator_function(lambda v, read: v if isinstance(v, cls) else read(v), text)
+        from_string = core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
+        from_python = core_schema.no_info_wrap_validator_function(keep_or_read, from_string)
         as_text = core_schema.plain_serializer_function_ser_schema(str, return_schema=core_schema.str_schema())
-        return core_schema.json_or_python_schema(text, either, serialization=as_text)
+        return core_schema.json_or_python_schema(from_string, from_python, serialization=as_text)

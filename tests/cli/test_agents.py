@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from axar import using
-from axar.cli import _agents
+from axar.cli import _chat, _run
 from axar.errors import InputError
 from tests.support.server import Raw, call, cut, error, stall
 
@@ -74,7 +74,7 @@ class Terminal(io.StringIO):
 
 def in_terminal(server, target, text):
     with using(model="direct:m", **server.settings):
-        _agents.run(target, text, out := Terminal())
+        _run.run(target, text, out := Terminal())
     return out.getvalue()
 
 
@@ -134,7 +134,7 @@ def test_targets(axar, server, write, target):
         ("gone.py:A", "", "gone.py: No such file"),
         ("gone.deeper:A", "", "no such module"),
         ("src/app.py:Shoop", "", "has no Shoop. It defines: Order, Shop"),
-        ("src/app.py:Order", "", "is no agent"),
+        ("src/app.py:Order", "", "is not an Agent"),
         ("src/app.py:Needy", "", "agent = Needy(...)"),
         ("bad.py:A", "\nclass A(", "Error: bad.py:2: SyntaxError"),
         ("bad.py:A", "import json\n\njson.loads('')", "Error: bad.py:3: JSONDecodeError"),
@@ -218,8 +218,8 @@ def test_chat_in_a_terminal_streams_the_answer_after_an_approval(server, monkeyp
     monkeypatch.setattr(sys, "stdin", Terminal("Refund it\ny\n"))
     out = Terminal()
     with using(model="direct:m", **server.settings):
-        assert _agents.chat("src/app.py:Shop", None, None, out) == 0
+        assert _chat.chat("src/app.py:Shop", None, None, out) == 0
     assert (out.getvalue(), capsys.readouterr().out) == ("Done.\n", "> [y/n] > ")
     assert server.requests[1].streams
     with pytest.raises(InputError, match="has no input"):
-        _agents.run("src/app.py:Shop", None, out)
+        _run.run("src/app.py:Shop", None, out)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from axar.cli import _target
-from axar.cli._results import replace
+from axar.cli._results import write_output
 from axar.errors import InputError
 from tests.support.server import error
 
@@ -128,7 +128,7 @@ def test_starting_afresh_deletes_only_a_checkpoint(extract, docs):
         (["docs", "-o", "a.csv", "--report", "./a.csv"], "would overwrite"),
         (["docs", "-o", "a.xlsx"], ".jsonl or .csv"),
         (["docs", "-o", "no/a.csv"], "folder does not exist"),
-        (["docs", "--report", "pipe"], "no file that can be written"),
+        (["docs", "--report", "pipe"], "not a file that can be written"),
         (["docs", "--id-column", "n"], "Give --column"),
         (["docs", "--concurrency", "0"], "--concurrency"),
         (["docs", "--column", "text"], "nothing to read"),
@@ -184,7 +184,7 @@ def test_csv_stays_text_in_a_spreadsheet(axar, server, write):
 
 
 @pytest.mark.parametrize(
-    ("content", "said"), [("{", "s.json:1: is no JSON"), ('{"total": "number"}', "no JSON Schema")]
+    ("content", "said"), [("{", "s.json:1: is not JSON"), ('{"total": "number"}', "not a JSON Schema")]
 )
 def test_a_bad_schema_file(axar, write, refused, content, said):
     refused(axar("extract", write("s.json", content), write("a.txt", "x")), said)
@@ -229,9 +229,9 @@ def test_a_failed_write_leaves_the_old_file_and_a_good_one_keeps_its_link_and_mo
     os.symlink(write("real.csv", "old"), "link.csv")
     os.chmod("real.csv", 0o600)
     with pytest.raises(InputError, match="No space left"):
-        replace(Path("link.csv"), fills_the_disk())
+        write_output(Path("link.csv"), fills_the_disk())
     assert (Path("real.csv").read_text(), len(list(folder.iterdir()))) == ("old", 2)
-    replace(Path("link.csv"), ["new"])
+    write_output(Path("link.csv"), ["new"])
     assert (Path("real.csv").read_text(), os.stat("real.csv").st_mode & 0o777) == ("new", 0o600)
 
 

@@ -85,7 +85,7 @@ def test_a_workbook(folder):
         ("t.csv", "id,text,text\n1,a,b\n", "2 columns are called 'text'"),
         ("t.csv", "Title\nid;body\n1;a\n", "no column 'text'. Name one of: 'id', 'body'"),
         ("t.csv", "", "is empty"),
-        ("t.jsonl", '{"text": "a"}\n{"text": ', "t.jsonl:2: is no JSON object"),
+        ("t.jsonl", '{"text": "a"}\n{"text": ', "t.jsonl:2: is not a JSON object"),
         ("t.jsonl", '[{"text": "a"}]', "t.jsonl:1: .*it is a list"),
         ("t.jsonl", '{"body": "a"}', "Name one of: 'body'"),
         ("t.xlsx", "id,text", "is broken or has a password"),

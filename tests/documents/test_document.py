@@ -8,7 +8,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from axar.documents import _formats as formats
+from axar.documents import _limits
 from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError
 from axar.results import Span
@@ -142,7 +142,7 @@ def test_an_unusable_file_is_named_with_the_cause(load, name, data, cause):
     [("MAX_BYTES", "a.pdf"), ("MAX_PAGES", "a.pdf"), ("MAX_UNPACKED_BYTES", "a.pdf"), ("MAX_UNPACKED_BYTES", "a.docx")],
 )
 def test_an_oversized_file_is_refused(load, monkeypatch, limit, name):
-    monkeypatch.setattr(formats, limit, 1)
+    monkeypatch.setattr(_limits, limit, 1)
     with pytest.raises(InputError, match=f"{name}: is too large"):
         load(name, pdf("One", "Two") if name == "a.pdf" else word())
 
