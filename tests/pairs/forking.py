@@ -253,6 +253,32 @@ def checkpoint_killed():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def checkpoint_killed_with_its_log():
+    """The same when the log cannot be moved into the file before a fork, as on a full disk."""
+    from axar._stored.sqlite import ExclusiveDatabase
+
+    ExclusiveDatabase.before_fork = lambda self: None
+    checkpoint_killed()
+
+
+def held_lock():
+    """A lock that was held at the fork is free in the child, and tells its first holder there."""
+    from axar._threads import ForkSafeLock
+
+    held, free = ForkSafeLock(), ForkSafeLock()
+
+    def enter(lock):
+        with lock as interrupted:
+            return interrupted
+
+    def child():
+        assert [enter(held), enter(held), enter(free)] == [True, False, False]
+
+    with held:
+        join(fork(child))
+    assert not enter(held)
+
+
 def pool_in_a_tool():
     """A tool hands agent runs to a pool of forked processes."""
     import multiprocessing

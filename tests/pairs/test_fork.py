@@ -51,8 +51,13 @@ def test_a_child_neither_takes_nor_keeps_a_running_jobs_lock(scenario):
     assert scenario("checkpoint_lock") == 0
 
 
-def test_children_that_exit_lose_none_of_a_running_jobs_rows(scenario, tmp_path):
-    assert scenario("checkpoint_killed") == -signal.SIGKILL
+def test_a_lock_that_is_held_at_a_fork_is_free_in_the_child(scenario):
+    assert scenario("held_lock") == 0
+
+
+@pytest.mark.parametrize("name", ["checkpoint_killed", "checkpoint_killed_with_its_log"])
+def test_children_that_exit_lose_none_of_a_running_jobs_rows(scenario, tmp_path, name):
+    assert scenario(name) == -signal.SIGKILL
     texts = [f"row {number}" for number in range(100)]
     with using(model=Echo()):
         batch = run_batch(Plain(), texts, checkpoint=tmp_path / "job.db", progress=False)
