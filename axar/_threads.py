@@ -51,6 +51,7 @@ class ForkSafeLock:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        self._holder: int | None = None
         self._forks = _forks
         self._interrupted = False
 
@@ -61,18 +62,23 @@ class ForkSafeLock:
         if self._forks != _forks:
             self._renew()
         self._lock.acquire()
+        self._holder = threading.get_ident()
         interrupted = self._interrupted
         self._interrupted = False
         return interrupted
 
     def __exit__(self, *exc_info: object) -> None:
-        self._lock.release()
+        # A thread that forked while holding it may come here in the child after the lock has been renewed.
+        if self._holder == threading.get_ident():
+            self._holder = None
+            self._lock.release()
 
     def _renew(self) -> None:
         with bookkeeping_lock:
             if self._forks != _forks:
                 self._interrupted |= self._lock.locked()
                 self._lock = threading.Lock()
+                self._holder = None
                 self._forks = _forks
 
 
