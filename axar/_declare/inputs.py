@@ -11,8 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from axar._attachment import Attachment, Collected
-from axar._output.pydantic_schemas import input_schema
+from axar._output.pydantic_schemas import Traits, eager_adapter, input_schema
 from axar._output.validators import adapter_for, explain
+from axar._output.values import with_iterators_read
 from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError
 from axar.messages import Message, Text
@@ -29,30 +30,29 @@ class InputType:
     """
 
     def __init__(self, name: str, declared: Any) -> None:
-        self._name, self._is_text, self.guide = name, declared is str, ""
-        if self._is_text:
-            self._adapter: TypeAdapter[Any] | None = None
+        self._name = name
+        self._adapter: TypeAdapter[Any] | None = None
+        self.guide = ""
+        if declared is str:
             return
         try:
             self._adapter = adapter_for(declared)
             fields = described(input_schema(self._adapter))
         except Exception as error:
             raise DefinitionError(f"{name}: pydantic cannot validate its input type {declared!r}. {error}") from None
-        self.guide = fields and f"The input has these fields:\n{fields}"
+        self._is_lazy = Traits.of(self._adapter).is_lazy
+        self._writer = eager_adapter(self._adapter) if self._is_lazy else self._adapter
+        if fields:
+            self.guide = f"The input has these fields:\n{fields}"
 
     def read(self, value: Any, attachments: Attachments) -> tuple[Any, Message, Document | None]:
-        """The validated input, its message, and the document that cited values are looked for in."""
+        """The validated input, its message, and the document that cited values are looked for in.
+
+        Raises:
+            InputError: If the input or an attachment is invalid, or if there is nothing to send.
+        """
+        value = self._validated(value)
         files = Collected()
-        if self._adapter:
-            try:
-                value = self._adapter.validate_python(value)
-            except ValidationError as error:
-                raise InputError(f"{self._name}: the input is invalid. {explain(error)}") from None
-        elif not isinstance(value, (str, Document)):
-            raise InputError(
-                f"{self._name}: takes text, and got {type(value).__name__}. "
-                "Pass a str or a Document (for a file, Document.load(path)), or declare Agent[In, Out]."
-            )
         source = None
         if isinstance(value, (str, Document)) and not isinstance(value, Enum):
             source = value if isinstance(value, Document) else Document(value)
@@ -62,17 +62,33 @@ class InputType:
         files += self._attachments(attachments)
         if not text.strip() and not files:
             raise InputError(f"{self._name}: the input is empty, which providers refuse. Give text or an attachment.")
-        return value, Message("user", (Text(text), *files) if text else tuple(files)), source
+        parts = (Text(text), *files) if text else tuple(files)
+        return value, Message("user", parts), source
+
+    def _validated(self, value: Any) -> Any:
+        if self._adapter is None:
+            if isinstance(value, (str, Document)):
+                return value
+            raise InputError(
+                f"{self._name}: takes text, and got {type(value).__name__}. "
+                "Pass a str or a Document (for a file, Document.load(path)), or declare Agent[In, Out]."
+            )
+        try:
+            value = self._adapter.validate_python(value)
+            # Writing the message would use an iterator up, and prompts and tools would then find it empty.
+            return with_iterators_read(value) if self._is_lazy else value
+        except ValidationError as error:
+            raise InputError(f"{self._name}: the input is invalid. {explain(error)}") from None
 
     def _dump(self, value: Any, files: Collected) -> str:
-        assert self._adapter
         try:
-            return self._adapter.dump_json(value, by_alias=True, context=files, warnings=False).decode()
+            return self._writer.dump_json(value, by_alias=True, context=files, warnings=False).decode()
         except PydanticSerializationError as error:
             raise InputError(f"{self._name}: the input cannot be written as JSON. {error}") from None
 
     def _attachments(self, given: Attachments) -> list[Attachment]:
-        items: list[Any] = [given] if isinstance(given, (str, bytes, Attachment, os.PathLike)) else list(given)
+        is_single = isinstance(given, (str, bytes, Attachment, os.PathLike))
+        items: list[Any] = [given] if is_single else list(given)
         if not all(isinstance(item, (Attachment, os.PathLike)) for item in items):
             raise InputError(
                 f"{self._name}: an attachment must be an Attachment or a Path; a string is never opened. "

@@ -20,6 +20,7 @@ WORD = re.compile(r"[\w$+.-]+")
 COMMENT = re.compile(r"(?://|#(?!\d))[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 STRING_BODY = {quote: re.compile(rf"(?:[^{quote}\\]++|\\.)*+", re.DOTALL) for quote in "\"'"}
 _THINK = "(?i:think|thinking|thought|reasoning|scratchpad)"
+THINK_START = re.compile(rf"<{_THINK}>|\[THINK\]")
 THINK_END = re.compile(rf"</{_THINK}>|\[/THINK\]")
 LANDMARK = re.compile(rf"</?{_THINK}>|\[/?THINK\]|[{{\[]")
 

@@ -1,64 +1,41 @@
-"""Partial values of a reply that is still arriving."""
+"""Reading a reply into partial values while it arrives."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from axar._output import lenient
-from axar._output.guide import Guide
+from axar._output.expected import Expected
+from axar._output.partial_values import Partial, PartialDict
 from axar._output.schema import WRAPPER
 from axar._output.shape import Shape
 
+__all__ = ["Partial", "Partials"]
+
 _TOKEN = re.compile(
-    rf"[\s,:]*+(?:([{{\[])|([}}\]])|([\"'])|({lenient.WORD.pattern})|({lenient.COMMENT.pattern}|/\Z)|(.)|\Z)", re.S
+    r"[\s,:]*+(?:(?P<open>[{\[])|(?P<close>[}\]])|(?P<quote>[\"'])"
+    rf"|(?P<word>{lenient.WORD.pattern})|(?P<comment>{lenient.COMMENT.pattern}|/\Z)|(?P<other>.)|\Z)",
+    re.DOTALL,
 )
 # A string's text up to its end, or up to an escape or a surrogate pair that may be unfinished.
 _ESCAPE = r"\\(?:[^uxU]|u[dD][89abAB]..\\u....|u(?![dD][89abAB])....|x..|U.{8})"
-_TEXT = {quote: re.compile(rf"(?:[^{quote}\\]++|{_ESCAPE})*+", re.S) for quote in "\"'"}
+_TEXT = {quote: re.compile(rf"(?:[^{quote}\\]++|{_ESCAPE})*+", re.DOTALL) for quote in "\"'"}
+# From one of these on, a reply may be more than plain text.
+_MARKUP = re.compile(r"[{\[<`~]")
+
 _LONGEST_TOKEN = 1000
-# A snapshot copies the open containers. It waits until the text since the last one has paid for that.
-_FREE_COPIES, _COPIES_A_CHARACTER, _CHARACTERS_A_COPY = 256, 16, 64
+_LONGEST_ESCAPE = len(r"\ud83d\ude00")
+_LONGEST_UNFINISHED_TAG = len("</scratchpad")
 
-
-class Partial:
-    """An object that is still arriving. A declared field that has not arrived reads as `None`.
-
-    It has no methods, since a field may be called `items` or `keys`. As with a pydantic model, `dict(partial)` works.
-    """
-
-    __slots__ = ("_aliases", "_data", "_fields")
-
-    def __init__(self, data: dict[str, Any], fields: set[str], aliases: Mapping[str, str]) -> None:
-        self._data, self._fields, self._aliases = data, fields, aliases
-
-    def __getitem__(self, name: str) -> Any:
-        key = name if name in self._data else self._aliases.get(name, name)
-        return self._data.get(key) if key in self._fields else self._data[key]
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(f"The output has no field {name!r}.") from None
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._data or self._aliases.get(name) in self._data
-
-    def __iter__(self) -> Iterator[tuple[str, Any]]:
-        return iter(self._data.items())
-
-    def __eq__(self, other: object) -> bool:
-        return self._data == (other._data if isinstance(other, Partial) else other)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Partial, (self._data, self._fields, self._aliases)
-
-    def __repr__(self) -> str:
-        return f"Partial({', '.join(f'{key}={value!r}' for key, value in self)})"
+# A snapshot copies the open containers. To keep the total cost linear, each character of the reply earns some copied
+# entries, and a large snapshot waits until enough have been earned.
+_FREE_ENTRIES = 256
+_ENTRIES_EARNED_PER_CHARACTER = 16
+_CHARACTERS_PER_ENTRY = 64
 
 
 @dataclass(slots=True)
@@ -66,12 +43,12 @@ class _Open:
     """A container that has not closed. `key` waits for its value."""
 
     data: Any
-    guide: Guide
+    expected: Expected
     key: str | None = None
 
-    def shown(self, data: Any) -> Any:
-        fields = self.guide.fields
-        return Partial(data, fields, self.guide.aliases) if fields and type(data) is dict else data
+    @property
+    def wants_key(self) -> bool:
+        return self.key is None and type(self.data) is dict
 
 
 class Partials:
@@ -79,75 +56,114 @@ class Partials:
 
     def __init__(self, shape: Shape) -> None:
         self._shape = shape
-        self._rest = ""
+        self._unread = ""
         self._thinking = False
-        self._credit = 0
+        self._earned = 0
+        self._plain = _PlainText(shape) if shape.takes_plain_text else None
         self._restart()
 
     def _restart(self) -> None:
         self._stack: list[_Open] = []
         self._root: Any = None
+        # The string that is open: its quote, its text so far, and whether it is shown before it ends.
         self._quote = ""
         self._pieces: list[str] = []
         self._length = 0
-        self._grows = self._changed = self._shown = self._ended = False
+        self._grows = False
+        self._changed = False
+        self._shown = False
+        self._ended = False
 
     def feed(self, text: str) -> Any:
         """Take more of the reply. Give a snapshot that never changes afterwards, or `None` if there is no new one."""
-        self._credit += _COPIES_A_CHARACTER * len(text)
-        text, self._rest, at = self._rest + text, "", 0
-        while at < len(text):
-            try:
-                at = (self._string if self._quote else self._token if self._stack else self._seek)(text, at)
-            except ValueError:
-                self._give_up()
-                at += 1
+        self._earned += _ENTRIES_EARNED_PER_CHARACTER * len(text)
+        self._read(self._unread + text)
+        if self._plain and (so_far := self._plain.feed(text)):
+            return so_far
         if not self._changed:
             return None
-        cost = self._length // _CHARACTERS_A_COPY
+        cost = self._length // _CHARACTERS_PER_ENTRY
         for level in self._stack:
             cost += len(level.data)
-        return self.finish() if cost <= _FREE_COPIES + self._credit else None
+        return self._snapshot() if cost <= _FREE_ENTRIES + self._earned else None
 
     def finish(self) -> Any:
         """Give the last snapshot, or `None` if `feed` has already given it."""
-        if not self._changed:
-            return None
-        self._changed, self._credit = False, 0
-        value, has_value = self._root, not self._stack
-        if self._quote and self._grows:
-            value, has_value = "".join(self._pieces), True
-            self._pieces = [value]
+        last = self._snapshot() if self._changed else None
+        if self._plain and not self._shown:
+            return self._plain.finish()
+        return last
+
+    def _read(self, text: str) -> None:
+        self._unread = ""
+        at = 0
+        while at < len(text):
+            try:
+                if self._quote:
+                    at = self._string(text, at)
+                elif self._stack:
+                    at = self._token(text, at)
+                else:
+                    at = self._seek(text, at)
+            except ValueError:
+                self._give_up()
+                at += 1
+
+    def _snapshot(self) -> Any:
+        self._changed = False
+        self._earned = 0
+        value = self._root
+        if self._stack:
+            value = self._open_string()
         for level in reversed(self._stack):
             data = level.data.copy()
-            if has_value and level.key is None:
+            if value is not None and level.key is None:
                 data.append(value)
-            elif has_value:
+            elif value is not None:
                 data[level.key] = value
-            value, has_value = level.shown(data), True
-        value = self._answer(value)
+            if level is self._stack[0]:
+                value = self._as_root(data, level.expected)
+            else:
+                value = None if _is_blank(data) else self._as_declared(data, level.expected)
         self._shown = self._shown or value is not None
         return value
 
-    def _answer(self, root: Any) -> Any:
-        """`root` without its wrapper, or `None` while nothing says that it is the answer."""
-        data = root._data if isinstance(root, Partial) else root
-        if isinstance(data, dict) and len(data) == 1 and self._wraps(key := next(iter(data))):
-            root = data[key]
-            if key == WRAPPER and self._shape.wrapped:
-                return root
-            if not isinstance(root, (Partial, list)):
-                return None
-        if isinstance(root, Partial) and not self._shape.guide.open:
-            return None if root._fields.isdisjoint(root._data) else root
-        kind = "array" if isinstance(root, list) else "object"
-        return root if data and kind in self._shape.guide.kinds else None
+    def _open_string(self) -> str | None:
+        if not (self._quote and self._grows):
+            return None
+        self._pieces = ["".join(self._pieces)]
+        return self._pieces[0]
 
-    def _wraps(self, key: str) -> bool:
-        guide = self._shape.guide
-        return (key == WRAPPER and self._shape.wrapped) or not (
-            guide.open or key in guide.fields or key in guide.aliases
-        )
+    def _as_declared(self, data: Any, expected: Expected) -> Any:
+        """A container in the form that suits its declared type."""
+        if not expected.fields or type(data) is not dict:
+            return data
+        if self._shape.typed and not expected.may_be_dict(data):
+            return Partial(data, expected.fields, expected.aliases)
+        return PartialDict(data, expected.fields, expected.aliases)
+
+    def _as_root(self, data: Any, expected: Expected) -> Any:
+        """The outermost container without its wrapper, or `None` while nothing says that it is the answer."""
+        if isinstance(data, list):
+            return data if data and "array" in expected.kinds else None
+        if len(data) == 1 and self._is_wrapper_key(key := next(iter(data))):
+            inner = data[key]
+            if key == WRAPPER and self._shape.wrapped:
+                return inner
+            if isinstance(inner, list):
+                return inner if "array" in expected.kinds else None
+            if isinstance(inner, (Partial, PartialDict)):
+                return inner if any(field in inner for field in (*expected.fields, *expected.aliases)) else None
+            return None
+        if expected.fields and not expected.open and expected.fields.isdisjoint(data):
+            return None
+        return self._as_declared(data, expected) if data and "object" in expected.kinds else None
+
+    def _is_wrapper_key(self, key: str) -> bool:
+        if key == WRAPPER and self._shape.wrapped:
+            return True
+        expected = self._shape.expected
+        return not (expected.open or key in expected.fields or key in expected.aliases)
 
     def _give_up(self) -> None:
         """Stop at a value that is broken, unless it was only a bracket in the prose."""
@@ -156,49 +172,61 @@ class Partials:
         self._ended = shown
 
     def _seek(self, text: str, at: int) -> int:
-        mark = (lenient.THINK_END if self._thinking else lenient.LANDMARK).search(text, at)
-        if not mark:
-            self._rest = text[max(at, len(text) - len("</scratchpad")) :]
+        """Read up to the next bracket or reasoning tag, outside any value."""
+        landmarks = lenient.THINK_END if self._thinking else lenient.LANDMARK
+        match = landmarks.search(text, at)
+        if not match:
+            self._unread = text[max(at, len(text) - _LONGEST_UNFINISHED_TAG) :]
             return len(text)
-        if mark[0][1:2] == "/":
+        mark = match[0]
+        if mark[1:2] == "/":
             self._thinking = False
             self._restart()
-        elif len(mark[0]) > 1:
+        elif len(mark) > 1:
             self._thinking = True
-        elif mark[0] == "[" and any(
-            tag.startswith(text[mark.start() : mark.start() + 8]) for tag in ("[THINK]", "[/THINK]")
-        ):
-            self._rest = text[mark.start() :]
+        elif mark == "[" and _may_start_tag(text[match.start() : match.start() + len("[/THINK]")]):
+            self._unread = text[match.start() :]
             return len(text)
-        elif not self._ended and (mark[0] == "{" or "array" in self._shape.guide.kinds):
-            self._stack.append(_Open({} if mark[0] == "{" else [], self._shape.guide))
-        return mark.end()
+        elif not self._ended and (mark == "{" or "array" in self._shape.expected.kinds):
+            self._stack.append(_Open({} if mark == "{" else [], self._shape.expected))
+        return match.end()
 
     def _token(self, text: str, at: int) -> int:
         token = _TOKEN.match(text, at)
-        assert token  # its last alternatives match anything
-        kind, top = token.lastindex, self._stack[-1]
-        is_key = top.key is None and type(top.data) is dict
-        if kind == 3:
-            self._quote = token[3]
-            self._changed |= (grows := not is_key and self._guide().free_text)
-            self._grows = grows
-        elif kind in (4, 5) and token.end() == len(text) and len(token[kind]) < _LONGEST_TOKEN:
-            self._rest = token[kind]
-        elif kind == 4 and is_key:
-            top.key = token[4]
-        elif kind == 4:
-            self._add(self._scalar(token[4]))
-        elif kind == 2:
-            self._stack.pop()
-            self._add(top.shown(top.data), changed=False)
-        elif kind == 1 and not is_key and len(self._stack) < lenient.MAX_DEPTH:
-            self._stack.append(_Open({} if token[1] == "{" else [], self._guide()))
-            self._changed = True
-        elif kind in (1, 6):
+        assert token  # The pattern's last alternatives match anything.
+        kind = token.lastgroup
+        top = self._stack[-1]
+        if kind == "quote":
+            self._quote = token[kind]
+            self._grows = not top.wants_key and self._next_expected().free_text
+            self._changed |= self._grows
+        elif kind in ("word", "comment") and token.end() == len(text) and len(token[kind]) < _LONGEST_TOKEN:
+            self._unread = token[kind]  # It may go on in the next piece.
+        elif kind == "word" and top.wants_key:
+            top.key = token[kind]
+        elif kind == "word":
+            self._add(self._scalar(token[kind]))
+        elif kind == "close":
+            self._close()
+        elif kind == "open" and not top.wants_key and len(self._stack) < lenient.MAX_DEPTH:
+            is_list = token[kind] == "["
+            self._stack.append(_Open([] if is_list else {}, self._next_expected()))
+            self._changed |= is_list
+        elif kind in ("open", "other"):
             self._give_up()
             return token.start(kind)
         return token.end()
+
+    def _close(self) -> None:
+        level = self._stack.pop()
+        if self._stack:
+            was_hidden = _is_blank(level.data)
+            self._add(self._as_declared(level.data, level.expected), changed=was_hidden)
+            return
+        self._root = self._as_root(level.data, level.expected)
+        # `[1]` in the prose must not hide the answer that follows it.
+        incidental = isinstance(level.data, list) and len(level.data) < 2
+        self._ended = self._root is not None and not incidental
 
     def _string(self, text: str, at: int) -> int:
         body = lenient.matched(_TEXT[self._quote], text, at)
@@ -207,46 +235,103 @@ class Partials:
             self._pieces.append(lenient.unescape(body))
             self._length += len(body)
             self._changed |= self._grows
-        if not text.startswith(self._quote, at):
-            self._rest = text[at:]
-            if len(self._rest) > len(r"\ud83d\ude00"):
-                self._rest = ""
-                self._give_up()
-            return len(text)
-        value, top = "".join(self._pieces), self._stack[-1]
-        self._quote, self._pieces, self._length = "", [], 0
-        if top.key is None and type(top.data) is dict:
-            top.key = value
+        if text.startswith(self._quote, at):
+            self._end_string()
+            return at + 1
+        if len(text) - at > _LONGEST_ESCAPE:
+            self._give_up()
         else:
-            guide = self._guide()
-            exact = guide.decimal and not guide.free_text and lenient.NUMBER.fullmatch(value)
-            self._add(Decimal(value) if exact else value, changed=not self._grows)
-        return at + 1
+            self._unread = text[at:]
+        return len(text)
+
+    def _end_string(self) -> None:
+        value = "".join(self._pieces)
+        self._quote = ""
+        self._pieces = []
+        self._length = 0
+        top = self._stack[-1]
+        if top.wants_key:
+            top.key = value
+            return
+        expected = self._next_expected()
+        is_decimal = expected.decimal and not expected.free_text and lenient.NUMBER.fullmatch(value)
+        self._add(Decimal(value) if is_decimal else value, changed=not self._grows)
 
     def _scalar(self, word: str) -> Any:
         if word in lenient.WORDS:
             return lenient.WORDS[word]
-        if not (number := lenient.NUMBER.fullmatch(word)):
+        number = lenient.NUMBER.fullmatch(word)
+        if not number:
             raise ValueError(word)
-        return Decimal(word) if self._guide().decimal else float(word) if number.lastindex else int(word)
+        if self._next_expected().decimal:
+            return Decimal(word)
+        if not number.lastindex:  # It has neither a fraction nor an exponent.
+            return int(word)
+        value = float(word)
+        if math.isinf(value):
+            raise ValueError(word)
+        return value
 
-    def _guide(self) -> Guide:
-        """The guide to the value that comes next."""
+    def _next_expected(self) -> Expected:
+        """What is expected of the value that comes next."""
         top = self._stack[-1]
         if top.key is None:
-            return top.guide.item(len(top.data))
-        if len(self._stack) == 1 and not top.data and self._wraps(top.key):
-            return self._shape.guide
-        return top.guide.child(top.key)
+            return top.expected.item(len(top.data))
+        if len(self._stack) == 1 and not top.data and self._is_wrapper_key(top.key):
+            return self._shape.expected
+        return top.expected.child(top.key)
 
     def _add(self, value: Any, *, changed: bool = True) -> None:
-        self._changed |= changed
-        if not self._stack:
-            self._root = value
-            # `[1]` in the prose must not hide the answer that follows it.
-            slight = isinstance(value, list) and len(value) < 2
-            self._ended = not slight and self._answer(value) is not None
-        elif (top := self._stack[-1]).key is None:
+        top = self._stack[-1]
+        if top.key is None:
             top.data.append(value)
         else:
-            top.data[top.key], top.key = value, None
+            top.data[top.key] = value
+            top.key = None
+        self._changed |= changed
+
+
+class _PlainText:
+    """The snapshots of a reply that may be the `str` of a union such as `str | Order`."""
+
+    def __init__(self, shape: Shape) -> None:
+        self._shape = shape
+        self._pieces: list[str] = []
+        self._length = 0
+        self._shown = ""
+        self._has_markup = False
+
+    def feed(self, text: str) -> str | None:
+        """The text so far, for as long as nothing in it could start a value."""
+        self._pieces.append(text)
+        self._length += len(text)
+        self._has_markup = self._has_markup or bool(_MARKUP.search(text))
+        earned = _ENTRIES_EARNED_PER_CHARACTER * (self._length - len(self._shown))
+        if self._has_markup or self._length // _CHARACTERS_PER_ENTRY > _FREE_ENTRIES + earned:
+            return None
+        so_far = "".join(self._pieces)
+        self._pieces = [so_far]
+        if so_far.lstrip()[:1] in ("", '"', "'"):
+            return None
+        self._shown = so_far
+        return so_far
+
+    def finish(self) -> str | None:
+        answer = self._shape.reader.plain_text("".join(self._pieces))
+        if answer is None or answer.value == self._shown:
+            return None
+        return str(answer.value)
+
+
+def _is_blank(data: Any) -> bool:
+    """Whether `data` is an object with nothing to show yet. It stays hidden until it has, or until it closes."""
+    if type(data) is not dict:
+        return False
+    for value in data.values():  # noqa: SIM110 (this runs for each snapshot, and a loop is faster)
+        if value is not None:
+            return False
+    return True
+
+
+def _may_start_tag(text: str) -> bool:
+    return "[THINK]".startswith(text) or "[/THINK]".startswith(text)

@@ -1,27 +1,46 @@
-"""The JSON Schemas of a declared type, and all else that needs pydantic's core schemas.
+"""The JSON Schemas and special validators of a declared type: all that needs pydantic's core schemas.
 
 Pydantic may change its core schemas, which is why pyproject.toml has a ceiling on its version.
 
-Every schema made here is hashed into the keys of users' caches or checkpoints. If one changes for any type, finished
-jobs are paid for again, so they must stay the same byte for byte.
+Every JSON Schema made here is hashed into the keys of users' caches or checkpoints. If one changes for any type,
+finished jobs are paid for again, so they must stay the same byte for byte.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, WithJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import SchemaSerializer, SchemaValidator
 
-from axar._output.schema import ALIASES, CLASS_NAME, CUSTOM, DECIMAL, DECIMAL_TEXT, KEY_TYPE, TYPED_DICT, Schema
+from axar._output.schema import (
+    ALIASES,
+    CLASS_NAME,
+    COMPLEX,
+    CUSTOM,
+    DECIMAL,
+    DECIMAL_TEXT,
+    KEY_TYPE,
+    TYPED_DICT,
+    Schema,
+)
 from axar._output.validators import adapter_for
+
+# Steps that a `forbidding_validator` puts into the locations of its errors, where no key of a reply is likely to match.
+MEMBER_LABEL = "\0member "
+TAGGED_LABEL = "\0tagged"
 
 _CONVERTED_KEYS = {"int", "float", "decimal", "bool", "uuid", "date", "datetime", "time", "timedelta"}
 _DECIMAL_BOUNDS = ("gt", "ge", "lt", "le", "multiple_of", "max_digits", "decimal_places")
 _ANNOTATION_HOOKS = "pydantic_js_annotation_functions"
+_WITH_FIELDS = ("model", "dataclass", "typed-dict")
+# The keys of a core schema that hold other core schemas, apart from those that end in `_schema`.
+_NESTED = ("schema", "choices", "fields", "definitions", "steps")
 
 
 def marked_schema(adapter: TypeAdapter[Any]) -> Schema:
@@ -44,6 +63,114 @@ def declared_schema(declared: Any) -> Mapping[str, Any]:
     if isinstance(declared, Mapping):
         return declared
     return _generate(adapter_for(declared), _Purpose.KEY)
+
+
+class Traits(NamedTuple):
+    """What a type holds, at any depth, that its JSON Schema does not show.
+
+    Attributes:
+        is_lazy: An `Iterable` or a `Generator`, whose items pydantic validates only when they are read.
+        has_union: A union of which pydantic chooses the member.
+        has_custom_init: A model with an `__init__` of its own.
+        omits_invalid: An `OnErrorOmit`.
+        skips_fields: That, or a dataclass field with `init=False`. Either is declared, and may still be left out.
+    """
+
+    is_lazy: bool
+    has_union: bool
+    has_custom_init: bool
+    omits_invalid: bool
+    skips_fields: bool
+
+    @classmethod
+    def of(cls, adapter: TypeAdapter[Any]) -> Traits:
+        nodes: list[Schema] = []
+        _rewritten(dict(adapter.core_schema), nodes.append)
+        omits_invalid = any(node.get("on_error", "raise") != "raise" for node in nodes)
+        return cls(
+            is_lazy=any(node["type"] == "generator" for node in nodes),
+            has_union=any(node["type"] == "union" for node in nodes),
+            has_custom_init=any(node.get("custom_init") for node in nodes),
+            omits_invalid=omits_invalid,
+            skips_fields=omits_invalid or any(node.get("init") is False for node in nodes),
+        )
+
+
+def eager_adapter(adapter: TypeAdapter[Any]) -> TypeAdapter[Any]:
+    """A copy of `adapter` that reads and writes each `Iterable` and `Generator` as a list."""
+
+    def make_eager(node: Schema) -> None:
+        if node["type"] == "generator":
+            node.update(type="list", strict=False)
+
+    schema = _rewritten(dict(adapter.core_schema), make_eager)
+    eager = copy.copy(adapter)
+    eager.core_schema = schema
+    # Without this flag, each model would bring the validator and the serializer that its class already has.
+    flag: Any = {"_use_prebuilt": False}
+    eager.validator = SchemaValidator(schema, _root_config(schema), **flag)
+    eager.serializer = SchemaSerializer(schema, _root_config(schema), **flag)
+    return eager
+
+
+def forbidding_validator(adapter: TypeAdapter[Any]) -> SchemaValidator:
+    """A validator that refuses all that `adapter` would ignore, and labels the members of unions in its errors.
+
+    Pydantic's own `extra="forbid"` would also refuse the keys that a model with `extra="allow"` keeps.
+    """
+    schema = _rewritten(dict(adapter.core_schema), _forbid)
+    flag: Any = {"_use_prebuilt": False}
+    return SchemaValidator(schema, _root_config(schema), **flag)
+
+
+def _forbid(node: Schema) -> None:
+    kind = node["type"]
+    if kind in _WITH_FIELDS:
+        config = node.get("config", {})
+        if "allow" not in (config.get("extra_fields_behavior"), node.get("extra_behavior")):
+            node["config"] = {**config, "extra_fields_behavior": "forbid"}
+            node.pop("extra_behavior", None)
+        node.pop("custom_init", None)  # It would hand the data to the class's own validator.
+    elif kind == "union":
+        choices = [choice[0] if isinstance(choice, tuple) else choice for choice in node["choices"]]
+        node["choices"] = [(choice, f"{MEMBER_LABEL}{number}") for number, choice in enumerate(choices)]
+        node.pop("custom_error_type", None)
+    elif kind == "tagged-union":
+        node["choices"] = {tag: _labelled(choice) for tag, choice in node["choices"].items()}
+    elif kind == "default":
+        node.pop("on_error", None)
+
+
+def _labelled(choice: Schema) -> Schema:
+    return {"type": "union", "choices": [(choice, TAGGED_LABEL)], "auto_collapse": False}
+
+
+def _rewritten(schema: Any, change: Callable[[Schema], None]) -> Any:
+    """A copy of a core schema, in which `change` has altered each node in place, innermost first."""
+    if isinstance(schema, (list, tuple)):
+        return type(schema)(_rewritten(item, change) for item in schema)
+    if not isinstance(schema, dict):
+        return schema
+    if not _is_node(schema):  # These are fields by name, choices by tag, or one parameter.
+        return {name: _rewritten(item, change) if _is_node(item) else item for name, item in schema.items()}
+    node = dict(schema)
+    for key, value in schema.items():
+        if key in _NESTED or key.endswith("_schema"):
+            node[key] = _rewritten(value, change)
+    change(node)
+    return node
+
+
+def _is_node(item: Any) -> bool:
+    return isinstance(item, dict) and isinstance(item.get("type"), str)
+
+
+def _root_config(schema: Any) -> Any:
+    """The configuration of the outermost class, which pydantic also applies to shared definitions."""
+    definitions = {node["ref"]: node for node in schema.get("definitions", ())}
+    while schema and schema["type"] not in _WITH_FIELDS:
+        schema = definitions.pop(schema.get("schema_ref"), None) or schema.get("schema")
+    return schema.get("config") if schema else None
 
 
 class _Purpose(Enum):
@@ -127,6 +254,8 @@ class _Generator(GenerateJsonSchema):
             inner = inner.get("schema", {"type": "any"})
         if inner["type"] == "decimal":
             marked[DECIMAL] = True
+        if inner["type"] == "complex":
+            marked[COMPLEX] = True
         if schema["type"] == "typed-dict":
             self.resolve_ref_schema(marked)[TYPED_DICT] = True
         if aliases := _aliases(schema):

@@ -23,7 +23,7 @@ _LIST_GOES_ON = re.compile(
 _CITING = re.compile(r"(?i)(?:\b(?:see|per|in|sources?|ref|reference|note|footnote|step|from|according to) |\w)\Z")
 _IN_LIST = re.compile(r"\s*+[,\]]")
 _ENDS_LINE = re.compile(r"[ \t\r.`*]*+(?:\n|\Z|</)")
-_SLIGHT = re.compile(r"\{\s*+\}|\[\s*+(?:\d*+|\.\.\.|…)\s*+\]")
+_INCIDENTAL = re.compile(r"\{\s*+\}|\[\s*+(?:\d*+|\.\.\.|…)\s*+\]")
 _DECLINING = re.compile(
     r"(?i)\b(?:can(?:no|.)t|(?:could|do|did|will) ?n[o'’]t|won.t|unable|sorry|there (?:is|are) no)\b"
 )
@@ -34,16 +34,16 @@ class Found(NamedTuple):
     """A value, or with `problem` the text of a broken one.
 
     Attributes:
-        apart: It starts a line.
-        slight: It may well be a part of its sentence, like `[1]` or `{}`.
+        starts_line: It starts a line.
+        incidental: It may well be a part of its sentence, like `[1]` or `{}`.
     """
 
     source: str
     data: Any = None
     repairs: tuple[str, ...] = ()
     problem: str = ""
-    apart: bool = True
-    slight: bool = False
+    starts_line: bool = True
+    incidental: bool = False
 
 
 class Scan:
@@ -104,8 +104,8 @@ class Scan:
 
     def _container(self, start: int) -> int:
         text, reader = self.text, Reader(self.text, start)
-        if (slight := _SLIGHT.match(text, start)) and _CITING.search(text[max(start - 20, 0) : start]):
-            return slight.end()
+        if (incidental := _INCIDENTAL.match(text, start)) and _CITING.search(text[max(start - 20, 0) : start]):
+            return incidental.end()
         try:
             data = reader.value()
         except Unreadable as error:
@@ -116,9 +116,11 @@ class Scan:
         if in_list or _GOES_ON.match(text, end) or _AFTER_KEY.search(before):
             self.found.append(Found(text[start:end], problem="The JSON goes on after its last bracket."))
             return end
-        apart = not before or before.endswith(("\n", ">", "```json"))
-        alone = (apart or before.endswith((":", " is", " are"))) and _ENDS_LINE.match(text, end)
-        self.found.append(Found(text[start:end], data, tuple(reader.repairs), "", apart, bool(slight) and not alone))
+        starts_line = not before or before.endswith(("\n", ">", "```json"))
+        alone = (starts_line or before.endswith((":", " is", " are"))) and _ENDS_LINE.match(text, end)
+        self.found.append(
+            Found(text[start:end], data, tuple(reader.repairs), "", starts_line, bool(incidental) and not alone)
+        )
         return end
 
     def _broken(self, start: int, reader: Reader, problem: str) -> int:

@@ -15,7 +15,8 @@ CUSTOM = "x-axar-custom"
 ALIASES = "x-axar-aliases"
 KEY_TYPE = "x-axar-key-type"
 TYPED_DICT = "x-axar-typed-dict"
-MARKS = (DECIMAL, CUSTOM, ALIASES, KEY_TYPE, TYPED_DICT)
+COMPLEX = "x-axar-complex"
+MARKS = (DECIMAL, CUSTOM, ALIASES, KEY_TYPE, TYPED_DICT, COMPLEX)
 # Only in the schema of an `Outline`.
 CLASS_NAME = "x-axar-class"
 

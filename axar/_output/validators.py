@@ -9,14 +9,14 @@ import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, time, timedelta
 from fractions import Fraction
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import islice
 from typing import Any
 
 import typing_extensions
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from axar._output.fit import path_text
+from axar._output.prepare import path_text
 from axar.errors import Retry
 
 _SHOWN = 10
@@ -25,12 +25,19 @@ _SHOWN = 10
 def explain(error: ValidationError) -> str:
     """Each problem with its field path, and without the values."""
     problems = error.errors(include_url=False, include_context=False, include_input=False)
-    return _listed(f"{path_text(problem['loc'])}: {problem['msg']}" for problem in problems)
+    return listed(f"{path_text(problem['loc'])}: {problem['msg']}" for problem in problems)
 
 
-def _listed(problems: Iterable[str]) -> str:
-    lines = [line if len(line) <= 400 else f"{line[:250]} ... {line[-150:]}" for line in islice(problems, _SHOWN + 1)]
-    return "; ".join(lines[:_SHOWN]) + ("; and more" if len(lines) > _SHOWN else "")
+def listed(problems: Iterable[str]) -> str:
+    """The first few problems in one line, each cut to a length that a model can be sent."""
+    lines = [_shortened(line) for line in islice(problems, _SHOWN + 1)]
+    if len(lines) > _SHOWN:
+        lines[-1] = "and more"
+    return "; ".join(lines)
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= 400 else f"{line[:250]} ... {line[-150:]}"
 
 
 def adapter_for(declared: Any) -> TypeAdapter[Any]:
@@ -51,21 +58,21 @@ def backported(hint: Any) -> Any:
     if sys.version_info < (3, 12) and typing.is_typeddict(hint):
         fields = {}
         for name, field in typing.get_type_hints(hint, include_extras=True).items():
-            marked = name in hint.__required_keys__ or typing.get_origin(field) is typing.NotRequired
-            fields[name] = backported(field) if marked else typing.NotRequired[backported(field)]
+            fields[name] = backported(field)
+            if name not in hint.__required_keys__ and typing.get_origin(field) is not typing.NotRequired:
+                fields[name] = typing.NotRequired[fields[name]]
         made = typing.cast(Any, typing_extensions.TypedDict)(hint.__name__, fields)
         made.__doc__ = hint.__doc__
         return made
     old = getattr(hint, "__args__", ())
-    if (new := tuple(map(backported, old))) == old:
+    new = tuple(map(backported, old))
+    if new == old:
         return hint
     if isinstance(hint, types.UnionType):
         return reduce(operator.or_, new)
-    return (
-        types.GenericAlias(typing.get_origin(hint), new)
-        if isinstance(hint, types.GenericAlias)
-        else hint.copy_with(new)
-    )
+    if isinstance(hint, types.GenericAlias):
+        return types.GenericAlias(typing.get_origin(hint), new)
+    return hint.copy_with(new)
 
 
 def schema_checker(schema: Mapping[str, Any]) -> Callable[[Any], None]:
@@ -79,7 +86,7 @@ def schema_checker(schema: Mapping[str, Any]) -> Callable[[Any], None]:
     except jsonschema.SchemaError as error:
         raise ValueError(f"{path_text(tuple(error.path))}: {error.message}") from None
     # An empty registry has no way to fetch anything.
-    validator = _exact(draft)(schema, registry=Registry(), format_checker=_formats())
+    validator = _with_exact_multiples(draft)(schema, registry=Registry(), format_checker=_formats())
 
     def problems(data: Any) -> Iterator[str]:
         for error in validator.iter_errors(data):
@@ -88,7 +95,7 @@ def schema_checker(schema: Mapping[str, Any]) -> Callable[[Any], None]:
 
     def check(data: Any) -> None:
         try:
-            found = _listed(problems(data))
+            found = listed(problems(data))
         except RecursionError:
             found = "The value is nested too deeply to be checked."
         if found:
@@ -98,7 +105,7 @@ def schema_checker(schema: Mapping[str, Any]) -> Callable[[Any], None]:
 
 
 @cache
-def _exact(draft: Any) -> Any:
+def _with_exact_multiples(draft: Any) -> Any:
     """The draft's validator, for which 19.99 is a multiple of 0.01."""
     import jsonschema
 
@@ -117,11 +124,12 @@ def _formats() -> Any:
 
     checker = jsonschema.FormatChecker()
     for name, kind in {"date-time": datetime, "time": time, "duration": timedelta, "uri": AnyUrl}.items():
-
-        def check(data: object, adapter: TypeAdapter[Any] = TypeAdapter(kind)) -> bool:  # noqa: B008
-            if isinstance(data, str):
-                adapter.validate_strings(data, strict=True)
-            return not (isinstance(data, str) and data.isdigit())
-
-        checker.checks(name, ValidationError)(check)
+        checker.checks(name, ValidationError)(partial(_has_format, TypeAdapter(kind)))
     return checker
+
+
+def _has_format(adapter: TypeAdapter[Any], data: object) -> bool:
+    if not isinstance(data, str):
+        return True
+    adapter.validate_strings(data, strict=True)
+    return not data.isdigit()  # Pydantic takes digits for a number of seconds.

@@ -2,7 +2,7 @@ import copy
 import json
 import pickle
 from decimal import Decimal
-from typing import Literal
+from typing import Annotated, Literal, TypedDict
 
 import pytest
 from hypothesis import given
@@ -124,3 +124,48 @@ def test_copying_is_linear_in_the_reply(data):
     assert (partials.finish() or last) == data
     assert len(copied) > 100
     assert sum(copied) < 32 * len(text)
+
+
+class Row(TypedDict):
+    name: str
+    size: Annotated[int, Field(alias="Size")]
+
+
+def test_a_typed_dict_arrives_as_a_dict():
+    seen = snapshots(list[Row], '[{"name": "a", "Size": 1}, {"name": "b"')
+    assert [json.dumps(rows) for rows in seen[:3]] == [
+        '[{"name": ""}]',
+        '[{"name": "a"}]',
+        '[{"name": "a", "size": 1}]',
+    ]
+    last = seen[-1][-1]
+    assert (last.get("name"), last.get("size", 0), list(last), {**last}) == ("b", 0, ["name"], {"name": "b"})
+    assert (last.name, last["size"], seen[-1][0]["Size"]) == ("b", None, 1)
+    assert pickle.loads(pickle.dumps(last)).size is None
+    with pytest.raises(KeyError):
+        last["nmae"]
+
+
+def test_an_object_of_a_json_schema_arrives_as_a_dict():
+    assert snapshots({"properties": {"a": {"type": "integer"}}}, '{"a": 1}')[-1].get("a") == 1
+
+
+def test_a_union_of_a_model_and_a_typed_dict_gives_each_its_form():
+    order, row = snapshots(list[Order | Row], '[{"items": []}, {"name": "a"}]')[-1]
+    assert (order.items, list(row.items())) == ([], [("name", "a")])
+
+
+@pytest.mark.parametrize("declared", [list[Item], list[dict[str, int]]])
+def test_an_item_appears_with_its_first_value(declared):
+    seen = snapshots(declared, '{"value": [{"qty": 1}, {"qty": 2}, {}]}')
+    assert seen == [[], [{"qty": 1}], [{"qty": 1}, {"qty": 2}], [{"qty": 1}, {"qty": 2}, {}]]
+
+
+def test_plain_text_grows_where_a_union_takes_it():
+    assert snapshots(str | Item, ["Whi", "ch?"]) == ["Whi", "Which?"]
+    assert snapshots(str | Item, ["See ", "[1]", " first"]) == ["See ", "See [1] first"]
+    assert snapshots(str | Item, ["Here: ", '{"qty": 1}']) == ["Here: ", {"qty": 1}]
+
+
+def test_infinity_is_never_shown():
+    assert snapshots(list[float], "[1.5, 1e400]") == [[1.5]]

@@ -66,7 +66,7 @@ def test_each_repair_is_listed():
     }
 
 
-@pytest.mark.parametrize("text", [GOOD, f" {GOOD}\n", '{"title":"t","n":1,"n":1}', '{"title":"t","n":1,"why":"x"}'])
+@pytest.mark.parametrize("text", [GOOD, f" {GOOD}\n", '{"title":"t","n":1,"n":1}'])
 def test_a_valid_reply_has_no_repairs(text):
     assert OUT.parse(text) == (T, ())
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from axar._output.guide import Guide
+from axar._output.expected import Expected
 from axar.extraction._cited import Leaf, Path, Value, dotted
 from axar.extraction._matching.characters import Place, fold
 from axar.extraction._matching.locate import LABEL_REACH, label_gap, locate
@@ -71,7 +71,7 @@ class Merger:
             return locate(leaves, self._text) | places  # A validator has moved or changed some.
         return places
 
-    def merge(self, pieces: Sequence[Piece], guide: Guide, path: Path = ()) -> Any:
+    def merge(self, pieces: Sequence[Piece], expected: Expected, path: Path = ()) -> Any:
         """The merged data; `None` if no chunk has any."""
         given = [piece for piece in pieces if piece.data is not None]
         if given and all(isinstance(piece.data, dict) for piece in given):
@@ -79,18 +79,18 @@ class Merger:
             for piece in given:
                 for key, child in piece.children():
                     fields[key].append(child)
-            merged = {key: self.merge(children, guide.child(key), (*path, key)) for key, children in fields.items()}
+            merged = {key: self.merge(children, expected.child(key), (*path, key)) for key, children in fields.items()}
             is_item = any(isinstance(step, int) for step in path)
             return merged if is_item or any(value is not None for value in merged.values()) else None
         # A tuple, whose places each have a type of their own, is one value.
-        if given and all(isinstance(piece.data, list) for piece in given) and guide.item(0) is guide.item(2**31):
-            return [self._item(same, guide.item(0), (*path, at)) for at, same in enumerate(self._items(given, path))]
+        if given and all(isinstance(piece.data, list) for piece in given) and not expected.is_tuple:
+            return [self._item(same, expected.item(0), (*path, at)) for at, same in enumerate(self._items(given, path))]
         return self._keep(self._settle(given, path), path) if given else None
 
-    def _item(self, same: list[Piece], guide: Guide, path: Path) -> Any:
+    def _item(self, same: list[Piece], expected: Expected, path: Path) -> Any:
         if all(piece.data == same[0].data for piece in same):
             return self._keep(same[0], path)
-        return self.merge(same, guide, path)
+        return self.merge(same, expected, path)
 
     def _keep(self, piece: Piece, path: Path) -> Any:
         for scalar in piece.scalars():

@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from axar._output.fit import Fit, path_text
+from axar._output.losses import best_reading
+from axar._output.prepare import Prepared, no_such_field, path_text
 from axar._output.schema import Schema, alternatives, definition, normalised, ref_name, without
 from axar._output.shape import Shape
 from axar.errors import Retry
@@ -20,6 +21,11 @@ _ABOUT_THE_WHOLE = ("too_short", "value_error", "assertion_error", "union_tag_no
 class ChunkShape(Shape):
     """Reads a reply as plain data. What is there must be valid; the rest is checked after the merge."""
 
+    def __init__(self, declared: Any, where: str) -> None:
+        super().__init__(declared, where)
+        # Prose about one chunk, such as "nothing here", is not a part of the answer.
+        self.takes_plain_text = False
+
     def from_type(self) -> Schema:
         return _relaxed(super().from_type())
 
@@ -28,22 +34,27 @@ class ChunkShape(Shape):
         self.check = Shape(schema, self.where).check
         return schema
 
-    def validated(self, fit: Fit, text: str | None) -> Any:
+    def validated(self, prepared: Prepared, text: str | None) -> Any:
         # With every field optional, an answer under the wrong names would pass as an empty one.
-        for path in fit.strays.values():
-            raise Retry(f"{path_text(path)}: There is no such field. Use the declared names")
+        for path in prepared.misnamed.values():
+            raise no_such_field(path)
         if not self.typed:
-            return super().validated(fit, text)
-        problems = []
-        # A validator of the user's may fail in any way on half an answer. It runs again on the whole one.
-        with contextlib.suppress(Exception):
-            try:
-                self.adapter.validate_json(json.dumps(fit.data, default=str))
-            except ValidationError as error:
-                problems = [problem for problem in error.errors() if not self._is_excused(problem)]
-        if problems:
-            raise Retry("; ".join(f"{path_text(problem['loc'])}: {problem['msg']}" for problem in problems[:10]))
-        return fit.data
+            return super().validated(prepared, text)
+        text = json.dumps(prepared.data, default=str)
+        if error := _error_of(self.adapter, text):
+            problems = [problem for problem in error.errors() if not self._is_excused(problem)]
+            if problems:
+                raise Retry("; ".join(f"{path_text(problem['loc'])}: {problem['msg']}" for problem in problems[:10]))
+        if prepared.may_lose_keys:
+            self._refuse_wrong_member(prepared.data, text)
+        return prepared.data
+
+    def _refuse_wrong_member(self, data: Any, text: str) -> None:
+        """Ask now about data that a member of a union would ignore. After the merge, it is too late to ask."""
+        if error := _error_of(self.validator.forbidding, text):
+            reading = best_reading(error, data, partial=True)
+            if reading.objection:
+                raise reading.objection
 
     def _is_excused(self, problem: Any) -> bool:
         path, given = problem["loc"], problem["input"]
@@ -55,6 +66,16 @@ class ChunkShape(Shape):
     def _in_union(self, path: Any) -> bool:
         """Half an answer fits no member of a union, and pydantic then lists the faults of each under its name."""
         return any(isinstance(step, str) and step not in self.keys and step[:1].isupper() for step in path)
+
+
+def _error_of(validator: Any, text: str) -> ValidationError | None:
+    # A validator of the user's may fail in any way on half an answer. It runs again on the whole one.
+    with contextlib.suppress(Exception):
+        try:
+            validator.validate_json(text)
+        except ValidationError as error:
+            return error
+    return None
 
 
 def _relaxed(schema: Schema) -> Schema:

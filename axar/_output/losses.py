@@ -1,0 +1,195 @@
+"""Finding what a valid value leaves out of a reply.
+
+Pydantic ignores undeclared keys, and gives a union to any member that validates, even one that ignores every key.
+So the reply is also given to a validator that ignores nothing. Its errors say, for each member of each union, which
+keys that member would drop and what else it finds wrong.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from axar._output.prepare import Path, no_such_field, path_text
+from axar._output.pydantic_schemas import MEMBER_LABEL, TAGGED_LABEL
+from axar._output.validators import listed
+from axar.errors import Retry
+
+_UNDECLARED = ("extra_forbidden", "unexpected_keyword_argument")
+_WRONG_TAG = ("literal_error", "enum")
+# These are about a container as a whole, whose parts were or could be read.
+_ABOUT_THE_WHOLE = ("too_short", "too_long", "value_error", "assertion_error", "union_tag_not_found")
+
+
+class Problem(NamedTuple):
+    """One error of pydantic's. `kind` is its type, and `given` the data that it is about."""
+
+    path: Path
+    kind: str
+    message: str
+    given: Any
+
+    @property
+    def is_about_whole(self) -> bool:
+        if self.kind.startswith("missing"):
+            return True
+        return self.kind in _ABOUT_THE_WHOLE and isinstance(self.given, (dict, list))
+
+
+@dataclass
+class Reading:
+    """The data as one type, with one member chosen in each of its unions.
+
+    Attributes:
+        dropped: The data under each key that the type ignores.
+        problems: What is invalid.
+        objection: Why the reply must not be read like this, though it is valid.
+    """
+
+    dropped: dict[Path, Any] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    objection: Retry | None = None
+
+    def drops(self, path: Path) -> bool:
+        return any(path[:length] in self.dropped for length in range(1, len(path) + 1))
+
+    def lost(self) -> set[Path]:
+        """The paths of the dropped values. A dropped null is no loss."""
+        return {leaf for path, data in self.dropped.items() for leaf in _leaves(data, path)}
+
+
+def best_reading(error: ValidationError, data: Any, *, partial: bool = False) -> Reading:
+    """The reading of `data` that loses least, from the errors of a `forbidding_validator`.
+
+    With `partial`, the data is a part of an answer, and what it lacks is no problem.
+    """
+    problems = []
+    for details in error.errors(include_url=False, include_context=False):
+        problem = Problem(_without_tags(details["loc"]), details["type"], details["msg"], details["input"])
+        if partial and (problem.is_about_whole or problem.given is None):
+            problem = problem._replace(kind="excused")
+        problems.append(problem)
+    return _read(problems, (), data)
+
+
+def warnings_for(paths: Iterable[Path], what: str) -> list[str]:
+    """One warning for each path, in which all the items of a list count as one."""
+    groups: dict[Path, list[Path]] = defaultdict(list)
+    for path in paths:
+        groups[tuple(0 if isinstance(step, int) else step for step in path)].append(path)
+    warnings = []
+    for first, *others in groups.values():
+        more = f", and {len(others):,} more like it" if others else ""
+        warnings.append(f"left out the {what} {path_text(first)}{more}")
+    return warnings
+
+
+def without_paths(data: Any, paths: Iterable[Path]) -> Any:
+    """A copy of `data` without the keys at these paths."""
+    inner: dict[str | int, list[Path]] = defaultdict(list)
+    for path in paths:
+        inner[path[0]].append(path[1:])
+    if inner and isinstance(data, list):
+        return [without_paths(item, inner[index]) for index, item in enumerate(data)]
+    if inner and isinstance(data, dict):
+        return {key: without_paths(item, inner[key]) for key, item in data.items() if () not in inner[key]}
+    return data
+
+
+def _read(problems: list[Problem], base: Path, data: Any) -> Reading:
+    """The reading of the place `base`, from problems whose paths start there and still hold members' labels."""
+    reading = Reading()
+    unions: dict[Path, dict[str | int, list[Problem]]] = defaultdict(lambda: defaultdict(list))
+    for problem in problems:
+        path = problem.path
+        at = next((at for at, step in enumerate(path) if str(step).startswith(MEMBER_LABEL)), None)
+        if at is not None:
+            unions[base + path[:at]][path[at]].append(problem._replace(path=path[at + 1 :]))
+        elif problem.kind in _UNDECLARED:
+            reading.dropped[base + path] = problem.given
+        elif problem.kind != "excused":
+            reading.problems.append(problem._replace(path=base + path))
+    for place, by_member in unions.items():
+        members = [_read(member, place, data) for member in by_member.values()]
+        chosen = _choose(members, place, _at(data, place))
+        reading.dropped |= chosen.dropped
+        reading.problems += chosen.problems
+        reading.objection = reading.objection or chosen.objection
+    return reading
+
+
+def _choose(members: list[Reading], place: Path, data: Any) -> Reading:
+    """The member of a union that keeps the most, with an objection if the model seems to have meant another."""
+    valid = [member for member in members if not member.problems]
+    if not valid:
+        return min(members, key=lambda member: len(_unread(member, Reading())))
+    chosen = min(valid, key=lambda member: (len(member.lost()), member.objection is not None))
+    lost = chosen.lost()
+    if not lost or chosen.objection:
+        return chosen
+    rivals = [member for member in members if member is not chosen and _is_rival(member, chosen, lost)]
+    invalid_rivals = [rival for rival in rivals if rival.problems]
+    if invalid_rivals:
+        chosen.objection = _explained(min(invalid_rivals, key=lambda rival: len(rival.lost())).problems)
+    elif rivals:
+        chosen.objection = Retry(f"{path_text(place)}: This mixes the fields of two alternatives. Give only one")
+    elif isinstance(data, dict) and all((*place, key) in chosen.dropped for key in data):
+        chosen.objection = no_such_field(next(iter(chosen.dropped)))
+    return chosen
+
+
+def _explained(problems: Iterable[Problem]) -> Retry:
+    return Retry(listed(f"{path_text(problem.path)}: {problem.message}" for problem in problems))
+
+
+def _is_rival(member: Reading, chosen: Reading, lost: set[Path]) -> bool:
+    """Whether `member` has a place for as much of the data as the `chosen` one, which loses `lost`."""
+    elsewhere = [problem for problem in member.problems if not chosen.drops(problem.path)]
+    if any(problem.kind in _WRONG_TAG for problem in elsewhere):
+        return False
+    unread = _unread(member, chosen)
+    if len(unread) == len(lost):
+        return unread != lost and not elsewhere
+    return len(unread) < len(lost)
+
+
+def _unread(member: Reading, chosen: Reading) -> set[Path]:
+    """The values that `member` drops or refuses. One that `chosen` drops and `member` declares is not among them."""
+    unread = member.lost()
+    for problem in member.problems:
+        if not problem.is_about_whole and not chosen.drops(problem.path):
+            unread.update(_leaves(problem.given, problem.path))
+    return unread
+
+
+def _leaves(data: Any, path: Path) -> Iterator[Path]:
+    if data and isinstance(data, (dict, list)):
+        children = data.items() if isinstance(data, dict) else enumerate(data)
+        for key, child in children:
+            yield from _leaves(child, (*path, key))
+    elif data is not None:
+        yield path
+
+
+def _at(data: Any, path: Path) -> Any:
+    try:
+        for step in path:
+            data = data[step]
+    except (LookupError, TypeError):  # A validator of the user's has rearranged the data.
+        return None
+    return data
+
+
+def _without_tags(location: Path) -> Path:
+    """A location without the steps of discriminated unions, which are a tag and then `TAGGED_LABEL`."""
+    steps: list[str | int] = []
+    for step in location:
+        if step == TAGGED_LABEL:
+            steps.pop()
+        else:
+            steps.append(step)
+    return tuple(steps)

@@ -1,0 +1,105 @@
+"""Validating prepared data as a declared type, so that nothing in it is lost unnoticed."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from axar._output.losses import Reading, best_reading, warnings_for, without_paths
+from axar._output.prepare import Prepared, no_such_field, not_finite
+from axar._output.pydantic_schemas import Traits, eager_adapter, forbidding_validator
+from axar._output.validators import explain
+from axar._output.values import is_all_finite, with_iterators_read
+from axar.errors import Retry
+
+
+class TypeValidator:
+    """Pydantic's validation of one type, with a check of what the value leaves out.
+
+    Attributes:
+        adapter: The type's adapter, in which a lazy type such as `Iterable[Item]` is a list.
+    """
+
+    def __init__(self, adapter: TypeAdapter[Any]) -> None:
+        self._traits = Traits.of(adapter)
+        self.adapter = eager_adapter(adapter) if self._traits.is_lazy else adapter
+
+    @cached_property
+    def forbidding(self) -> Any:
+        """A validator that refuses the keys that `adapter` would ignore. Most types never need it."""
+        return forbidding_validator(self.adapter)
+
+    def validate(self, prepared: Prepared, text: str | None) -> Any:
+        """The value of the data, whose strict JSON is `text`. What it leaves out is added to `prepared.losses`.
+
+        Raises:
+            Retry: If the data is invalid, or would lose its meaning.
+        """
+        if text is None or prepared.changed:
+            text = json.dumps(prepared.data, default=str)
+        if prepared.may_lose_keys or self._traits.skips_fields:
+            value = self._audited(prepared, text)
+        else:
+            value = self._ordinary(prepared, text)
+        if prepared.may_overflow is not None and not is_all_finite(value):
+            raise not_finite(prepared.may_overflow)
+        return value
+
+    def _ordinary(self, prepared: Prepared, text: str) -> Any:
+        try:
+            value = _run(self.adapter, prepared, prepared.data, text)
+            if self._traits.is_lazy and self._traits.has_custom_init:
+                # Such a model validates itself, with its own lazy validator.
+                value = with_iterators_read(value)
+        except ValidationError as error:
+            raise Retry(explain(error)) from None
+        if prepared.misnamed:
+            self._refuse_misnamed(prepared, text)
+        return value
+
+    def _refuse_misnamed(self, prepared: Prepared, text: str) -> None:
+        # Only pydantic knows whether an alias or a validator made use of such a key.
+        try:
+            self.adapter.validate_json(text, extra="forbid")
+        except ValidationError as error:
+            for problem in error.errors():
+                if problem["loc"] and (path := prepared.misnamed.get(str(problem["loc"][-1]))):
+                    raise no_such_field(path) from None
+
+    def _audited(self, prepared: Prepared, text: str) -> Any:
+        """The value of data that the ordinary validator may not keep whole."""
+        # The user's own code may use an undeclared key or catch its error. Then only the ordinary value is right.
+        is_plain = not (prepared.has_custom or self._traits.has_custom_init)
+        try:
+            value = _run(self.forbidding, prepared, prepared.data, text)
+        except ValidationError as error:
+            reading = best_reading(error, prepared.data)
+        except Exception:
+            if is_plain:
+                raise
+            reading = Reading()  # A validator relied on an `__init__` that was not run.
+        else:
+            return value if is_plain and not prepared.misnamed else self._ordinary(prepared, text)
+
+        value = self._ordinary(prepared, text)
+        if reading.objection:
+            raise reading.objection
+        prepared.losses += warnings_for(reading.dropped, "undeclared key")
+        if self._traits.omits_invalid:
+            prepared.losses += warnings_for((problem.path for problem in reading.problems), "invalid value at")
+        if is_plain and self._traits.has_union:
+            # Pydantic may have chosen a member that drops more than the warnings name.
+            kept = without_paths(prepared.data, reading.dropped)
+            with suppress(ValidationError):
+                return _run(self.forbidding, prepared, kept, json.dumps(kept, default=str))
+        return value
+
+
+def _run(validator: Any, prepared: Prepared, data: Any, text: str) -> Any:
+    if prepared.holds_decimal:
+        return validator.validate_python(data, strict=False)
+    return validator.validate_json(text)
