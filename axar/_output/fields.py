@@ -1,4 +1,7 @@
-"""A schema as a compact field list, which small models follow where they would echo JSON Schema."""
+"""A schema as a compact field list, which small models follow where they would echo JSON Schema.
+
+The list goes into prompts, and so into the keys of caches and checkpoints. Do not reword it.
+"""
 
 from __future__ import annotations
 
@@ -43,10 +46,17 @@ def notes(node: Mapping[str, Any], keys: Iterable[str] = NOTES) -> list[str]:
             continue
         if key == "pattern" and UNPORTABLE.search(node[key]):
             continue
-        values = node[key] if key == "examples" and isinstance(node[key], list) else [node[key]]
-        shown = node[key] if key in ("format", "pattern") else ", ".join(map(_json, values))
-        said.append(NOTES.get(key, f"{key}: {{}}").format(shown))
+        wording = NOTES.get(key, f"{key}: {{}}")
+        said.append(wording.format(_shown(key, node[key])))
     return said
+
+
+def _shown(key: str, value: Any) -> Any:
+    if key in ("format", "pattern"):
+        return value
+    if key == "examples" and isinstance(value, list):
+        return ", ".join(map(_json, value))
+    return _json(value)
 
 
 def _json(value: Any) -> str:
@@ -65,11 +75,11 @@ def field_list(schema: Mapping[str, Any]) -> str:
     if "properties" not in root:
         lines.append(kind)
     lines += fields
-    for name, node in writer.named:  # grows meanwhile
-        lines += [
-            f"{name} is an object{': ' if node.get('description') else '.'}{_sentence(node)}",
-            *writer.fields(node),
-        ]
+    # Writing a named object may name further ones, so the list grows during this loop.
+    for name, node in writer.named:
+        ending = f": {_sentence(node)}" if node.get("description") else "."
+        lines.append(f"{name} is an object{ending}")
+        lines += writer.fields(node)
     return "\n".join(lines)
 
 
@@ -77,7 +87,21 @@ def _sentence(node: Schema) -> str:
     return " ".join(node.get("description", "").split())
 
 
+def _about(key: str, field: Schema) -> str:
+    """A field's title and description. A title that only repeats the key is left out."""
+    title = field.get("title", "")
+    if title.lower() == key.replace("_", " ").lower():
+        title = ""
+    return f"{title} {_sentence(field)}".strip()
+
+
 class _Writer:
+    """Puts schemas into words.
+
+    Attributes:
+        named: The objects that were referred to by name, and must be listed at the end.
+    """
+
     def __init__(self, root: Schema) -> None:
         self._root = root
         self._uses = Counter(ref_name(node) for node in nodes(root) if "$ref" in node)
@@ -90,9 +114,10 @@ class _Writer:
             field = field if isinstance(field, dict) else {}
             kind, inner = self.kind(field)
             optional = "" if key in node.get("required", ()) else ", optional"
-            title = field.get("title", "")
-            said = f"{'' if title.lower() == key.replace('_', ' ').lower() else title} {_sentence(field)}".strip()
-            lines += [f"- {key} ({kind}{optional}){': ' if said else ''}{said}", *(f"  {line}" for line in inner)]
+            line = f"- {key} ({kind}{optional})"
+            about = _about(key, field)
+            lines.append(f"{line}: {about}" if about else line)
+            lines += [f"  {inner_line}" for inner_line in inner]
         return lines
 
     def kind(self, node: Any, *, by_name: bool = False, nested: bool = False) -> tuple[str, list[str]]:
@@ -100,50 +125,73 @@ class _Writer:
         if not isinstance(node, dict):
             return "any value", []
         text, lines = self._bare(node, by_name)
-        details = notes(node) + ([_sentence(node)] if nested and node.get("description") else [])
+        details = notes(node)
+        if nested and node.get("description"):
+            details.append(_sentence(node))
         if not details:
             return text, lines
-        return f"{text} [{', '.join(details)}]" if nested else ", ".join([text, *details]), lines
+        if nested:
+            return f"{text} [{', '.join(details)}]", lines
+        return ", ".join([text, *details]), lines
 
     def _bare(self, node: Schema, by_name: bool) -> tuple[str, list[str]]:
+        """`kind` without bounds and descriptions."""
         if "$ref" in node:
-            name = ref_name(node)
-            target = definition(node, self._root)
-            if "properties" in target and (by_name or self._uses[name] > 1):
-                return self._name(name, target), []
-            if name in self._open:
-                return "the same again", []
-            self._open.append(name)
-            found = self.kind(target, by_name=by_name, nested=True)
-            self._open.pop()
-            return found
+            return self._referred(node, by_name)
         if "const" in node or "enum" in node:
-            return " or ".join(map(_json, node.get("enum") or [node.get("const")])), []
+            choices = node.get("enum") or [node.get("const")]
+            return " or ".join(map(_json, choices)), []
         if "properties" in node:
-            return (self._name(f"Option{len(self.named) + 1}", node), []) if by_name else ("object", self.fields(node))
+            if by_name:
+                return self._name(f"Option{len(self.named) + 1}", node), []
+            return "object", self.fields(node)
         for key, word in (("anyOf", " or "), ("oneOf", " or "), ("allOf", " and ")):
             if key in node:
                 return self._several(node[key], word, by_name)
         kinds = node.get("type", "any value")
         if isinstance(kinds, list):
-            return self._several(
-                [{**without(node, *NOTES, "description"), "type": kind} for kind in kinds], " or ", by_name
-            )
-        if isinstance(prefix := node.get("prefixItems", node.get("items")), list):
-            text, lines = self._several(prefix, ", then ", by_name)
+            shared = without(node, *NOTES, "description")
+            return self._several([{**shared, "type": kind} for kind in kinds], " or ", by_name)
+        if isinstance(places := node.get("prefixItems", node.get("items")), list):
+            text, lines = self._several(places, ", then ", by_name)
             return f"list: {text}", lines
-        if kinds in ("array", "object"):
-            values = next(iter(node.get("patternProperties", {}).values()), node.get("additionalProperties"))
-            text, lines = self.kind(node.get("items") if kinds == "array" else values, by_name=by_name, nested=True)
-            text = f"({text})" if " or " in text else text
-            return f"list of {text}" if kinds == "array" else f"object of any keys, each with {text}", lines
+        if kinds == "array":
+            return self._container("list of", node.get("items"), by_name)
+        if kinds == "object":
+            patterns = node.get("patternProperties", {})
+            values = next(iter(patterns.values()), node.get("additionalProperties"))
+            return self._container("object of any keys, each with", values, by_name)
         return kinds, []
+
+    def _referred(self, node: Schema, by_name: bool) -> tuple[str, list[str]]:
+        name = ref_name(node)
+        target = definition(node, self._root)
+        if "properties" in target and (by_name or self._uses[name] > 1):
+            return self._name(name, target), []
+        if name in self._open:
+            return "the same again", []
+        self._open.append(name)
+        found = self.kind(target, by_name=by_name, nested=True)
+        self._open.pop()
+        return found
+
+    def _container(self, opening: str, content: Any, by_name: bool) -> tuple[str, list[str]]:
+        text, lines = self.kind(content, by_name=by_name, nested=True)
+        if " or " in text:
+            text = f"({text})"
+        return f"{opening} {text}", lines
 
     def _several(self, members: list[Any], word: str, by_name: bool) -> tuple[str, list[str]]:
         members = [member for member in members if member != DECIMAL_TEXT]
+        # The fields of two objects under one line could not be told apart.
         by_name = by_name or sum(member != {"type": "null"} for member in members) > 1
-        parts = [self.kind(member, by_name=by_name, nested=True) for member in members]
-        return word.join(text for text, _ in parts), [line for _, lines in parts for line in lines]
+        texts = []
+        lines = []
+        for member in members:
+            text, inner = self.kind(member, by_name=by_name, nested=True)
+            texts.append(text)
+            lines += inner
+        return word.join(texts), lines
 
     def _name(self, name: str, node: Schema) -> str:
         if (name, node) not in self.named:

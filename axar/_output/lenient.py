@@ -27,6 +27,7 @@ LANDMARK = re.compile(rf"</?{_THINK}>|\[/?THINK\]|[{{\[]")
 _SPACE = re.compile(r"\s*")
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\x[0-9a-fA-F]{2}|\\U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|\\.", re.DOTALL)
+# Words in a comment that say that items are left out.
 _ELISION = re.compile(
     r"(?i)\.\.\.|…|\b(?:etc|omitted|truncated|elided|skipped|snip|rest of|so (?:on|forth)|continue[sd]?|others"
     r"|repeat|(?:same|similar(?:ly)?) (?:for|pattern|\w+s)|brevity|not (?:shown|listed)|(?<!no )more(?! than| or less"
@@ -38,9 +39,23 @@ class Unreadable(Retry):
     """The text is not a value."""
 
 
+class Sign:
+    """The signs that a text is meant as JSON."""
+
+    COLON = ":"
+    COMMA = ","
+    STRING = "a string"
+    CLOSED = "a closed container"
+    ELISION = "an elision"
+
+
 def same(first: Any, second: Any) -> bool:
     """Equality of data, in which `true` is not 1."""
-    return bool(first == second) and len({json.dumps(x, sort_keys=True, default=float) for x in (first, second)}) == 1
+    return bool(first == second) and _canonical(first) == _canonical(second)
+
+
+def _canonical(data: Any) -> str:
+    return json.dumps(data, sort_keys=True, default=float)
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -52,12 +67,16 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return data
 
 
-# Fractions are read as Decimal, so that no digit is lost before the schema has had its say.
+# Only the schema says whether a fraction is a float, so all are read as Decimal, which loses no digit.
 strict = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_unique).decode
 
 
 def unescape(body: str) -> str:
-    """The text of a JSON or Python string. An unknown escape is a `ValueError`: `\\d` makes `\\n` doubtful too."""
+    """The text of a JSON or Python string.
+
+    Raises:
+        ValueError: For an unknown escape. In `C:\\dir\\new`, the `\\d` shows that the `\\n` may not be a line break.
+    """
     return _ESCAPE.sub(_unescaped, body) if "\\" in body else body
 
 
@@ -73,12 +92,14 @@ class Reader:
 
     Attributes:
         repairs: The departures from JSON that were met.
-        seen: Which of `:`, `,`, `"` (a string), `]` (a closed container) and `.` (an elision) were met.
-        quoted: Where the last string began.
+        seen: Each `Sign` that was met.
+        string_start: Where the last string began.
     """
 
     def __init__(self, text: str, at: int = 0) -> None:
-        self.text, self.at, self.quoted = text, at, at
+        self.text = text
+        self.at = at
+        self.string_start = at
         self.repairs: dict[str, None] = {}
         self.seen: set[str] = set()
 
@@ -95,17 +116,24 @@ class Reader:
             return WORDS[word]
         if not (number := NUMBER.fullmatch(word)):
             self._expected("a value")
-        return Decimal(word) if number.lastindex else int(word)
+        is_whole = number.lastindex is None
+        return int(word) if is_whole else Decimal(word)
 
     def _container(self, opener: str, depth: int) -> Any:
         if depth > MAX_DEPTH:
             raise Retry(TOO_DEEP)
         self.at += 1
-        closer, items, commas = _CLOSERS[opener], [], 0
+        closer = _CLOSERS[opener]
+        items: list[Any] = []
+        commas = 0
         while self._peek() != closer:
-            items.append((self._key(), self.value(depth)) if opener == "{" else self.value(depth))
+            if opener == "{":
+                key = self._key()
+                items.append((key, self.value(depth)))
+            else:
+                items.append(self.value(depth))
             if self._peek() != closer:
-                self._take(",", f"',' or '{closer}'")
+                self._take(Sign.COMMA, f"',' or '{closer}'")
                 commas += 1
         if opener == "(":
             if items and not commas:
@@ -115,7 +143,7 @@ class Reader:
             self.repairs["removed a trailing comma"] = None
         data = _unique(items) if opener == "{" else items
         self.at += 1
-        self.seen.add("]")
+        self.seen.add(Sign.CLOSED)
         return data
 
     def _key(self) -> str:
@@ -124,17 +152,17 @@ class Reader:
         else:
             key = self._word("a key")
             self.repairs["quoted bare keys"] = None
-        self._take(":", "':'")
+        self._take(Sign.COLON, "':'")
         return key
 
     def _string(self, quote: str) -> str:
-        self.quoted = self.at
+        self.string_start = self.at
         body = matched(STRING_BODY[quote], self.text, self.at + 1)
         self.at += len(body) + 2
         if self.text[self.at - 1 : self.at] != quote:
             self.at = len(self.text)
             raise Unreadable(CUT)
-        self.seen.add('"')
+        self.seen.add(Sign.STRING)
         if quote == "'":
             self.repairs["read single quotes"] = None
         if "\n" in body or "\t" in body or "\r" in body:
@@ -161,7 +189,7 @@ class Reader:
         self.seen.add(char)
 
     def _peek(self) -> str:
-        """The next character that is no space and no comment."""
+        """The next character that is not a space or a part of a comment."""
         while True:
             char = self.text[self.at : self.at + 1]
             if not char:
@@ -179,12 +207,11 @@ class Reader:
     def _expected(self, wanted: str) -> NoReturn:
         if self.text.startswith(("..", "…"), self.at):
             self._elided()
-        raise Unreadable(
-            f"The JSON is invalid near {self.text[max(self.at - 20, 0) : self.at + 10]!r}: expected {wanted}."
-        )
+        nearby = self.text[max(self.at - 20, 0) : self.at + 10]
+        raise Unreadable(f"The JSON is invalid near {nearby!r}: expected {wanted}.")
 
     def _elided(self) -> NoReturn:
-        self.seen.add(".")
+        self.seen.add(Sign.ELISION)
         raise Unreadable(ELIDED)
 
 

@@ -57,6 +57,9 @@ class Reading:
     def drops(self, path: Path) -> bool:
         return any(path[:length] in self.dropped for length in range(1, len(path) + 1))
 
+    def dropped_count(self) -> int:
+        return sum(data is not None for data in self.dropped.values())
+
     def lost(self) -> set[Path]:
         """The paths of the dropped values. A dropped null is no loss."""
         return {leaf for path, data in self.dropped.items() for leaf in _leaves(data, path)}
@@ -127,19 +130,24 @@ def _choose(members: list[Reading], place: Path, data: Any) -> Reading:
     valid = [member for member in members if not member.problems]
     if not valid:
         return min(members, key=lambda member: len(_unread(member, Reading())))
-    chosen = min(valid, key=lambda member: (len(member.lost()), member.objection is not None))
+    chosen = _least_lossy(valid)
     lost = chosen.lost()
     if not lost or chosen.objection:
         return chosen
-    rivals = [member for member in members if member is not chosen and _is_rival(member, chosen, lost)]
-    invalid_rivals = [rival for rival in rivals if rival.problems]
-    if invalid_rivals:
-        chosen.objection = _explained(min(invalid_rivals, key=lambda rival: len(rival.lost())).problems)
-    elif rivals:
-        chosen.objection = Retry(f"{path_text(place)}: This mixes the fields of two alternatives. Give only one")
+    rivals = [member for member in members if member.problems and _is_rival(member, chosen, lost)]
+    if rivals:
+        closest = min(rivals, key=lambda rival: len(rival.lost()))
+        chosen.objection = _explained(closest.problems)
     elif isinstance(data, dict) and all((*place, key) in chosen.dropped for key in data):
         chosen.objection = no_such_field(next(iter(chosen.dropped)))
     return chosen
+
+
+def _least_lossy(valid: list[Reading]) -> Reading:
+    """Of the members that no other plainly improves on, the first that drops the fewest keys, as in pydantic."""
+    losses = [member.lost() for member in valid]
+    best = [member for member, lost in zip(valid, losses, strict=True) if not any(other < lost for other in losses)]
+    return min(best, key=lambda member: (member.objection is not None, member.dropped_count()))
 
 
 def _explained(problems: Iterable[Problem]) -> Retry:
@@ -147,7 +155,7 @@ def _explained(problems: Iterable[Problem]) -> Retry:
 
 
 def _is_rival(member: Reading, chosen: Reading, lost: set[Path]) -> bool:
-    """Whether `member` has a place for as much of the data as the `chosen` one, which loses `lost`."""
+    """Whether the invalid `member` has a place for as much of the data as the `chosen` one, which loses `lost`."""
     elsewhere = [problem for problem in member.problems if not chosen.drops(problem.path)]
     if any(problem.kind in _WRONG_TAG for problem in elsewhere):
         return False

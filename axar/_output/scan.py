@@ -6,11 +6,12 @@ import re
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
-from axar._output.lenient import CUT, LANDMARK, THINK_END, Reader, Unreadable
+from axar._output.lenient import CUT, LANDMARK, THINK_END, Reader, Sign, Unreadable
 from axar.errors import Retry
 
 MAX_STARTS = 5000
 
+# A bracket, or a string, whose brackets do not count.
 _BRACKETS = re.compile(r"""[{}\[\]]|"(?:[^"\\]++|\\.)*+"?|(?<!\w)'(?:[^'\\]++|\\.)*+'?""", re.DOTALL)
 _FENCED = re.compile(r"(?:```|~~~)[\w-]*+[ \t\r]*+\n(.*?)(?:```|~~~)", re.DOTALL)
 # What follows a value that is only a piece of a larger, broken one.
@@ -20,6 +21,7 @@ _LIST_GOES_ON = re.compile(
     r""",\s*+(?:"[^"]*+"|'[^']*+'|[-\d.]++)\s*+[,\]]|[\s`(.…]*+(?:and|plus) (?:\w++ )?more\b"""
     r"|[\s`]*+[/#(*.…][^\n]{0,60}?\b(?i:truncated|brevity|(?:remaining|rest)\b[^\n]{0,30}omitted)"
 )
+# What stands before a footnote mark or an index, as in `see [1]` and `items[0]`.
 _CITING = re.compile(r"(?i)(?:\b(?:see|per|in|sources?|ref|reference|note|footnote|step|from|according to) |\w)\Z")
 _IN_LIST = re.compile(r"\s*+[,\]]")
 _ENDS_LINE = re.compile(r"[ \t\r.`*]*+(?:\n|\Z|</)")
@@ -34,8 +36,9 @@ class Found(NamedTuple):
     """A value, or with `problem` the text of a broken one.
 
     Attributes:
-        starts_line: It starts a line.
-        incidental: It may well be a part of its sentence, like `[1]` or `{}`.
+        source: Its text in the reply.
+        starts_line: Whether it stands at the start of a line.
+        incidental: Whether it may well be a part of its sentence, like `[1]` or `{}`.
     """
 
     source: str
@@ -56,11 +59,14 @@ class Scan:
 
     def __init__(self, text: str, *, lists: bool) -> None:
         """`lists` says that the answer may be a list, so that a broken `[1, 2` is more than prose."""
-        self.text, self._lists = text, lists
+        self.text = text
         self.found: list[Found] = []
-        self.start = at = 0
+        self.start = 0
+        self._lists = lists
         self._ends = list(THINK_END.finditer(text))
-        self._budget = 4 * len(text) + 1000  # False starts are read again; this keeps the total linear.
+        # The text after a false start is read again. A budget for that keeps the total time linear.
+        self._budget = 4 * len(text) + 1000
+        at = 0
         starts = 0
         while mark := LANDMARK.search(text, at):
             starts += 1
@@ -76,8 +82,10 @@ class Scan:
     def whole(self) -> str:
         """The text after the reasoning, or that in its only code fence."""
         rest = self.text[self.start :].strip().removeprefix("\ufeff")
-        fenced = _FENCED.search(rest) if rest.count("```") + rest.count("~~~") == 2 else None
-        return fenced[1].strip() if fenced else rest.strip("`")
+        has_one_fence = rest.count("```") + rest.count("~~~") == 2
+        if has_one_fence and (fenced := _FENCED.search(rest)):
+            return fenced[1].strip()
+        return rest.strip("`")
 
     def repairs(self, source: str, count: int) -> list[str]:
         """What it takes to get from the reply to `source`, a value given `count` times. An example is a `Retry`."""
@@ -103,43 +111,73 @@ class Scan:
         return self.start
 
     def _container(self, start: int) -> int:
-        text, reader = self.text, Reader(self.text, start)
-        if (incidental := _INCIDENTAL.match(text, start)) and _CITING.search(text[max(start - 20, 0) : start]):
-            return incidental.end()
+        """Read the value whose bracket is at `start`, and give the place to go on from."""
+        text = self.text
+        short = _INCIDENTAL.match(text, start)
+        if short and _CITING.search(text[max(start - 20, 0) : start]):
+            return short.end()
+        reader = Reader(text, start)
         try:
             data = reader.value()
         except Unreadable as error:
             return self._broken(start, reader, str(error))
-        end, before = reader.at, text[max(start - 80, 0) : start].rstrip(" \t`*")
-        in_list = before.rstrip().endswith(",") and _IN_LIST.match(text, end)
-        in_list = in_list or (isinstance(data, list) and self._lists and _LIST_GOES_ON.match(text, end))
-        if in_list or _GOES_ON.match(text, end) or _AFTER_KEY.search(before):
-            self.found.append(Found(text[start:end], problem="The JSON goes on after its last bracket."))
+
+        end = reader.at
+        source = text[start:end]
+        before = text[max(start - 80, 0) : start].rstrip(" \t`*")
+        if self._is_fragment(data, before, end):
+            self.found.append(Found(source, problem="The JSON goes on after its last bracket."))
             return end
         starts_line = not before or before.endswith(("\n", ">", "```json"))
-        alone = (starts_line or before.endswith((":", " is", " are"))) and _ENDS_LINE.match(text, end)
-        self.found.append(
-            Found(text[start:end], data, tuple(reader.repairs), "", starts_line, bool(incidental) and not alone)
-        )
+        introduced = starts_line or before.endswith((":", " is", " are"))
+        stands_alone = introduced and _ENDS_LINE.match(text, end)
+        incidental = bool(short) and not stands_alone
+        self.found.append(Found(source, data, tuple(reader.repairs), starts_line=starts_line, incidental=incidental))
         return end
+
+    def _is_fragment(self, data: Any, before: str, end: int) -> bool:
+        """Whether the value that ends at `end` is only a piece of a larger, broken one."""
+        text = self.text
+        if before.rstrip().endswith(",") and _IN_LIST.match(text, end):
+            return True
+        if isinstance(data, list) and self._lists and _LIST_GOES_ON.match(text, end):
+            return True
+        return bool(_GOES_ON.match(text, end) or _AFTER_KEY.search(before))
 
     def _broken(self, start: int, reader: Reader, problem: str) -> int:
         """Give the place to go on from, after a bracket that starts no readable value."""
         self._budget -= reader.at - start
-        wanted = self._lists or self.text[start] == "{"
-        signs = ':],".' if self._lists and self.text[start] == "[" else ":]." if wanted else ":]"
-        if reader.seen.isdisjoint(signs) and not (problem == CUT and wanted):
+        if self._is_prose(self.text[start], reader, problem):
             return start + 1
-        depth, tag = 0, self._next_end(start)
-        # A tag in an open string may be its text. One beside a raw line break ends a draft that was given up.
-        given_up = tag and reader.quoted < tag.start() and "\n" in self.text[tag.start() - 1 : tag.end() + 1]
-        if problem == CUT and not given_up:
+        tag = self._next_end(start)
+        if problem == CUT and not (tag and self._ends_draft(tag, reader)):
             raise Retry(CUT)
+        depth = 0
         for token in _BRACKETS.finditer(self.text, start, tag.start() if tag else len(self.text)):
-            depth += (token[0] in "{[") - (token[0] in "}]")
+            if token[0] in "{[":
+                depth += 1
+            elif token[0] in "}]":
+                depth -= 1
             if not depth:
                 self.found.append(Found(self.text[start : token.end()], problem=problem))
                 return max(token.end(), reader.at)
         if tag:  # It was a draft, in reasoning that has no opening tag.
             return self._skip_reasoning(tag, opened=False)
         raise Retry(problem)
+
+    def _is_prose(self, bracket: str, reader: Reader, problem: str) -> bool:
+        """Whether the reader met too few signs of JSON for this to be an attempt at a value."""
+        may_be_answer = bracket == "{" or self._lists
+        if may_be_answer and problem == CUT:
+            return False
+        signs = {Sign.COLON, Sign.CLOSED}
+        if may_be_answer:
+            signs.add(Sign.ELISION)
+        if may_be_answer and bracket == "[":
+            signs |= {Sign.COMMA, Sign.STRING}
+        return reader.seen.isdisjoint(signs)
+
+    def _ends_draft(self, tag: re.Match[str], reader: Reader) -> bool:
+        """Whether a closing tag in an open string ends a draft that was given up, and is not the string's text."""
+        beside_line_break = "\n" in self.text[tag.start() - 1 : tag.end() + 1]
+        return reader.string_start < tag.start() and beside_line_break

@@ -21,6 +21,8 @@ T = TypeVar("T")
 Path = tuple[str | int, ...]
 Value = str | Decimal | date | time
 Schema = Mapping[str, Any]
+# A step of a path, the value that it leads to, and that value's schema.
+_Child = tuple[str | int, Any, Schema]
 
 # The schema of an `Outline` is hashed into checkpoint keys, so this keyword must not change.
 _CITED = "x-axar-cited"
@@ -31,7 +33,7 @@ class Mark(Enum):
     CITED = "cited"
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
-        # The mark shows only in an Outline, so a model's schema is what it would be without it.
+        # The model must see the same schema with or without the mark, so only an Outline gets it.
         found = handler(schema)
         if not _outlining.get():
             return found
@@ -41,7 +43,20 @@ class Mark(Enum):
 
 
 Cited = Annotated[T, Mark.CITED]
-"""`Cited[T]` is a `T` that must occur in the input. Its place is given in `result.sources`."""
+"""`Cited[T]` is a `T` that must occur in the input. Its place is given in `result.sources`.
+
+`T` is a string, a number, a date or a time, or a type that holds them. `Cited[bool]` is a `DefinitionError`.
+
+Example:
+    ```python
+    class Receipt(BaseModel):
+        total: Cited[Decimal]
+
+
+    result = extractor(Receipt, model="openai:gpt-4o-mini").run_detailed("Total: 12.50")
+    print(result.sources["total"].text)
+    ```
+"""
 
 
 class Leaf(NamedTuple):
@@ -90,35 +105,54 @@ class Outline:
             return
         schema = self._resolve(schema, value)
         cited = cited or _CITED in schema
-        fields, rest = schema.get("properties", {}), schema.get("additionalProperties")
         if isinstance(value, Mapping):
-            rest = next(iter(schema.get("patternProperties", {}).values()), rest)
-            for key in [*(name for name in fields if name in value), *(key for key in value if key not in fields)]:
-                name = str(key.value if isinstance(key, Enum) else key)
-                yield from self._walk(value[key], fields.get(key) or _or_any(rest), (*path, name), cited)
+            children = _entries(value, schema)
         elif CLASS_NAME in schema and "properties" in schema:
-            for name, field in fields.items():
-                yield from self._walk(getattr(value, name, None), field, (*path, name), cited)
+            children = _attributes(value, schema)
         elif isinstance(value, Collection) and not isinstance(value, (str, bytes)):
-            first = schema.get("prefixItems", ())
-            for at, item in enumerate(value):
-                inner = first[at] if at < len(first) else _or_any(schema.get("items"))
-                yield from self._walk(item, inner, (*path, at), cited)
+            children = _items(value, schema)
         else:
             is_default = "default" in schema and to_jsonable_python(value, fallback=str) == schema["default"]
             yield Leaf(path, _typed(value, schema), cited, is_default)
+            return
+        for step, child, child_schema in children:
+            yield from self._walk(child, child_schema, (*path, step), cited)
 
     def _resolve(self, schema: Schema, value: Any) -> Schema:
         """`schema` with references followed and unions narrowed to the member that `value` belongs to."""
         options = alternatives(schema, self.schema)
         if len(options) == 1:
             return options[0]
-        return max(options, key=lambda option: _fit(option, value))
+        return max(options, key=lambda option: _match_score(option, value))
 
 
 def has_cited(declared: Any) -> bool:
     """Whether any part of a type is `Cited`."""
     return declared is not str and Outline(declared).has_cited
+
+
+def _entries(value: Mapping[Any, Any], schema: Schema) -> Iterator[_Child]:
+    """The declared keys in their declared order, and then the others."""
+    fields = schema.get("properties", {})
+    patterns = schema.get("patternProperties", {})
+    other_schema = _or_any(next(iter(patterns.values()), schema.get("additionalProperties")))
+    declared = [key for key in fields if key in value]
+    others = [key for key in value if key not in fields]
+    for key in declared + others:
+        name = str(key.value if isinstance(key, Enum) else key)
+        yield name, value[key], fields.get(key) or other_schema
+
+
+def _attributes(value: Any, schema: Schema) -> Iterator[_Child]:
+    for name, field in schema["properties"].items():
+        yield name, getattr(value, name, None), field
+
+
+def _items(value: Collection[Any], schema: Schema) -> Iterator[_Child]:
+    places = schema.get("prefixItems", ())
+    other_schema = _or_any(schema.get("items"))
+    for index, item in enumerate(value):
+        yield index, item, places[index] if index < len(places) else other_schema
 
 
 def _or_any(schema: Any) -> Schema:
@@ -134,8 +168,8 @@ _KINDS: dict[str, Any] = {
 }
 
 
-def _fit(schema: Schema, value: Any) -> float:
-    """How well a member of a union describes a value."""
+def _match_score(schema: Schema, value: Any) -> float:
+    """How well a member of a union describes a value. Only the order of the scores matters."""
     if schema.get(CLASS_NAME) == type(value).__name__:
         return 4
     if "const" in schema or "enum" in schema:
@@ -145,9 +179,11 @@ def _fit(schema: Schema, value: Any) -> float:
         return -3 if kind == "null" else -1
     if isinstance(value, Mapping) and (fields := schema.get("properties")):
         if any(fields.get(key, {}).get("const", item) != item for key, item in value.items()):
-            return 0
-        return 1 + len(fields.keys() & value) / len(fields.keys() | value)
-    return 1 + (("format" in schema) == isinstance(value, (date, time)))
+            return 0  # It has another member's tag.
+        share_in_common = len(fields.keys() & value) / len(fields.keys() | value)
+        return 1 + share_in_common
+    format_agrees = ("format" in schema) == isinstance(value, (date, time))
+    return 2 if format_agrees else 1
 
 
 def _typed(value: Any, schema: Schema) -> Value:

@@ -78,7 +78,6 @@ def test_a_reply_is_not_lost_to_a_member_that_ignores_it(other):
         (Flight | NoFlight, {"flight_no": "AK1", "cost": 350}, "no such field"),
         (Flight | Excuse, {**BAD, "reason": "cheapest"}, "^price: "),
         (list[Flight] | list[NoFlight], [BAD], "^0.price: "),
-        (Basic | Excuse, {"number": "AK1", "reason": "none"}, "two alternatives"),
         (Annotated[Cat | Dog, Field(discriminator="kind")] | NoFlight, {"kind": "cow"}, "."),
     ],
 )
@@ -95,6 +94,7 @@ def test_other_ways_to_lose_a_reply_are_asked_again(declared, data, reason):
         (Flight | Excuse, {**GOOD, "reason": "cheapest"}, FLIGHT, "key reason"),
         (Flight | Excuse, {"number": None, "reason": "none"}, Excuse(reason="none"), "key number"),
         (Flight | dict[str, int], {**GOOD, "seat": "1A"}, FLIGHT, "key seat"),
+        (Basic | Excuse, {"number": "AK1", "reason": "cheapest"}, Basic(number="AK1"), "key reason"),
         (Cat | Dog, {"kind": "cat", "bark": "no"}, Cat(kind="cat"), "key bark"),
         (list[Flight], [{**GOOD, "seat": "1A"}] * 3, [FLIGHT] * 3, "key 0.seat, and 2 more like it"),
         (list[Flight] | NoFlight, {"flights": [GOOD]}, [FLIGHT], "wrapper key 'flights'"),

@@ -41,7 +41,8 @@ class Piece(NamedTuple):
         return [scalar.place for scalar in self.scalars() if scalar.place]
 
     def children(self) -> Iterator[tuple[Any, Piece]]:
-        for key, data in self.data.items() if isinstance(self.data, dict) else enumerate(self.data):
+        entries = self.data.items() if isinstance(self.data, dict) else enumerate(self.data)
+        for key, data in entries:
             yield key, Piece(self.part, (*self.path, key), data)
 
     def scalars(self) -> Iterator[Piece]:
@@ -50,6 +51,10 @@ class Piece(NamedTuple):
                 yield from child.scalars()
         else:
             yield self
+
+
+# One item of a list as each chunk saw it. There are two sightings where chunks overlap.
+_Sightings = list[Piece]
 
 
 class Merger:
@@ -64,35 +69,46 @@ class Merger:
         """Where the values of the validated answer stand."""
         places = {}
         for leaf in leaves:
-            # Validation has turned aliases into names, so the name only decides between equal values.
+            # Validation has turned aliases into names, so a value is found by its list indexes and its content.
+            # The name only decides between equal values.
             if by_name := self._places.get(_identity(leaf.path, leaf.value)):
                 places[leaf.path] = by_name.get(dotted(leaf.path)) or next(iter(by_name.values()))
         if any(leaf.cited and not leaf.is_default and leaf.path not in places for leaf in leaves):
-            return locate(leaves, self._text) | places  # A validator has moved or changed some.
+            # A validator has moved or changed some values, so look for those in the whole text.
+            return locate(leaves, self._text) | places
         return places
 
     def merge(self, pieces: Sequence[Piece], expected: Expected, path: Path = ()) -> Any:
         """The merged data; `None` if no chunk has any."""
         given = [piece for piece in pieces if piece.data is not None]
-        if given and all(isinstance(piece.data, dict) for piece in given):
-            fields = defaultdict(list)
-            for piece in given:
-                for key, child in piece.children():
-                    fields[key].append(child)
-            merged = {key: self.merge(children, expected.child(key), (*path, key)) for key, children in fields.items()}
-            is_item = any(isinstance(step, int) for step in path)
-            return merged if is_item or any(value is not None for value in merged.values()) else None
-        # A tuple, whose places each have a type of their own, is one value.
-        if given and all(isinstance(piece.data, list) for piece in given) and not expected.is_tuple:
-            return [self._item(same, expected.item(0), (*path, at)) for at, same in enumerate(self._items(given, path))]
-        return self._keep(self._settle(given, path), path) if given else None
+        if not given:
+            return None
+        if all(isinstance(piece.data, dict) for piece in given):
+            return self._merge_objects(given, expected, path)
+        # The places of a tuple each have a meaning of their own, so a tuple counts as one value.
+        if all(isinstance(piece.data, list) for piece in given) and not expected.is_tuple:
+            items = self._items(given, path)
+            return [self._merge_item(seen, expected.item(0), (*path, index)) for index, seen in enumerate(items)]
+        return self._keep(self._settle(given, path), path)
 
-    def _item(self, same: list[Piece], expected: Expected, path: Path) -> Any:
-        if all(piece.data == same[0].data for piece in same):
-            return self._keep(same[0], path)
-        return self.merge(same, expected, path)
+    def _merge_objects(self, objects: list[Piece], expected: Expected, path: Path) -> dict[str, Any] | None:
+        fields = defaultdict(list)
+        for piece in objects:
+            for key, child in piece.children():
+                fields[key].append(child)
+        merged = {key: self.merge(children, expected.child(key), (*path, key)) for key, children in fields.items()}
+        in_list = any(isinstance(step, int) for step in path)
+        has_data = any(value is not None for value in merged.values())
+        return merged if in_list or has_data else None
+
+    def _merge_item(self, sightings: _Sightings, expected: Expected, path: Path) -> Any:
+        first = sightings[0]
+        if all(piece.data == first.data for piece in sightings):
+            return self._keep(first, path)
+        return self.merge(sightings, expected, path)
 
     def _keep(self, piece: Piece, path: Path) -> Any:
+        """The data of `piece`, whose places are remembered under its `path` in the merged answer."""
         for scalar in piece.scalars():
             if scalar.place:
                 merged_path = (*path, *scalar.path[len(piece.path) :])
@@ -105,86 +121,117 @@ class Merger:
         given = [piece for piece in given if piece.data != ""] or given
         votes = Counter(map(_meaning, given))
 
-        def doubt(piece: Piece) -> tuple[bool, int, int]:
+        def rank(piece: Piece) -> tuple[bool, int, int]:
             gap = label_gap(self._text, path[-1], piece.place[0]) if path and piece.place else LABEL_REACH
             return piece.place is None, gap, -votes[_meaning(piece)]
 
-        best = min(given, key=doubt)
+        best = min(given, key=rank)
         if len(votes) > 1:
-            others = list(dict.fromkeys(f"{p.data!r:.60}" for p in given if _meaning(p) != _meaning(best)))
-            shown = ", ".join(others[:5]) + (" and more" if len(others) > 5 else "")
-            self.warnings.append(f"{dotted(path)}: conflict between chunks. Kept {best.data!r:.60}, and not {shown}.")
+            self._warn_of_conflict(path, best, [piece for piece in given if _meaning(piece) != _meaning(best)])
         return best
 
-    def _items(self, lists: list[Piece], path: Path) -> list[list[Piece]]:
-        """The items of all lists in order, each with its sightings: two, if it stands where chunks overlap."""
-        items: list[list[Piece]] = []
-        by_place: dict[Place, list[list[Piece]]] = defaultdict(list)
-        unplaced: dict[str, list[list[Piece]]] = {}
+    def _warn_of_conflict(self, path: Path, kept: Piece, rejected: list[Piece]) -> None:
+        others = list(dict.fromkeys(f"{piece.data!r:.60}" for piece in rejected))
+        shown = ", ".join(others[:5])
+        if len(others) > 5:
+            shown += " and more"
+        self.warnings.append(f"{dotted(path)}: conflict between chunks. Kept {kept.data!r:.60}, and not {shown}.")
+
+    def _items(self, lists: list[Piece], path: Path) -> list[_Sightings]:
+        """The items of all the chunks' lists, in order."""
+        items: list[_Sightings] = []
+        by_place: dict[Place, list[_Sightings]] = defaultdict(list)
+        # The previous chunk's items that were not found in the text, by their data.
+        unplaced_before: dict[str, list[_Sightings]] = {}
         for piece in lists:
-            new, unplaced_here = [], defaultdict(list)
             children = [item for _, item in piece.children()]
             repeated = _repeated(items, children)
             if repeated:
                 self.warnings.append(f"{dotted(path)}: items that end one chunk and begin the next count as the same.")
             for sightings, item in zip(repeated, children, strict=False):
                 sightings.append(item)
+
+            newly_placed = []
+            unplaced = defaultdict(list)
             for item in children[len(repeated) :]:
                 places = item.places
-                earlier = (seen for place in places for seen in by_place.get(place, ()))
-                twins = [seen for seen in earlier if seen[-1].part is not item.part and _same_item(seen[0], item)]
-                if not places and unplaced.get(repr(item.data)):
-                    twins = [unplaced[repr(item.data)].pop()]
+                sightings = _earlier_sightings(item, places, by_place)
+                if not places and unplaced_before.get(repr(item.data)):
+                    sightings = unplaced_before[repr(item.data)].pop()
                     self.warnings.append(f"{dotted(path)}: equal items in two chunks have no place, and count as one.")
-                sightings = min(twins, key=lambda seen: seen[0].data != item.data, default=[])
                 if not sightings:
                     items.append(sightings)
-                    new += [(place, sightings) for place in places]
+                    newly_placed += [(place, sightings) for place in places]
                 if not places:
-                    unplaced_here[repr(item.data)].append(sightings)
+                    unplaced[repr(item.data)].append(sightings)
                 sightings.append(item)
-            for place, sightings in new:
+            for place, sightings in newly_placed:
                 by_place[place].append(sightings)
-            unplaced = unplaced_here
+            unplaced_before = unplaced
         return items
 
 
-def _repeated(items: list[list[Piece]], following: list[Piece]) -> list[list[Piece]]:
-    """The last of `items`, if the next chunk has them again in the overlap, but they were placed on other mentions."""
+def _earlier_sightings(item: Piece, places: list[Place], by_place: Mapping[Place, list[_Sightings]]) -> _Sightings:
+    """The sightings of `item` in earlier chunks, or a new empty list. An exact match goes first."""
+    nearby = (seen for place in places for seen in by_place.get(place, ()))
+    matches = [seen for seen in nearby if seen[-1].part is not item.part and _same_item(seen[0], item)]
+    return min(matches, key=lambda seen: seen[0].data != item.data, default=[])
+
+
+def _repeated(items: list[_Sightings], following: list[Piece]) -> list[_Sightings]:
+    """The last of `items`, if the next chunk's list starts with the same data inside the overlap.
+
+    A value that stands twice in the text may be given a different place by each chunk, and still be one item.
+    """
     if not items:
         return []
     last = items[-1][-1]
-    shared = list(takewhile(lambda item: item.places and max(item.places)[1] <= last.part.end, following))
-    if any(set(last.places) & set(item.places) for item in shared):
-        return []
-    for count in range(len(shared), 0, -1):
-        if [seen[-1].data for seen in items[-count:]] == [item.data for item in shared[:count]]:
+    in_overlap = list(takewhile(lambda item: item.places and max(item.places)[1] <= last.part.end, following))
+    if any(set(last.places) & set(item.places) for item in in_overlap):
+        return []  # The places agree, so they can decide.
+    for count in range(len(in_overlap), 0, -1):
+        if [seen[-1].data for seen in items[-count:]] == [item.data for item in in_overlap[:count]]:
             return items[-count:]
     return []
 
 
 def _identity(path: Path, value: Value) -> tuple[Any, ...]:
-    return (*(step for step in path if isinstance(step, int)), value)
+    indexes = [step for step in path if isinstance(step, int)]
+    return (*indexes, value)
 
 
 def _meaning(piece: Piece) -> Any:
+    """The form in which two chunks' values are compared. Case and punctuation count only in a text with digits."""
     value = piece.part.values.get(piece.path, repr(piece.data))
-    return fold(value) or value if isinstance(value, str) and not any(map(str.isdigit, value)) else value
+    if isinstance(value, str) and not any(map(str.isdigit, value)):
+        return fold(value) or value
+    return value
 
 
 def _same_item(one: Piece, other: Piece) -> bool:
     """Whether two items that have a place in common are one: they stand in one spot, and disagree on nothing there."""
-    ours, theirs = ({s.path[len(item.path) :]: s for s in item.scalars() if s.place} for item in (one, other))
-    anchors = [item.place or next(iter(found.values())).place for item, found in ((one, ours), (other, theirs))]
-    if not any(
-        anchor in (s.place for s in found.values()) for anchor, found in zip(anchors, (theirs, ours), strict=True)
-    ):
+    ours = _placed_scalars(one)
+    theirs = _placed_scalars(other)
+    if not (_anchor_is_among(one, ours, theirs) or _anchor_is_among(other, theirs, ours)):
         return False
     for key in ours.keys() & theirs.keys():
-        here, there = ours[key].place, theirs[key].place
+        here = ours[key].place
+        there = theirs[key].place
         assert here and there
-        # A text that one chunk has only the start of is no disagreement, and nor is a list that goes on.
-        apart = max(here[0], there[0]) >= min(here[1], there[1]) and not any(isinstance(s, int) for s in key[1:])
-        if apart and _meaning(ours[key]) != _meaning(theirs[key]):
+        # One chunk may have only the start of a text, or of an inner list. Neither is a disagreement.
+        overlaps = max(here[0], there[0]) < min(here[1], there[1])
+        in_inner_list = any(isinstance(step, int) for step in key[1:])
+        if not overlaps and not in_inner_list and _meaning(ours[key]) != _meaning(theirs[key]):
             return False
     return True
+
+
+def _placed_scalars(item: Piece) -> dict[Path, Piece]:
+    """The values of an item that were found in the text, by their paths inside it."""
+    return {scalar.path[len(item.path) :]: scalar for scalar in item.scalars() if scalar.place}
+
+
+def _anchor_is_among(item: Piece, own: dict[Path, Piece], others: dict[Path, Piece]) -> bool:
+    """Whether the place that stands for `item` is also the place of one of `others`."""
+    anchor = item.place or next(iter(own.values())).place
+    return any(scalar.place == anchor for scalar in others.values())

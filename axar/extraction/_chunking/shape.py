@@ -15,6 +15,7 @@ from axar._output.shape import Shape
 from axar.errors import Retry
 
 _NULL = {"type": "null"}
+# Errors about a container as a whole, which may be gone once the other chunks have added their parts.
 _ABOUT_THE_WHOLE = ("too_short", "value_error", "assertion_error", "union_tag_not_found")
 
 
@@ -42,7 +43,7 @@ class ChunkShape(Shape):
             return super().validated(prepared, text)
         text = json.dumps(prepared.data, default=str)
         if error := _error_of(self.adapter, text):
-            problems = [problem for problem in error.errors() if not self._is_excused(problem)]
+            problems = [problem for problem in error.errors() if not self._can_wait(problem)]
             if problems:
                 raise Retry("; ".join(f"{path_text(problem['loc'])}: {problem['msg']}" for problem in problems[:10]))
         if prepared.may_lose_keys:
@@ -56,15 +57,21 @@ class ChunkShape(Shape):
             if reading.objection:
                 raise reading.objection
 
-    def _is_excused(self, problem: Any) -> bool:
-        path, given = problem["loc"], problem["input"]
-        if any(isinstance(step, int) for step in path) and not self._in_union(path[:1]):
-            return False
-        whole = isinstance(given, (dict, list)) and problem["type"] in _ABOUT_THE_WHOLE
-        return whole or given is None or problem["type"] == "missing" or self._in_union(path)
+    def _can_wait(self, problem: Any) -> bool:
+        """Whether an error of pydantic's may only be due to what the other chunks hold."""
+        path = problem["loc"]
+        given = problem["input"]
+        in_list_item = any(isinstance(step, int) for step in path)
+        if in_list_item and not self._in_union(path[:1]):
+            return False  # Each item must be whole.
+        if given is None or problem["type"] == "missing":
+            return True
+        if isinstance(given, (dict, list)) and problem["type"] in _ABOUT_THE_WHOLE:
+            return True
+        return self._in_union(path)
 
     def _in_union(self, path: Any) -> bool:
-        """Half an answer fits no member of a union, and pydantic then lists the faults of each under its name."""
+        """Whether `path` leads through a union, which pydantic shows by putting a member's class name into it."""
         return any(isinstance(step, str) and step not in self.keys and step[:1].isupper() for step in path)
 
 
@@ -79,10 +86,12 @@ def _error_of(validator: Any, text: str) -> ValidationError | None:
 
 
 def _relaxed(schema: Schema) -> Schema:
+    """`schema` with every field outside a list optional. The model sees it, so it is a part of caches' keys."""
+
     def relax(node: Any, within: tuple[str, ...]) -> Any:
         if not isinstance(node, dict):
             return node
-        # A definition is copied, since a list may hold the same one, and its items must be whole.
+        # A list may use the same definition, and its items must be whole. So a copy is relaxed, not the original.
         if "$ref" in node and (name := ref_name(node)) not in within:
             return relax({**definition(node, schema), **without(node, "$ref")}, (*within, name))
         node = without(node, "required", "minItems", "minProperties", "default", "discriminator")
@@ -94,7 +103,9 @@ def _relaxed(schema: Schema) -> Schema:
 
     root = relax(without(schema, "$defs"), ())
     has_empty_form = "properties" in root or root.get("type") in ("object", "array")
-    return normalised({**(root if has_empty_form else _or_null(root)), "$defs": schema.get("$defs", {})})
+    if not has_empty_form:
+        root = _or_null(root)
+    return normalised({**root, "$defs": schema.get("$defs", {})})
 
 
 def _or_null(node: Any) -> Any:
@@ -107,20 +118,29 @@ def _or_null(node: Any) -> Any:
 def completed(data: Any, node: Any, schema: Schema) -> Any:
     """Merged data with what no chunk had: left out where it has a default, else as null or empty where allowed."""
     options = alternatives(node, schema)
-    objects = [option for option in options if "properties" in option]
-    if data is None:
-        if _takes_null(options):
-            return None
-        data = [] if options[0].get("type") == "array" else {} if options[0].get("type") == "object" else None
+    if data is None and not _takes_null(options):
+        data = _empty_form(options[0])
     if not isinstance(data, dict):
         return data
     whole = {key: value for key, value in data.items() if value is not None}
-    for key, field in objects[0]["properties"].items() if len(objects) == 1 else ():
-        if key in whole or key in objects[0].get("required", ()):
+    objects = [option for option in options if "properties" in option]
+    if len(objects) != 1:
+        return whole
+    required = objects[0].get("required", ())
+    for key, field in objects[0]["properties"].items():
+        if key in whole or key in required:
             whole[key] = completed(whole.get(key), field, schema)
             if whole[key] is None and not _takes_null(alternatives(field, schema)):
                 del whole[key]
     return whole
+
+
+def _empty_form(option: Schema) -> Any:
+    if option.get("type") == "array":
+        return []
+    if option.get("type") == "object":
+        return {}
+    return None
 
 
 def _takes_null(options: list[Schema]) -> bool:

@@ -21,8 +21,10 @@ def split(text: str, start: int, end: int, size: int, overlap: int) -> Iterator[
 
 
 def _boundary(text: str, low: int, high: int) -> int:
-    """The last of the best boundaries between two offsets."""
+    """The last boundary of the best kind between two offsets, or `high` if there is none."""
     for marks in _BOUNDARIES:
-        if ends := [at + len(mark) for mark in marks if (at := text.rfind(mark, low, high)) >= 0]:
+        starts = {mark: text.rfind(mark, low, high) for mark in marks}
+        ends = [start + len(mark) for mark, start in starts.items() if start >= 0]
+        if ends:
             return max(ends)
     return high

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 Place = tuple[int, int]
 
-# Stands for the no-break and thin spaces, which group digits and never part two numbers.
+# No-break and thin spaces all become this one. They group the digits of one number, and never separate two numbers.
 THIN = "\u202f"
 _PLAIN = dict(zip("−–‐‑‒’ʼ٫٬\u00a0\u2009\u2007", f"-----''.,{THIN * 3}", strict=True))
 # Scripts in which a word may touch its neighbour: Thai, Lao, Tibetan, Myanmar, Khmer, Korean, Japanese, Chinese.
@@ -39,7 +39,7 @@ def fold_char(char: str) -> str:
     if char in "™℠\u0640ªº":  # Decoration that Unicode counts as letters.
         return ""
     folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", _plain(char)).casefold())
-    # The dots of Turkish i come and go with its case; variation selectors only choose a glyph.
+    # A Turkish i gains or loses its dot with its case, and a variation selector only chooses a glyph. Ignore both.
     folded = re.sub("[\u0307\ufe00-\ufe0f]", "", folded.replace("ı", "i"))
     return "".join(c for c in folded if c in "%+<>≤≥" or unicodedata.category(c).startswith(("L", "M", "N", "Sc")))
 
@@ -51,6 +51,5 @@ def splits_word(text: str, at: int) -> bool:
     pair = text[at - 1 : at + 1]
     if unicodedata.category(pair[1])[0] == "M" and fold_char(pair[1]):
         return True
-    return all(unicodedata.category(char)[0] in "LMN" and fold_char(char) for char in pair) and not _UNSPACED.search(
-        pair
-    )
+    both_in_words = all(unicodedata.category(char)[0] in "LMN" and fold_char(char) for char in pair)
+    return both_in_words and not _UNSPACED.search(pair)

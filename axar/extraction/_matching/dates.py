@@ -12,9 +12,12 @@ from functools import cache
 from axar.extraction._matching.characters import Place, fold
 
 _LANGUAGES = "ar bg cs da de el en es fi fr he hi hu id it ms nb nl pl pt ro ru sk sv th tr uk"
-_START, _END = r"(?<!\d)(?<!\d\.)", r"(?!\d|[.:]\d)"
+_START = r"(?<!\d)(?<!\d\.)"
+_END = r"(?!\d|[.:]\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|º|°)?"
-_OTHER_DAY, _TO = r"\d\d?(?:st|nd|rd|th)?", r"(?:-| to | and )"  # Not the " - " of "Room 5 - 9 July".
+_OTHER_DAY = r"\d\d?(?:st|nd|rd|th)?"
+# What joins the two days of a range. A dash with spaces does not, as "Room 5 - 9 July" shows.
+_TO = r"(?:-| to | and )"
 _YEAR = rf"(?P<year>\d{{4}}){_END}"
 _SHORT_YEAR = r"(?:(?<=[,/'-])|(?<=, ))\d\d(?!(?:st|nd|rd|th)?, \d{4})"
 _MONTH = r"(?P<month>(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963\u0e31-\u0e4e]){3,14})"
@@ -67,7 +70,7 @@ def index_times(text: str) -> dict[time, list[Place]]:
 
 def _dates(year: str, month: int, day: int) -> Iterator[date]:
     number = int(year)
-    # Two digits are a year from 1930 to 2068: a birth or an expiry.
+    # A year of two digits may be a birth in the past or an expiry in the future, so allow 1930 to 2068.
     years = [number] if len(year) == 4 else [y for y in (1900 + number, 2000 + number) if 1930 <= y <= 2068]
     for full in years:
         with contextlib.suppress(ValueError):

@@ -14,20 +14,21 @@ from axar.extraction._matching.finder import Finder
 
 # Distances are in characters. A label further back than this says nothing about a value.
 LABEL_REACH = 60
+# A line break between two values counts as this many characters.
 _LINE = 40
 
 
 def locate(leaves: Sequence[Leaf], text: str) -> dict[Path, Place]:
     """The place of each leaf that occurs in `text`: near its field's name or its siblings, with lists in order.
 
-    Each list item has an entry too: the place of the value that tells it best from the others.
+    Each list item has an entry too: the place of its most distinctive value.
     """
     chooser = _Chooser(Finder(text, (leaf.value for leaf in leaves)), leaves)
     records = defaultdict(list)
     for leaf in leaves:
         if chooser.finder.places(leaf.value):
             records[_item_of(leaf.path) or leaf.path[:-1]].append(leaf)
-    # Outer records first: they show where the lists inside them start.
+    # An outer record shows where the lists inside it start, so place it first.
     for path in sorted(records, key=len):
         if _item_of(path):
             chooser.place_item(path, records[path])
@@ -62,6 +63,7 @@ def _item_of(path: Path) -> Path:
 
 
 def _column(path: Path) -> Path:
+    """A path without its list indexes, which is the same for one field in all the items of a list."""
     return tuple(part for part in path if isinstance(part, str))
 
 
@@ -98,22 +100,28 @@ class _Chooser:
         places = self.finder.places(first.value)
         at = bisect_left(places, (cursor, 0))
 
-        def doubt(place: Place) -> tuple[bool, bool, bool]:
-            apart = any(all(self._lines(place, near) for near in self._around(leaf, place)) for leaf in others)
-            return self._is_taken(place), apart, not (path[-1] == 0 and column and self._gap(column[-1], place) == 0)
+        def rank(place: Place) -> tuple[bool, bool, bool]:
+            # The lowest wins: a free place, then one with all its siblings on its line, then one after the list's name.
+            split_over_lines = any(
+                all(self._breaks_between(place, near) for near in self._around(leaf, place)) for leaf in others
+            )
+            follows_name = path[-1] == 0 and column and self._gap(column[-1], place) == 0
+            return self._is_taken(place), split_over_lines, not follows_name
 
         if at < len(places):
-            anchor = min(places[at : at + 4], key=doubt)
+            anchor = min(places[at : at + 4], key=rank)
         else:
-            anchor, cursor = self._out_of_order(column, first.value), 0
+            anchor = self._out_of_order(column, first.value)
+            cursor = 0
         self._take(first, anchor)
-        self.chosen[path], self._cursors[column] = anchor, anchor[1]
+        self.chosen[path] = anchor
+        self._cursors[column] = anchor[1]
         for leaf in others:
             self._take(leaf, min((self._cost(leaf, p, anchor, cursor), p) for p in self._around(leaf, anchor))[1])
 
     def _commonness(self, leaf: Leaf) -> tuple[bool, int, bool, int]:
         count = len(self.finder.places(leaf.value))
-        # A value that stands once for many items, such as the currency in a heading, places none of them.
+        # A value that stands once for many items, such as the currency in a heading, cannot show where one of them is.
         return count < self._uses[_column(leaf.path), leaf.value], count, not leaf.cited, -len(str(leaf.value))
 
     def _out_of_order(self, column: Path, value: Value) -> Place:
@@ -124,7 +132,7 @@ class _Chooser:
         return places[at]
 
     def _cost(self, leaf: Leaf, place: Place, anchor: Place, cursor: int) -> int:
-        distance = max(place[0] - anchor[1], anchor[0] - place[1]) + _LINE * self._lines(place, anchor)
+        distance = max(place[0] - anchor[1], anchor[0] - place[1]) + _LINE * self._breaks_between(place, anchor)
         unlabelled = self._gap(leaf.path[-1], place) > 0
         # A figure inside the anchor, as in "Room 2", is a part of its name.
         misplaced = self._is_taken(place) or place[0] < cursor or anchor[0] <= place[0] < anchor[1]
@@ -135,7 +143,7 @@ class _Chooser:
         at = bisect_left(places, anchor)
         return places[max(0, at - 3) : at + 4]
 
-    def _lines(self, one: Place, other: Place) -> int:
+    def _breaks_between(self, one: Place, other: Place) -> int:
         start, end = sorted((one[0], other[0]))
         return self.finder.text.count("\n", start, min(end, start + 1000))
 

@@ -31,7 +31,8 @@ _MORE_COLUMNS = re.compile(r" ?[^\w\s]? \d")
 _MINUS = re.compile(rf"(?<![\w%-])-(?:{CURRENCY} ?)?$|(?<=[$¢-¥฿₠-₿])-$")
 _DASH = re.compile(rf"(?:(?<=[^\W\d])-|(?<![\d-])(?<!\d )- )(?:{CURRENCY} ?)?$")
 _TRAILING_MINUS = re.compile(r"-(?![\w$¢-¥₠-₿-])")
-_OPEN, _CLOSE = re.compile(rf"\( ?(?:{CURRENCY} ?)?$"), re.compile(rf" ?(?:%|{CURRENCY})?\)")
+_OPEN = re.compile(rf"\( ?(?:{CURRENCY} ?)?$")
+_CLOSE = re.compile(rf" ?(?:%|{CURRENCY})?\)")
 _SCALES = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12, "万": 4, "萬": 4, "亿": 8, "億": 8}
 _SCALES |= {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9}
 # After a space, a single letter is more likely a unit.
@@ -108,7 +109,7 @@ def _in_context(text: str, value: Decimal, start: int, end: int) -> Iterator[tup
             yield negative, (start, stop + 1)
         else:
             yield size, (start, stop)
-            # Brackets and a loose dash are signs in accounts, and mere punctuation in prose.
+            # Brackets and a loose dash mean minus in accounts and nothing in prose, so both signs are allowed.
             if signed and size and (left := _OPEN.search(text, reach, start)) and (right := _CLOSE.match(text, stop)):
                 yield negative, (left.start(), right.end())
             elif signed and size and _CENTS.search(text, start, end) and (dash := _DASH.search(text, reach, start)):

@@ -16,7 +16,7 @@ from axar.extraction._matching.numbers import readings
 # Digits with the gaps between them, and the sign or decimal point before them.
 _DIGITS = re.compile(r"(?P<lead>(?<![\w%.-])-[$¢-¥₠-₿]?|(?<![\w.,)])\.)?(?P<run>\d+(?:[\W_]+\d+)*)")
 _JOINT = re.compile(rf"\d(?:[.'/:{THIN}-]\d|,\d{{1,3}}(?!\d))")
-# In grades, credit ratings, blood groups and names such as C#, a sign is no punctuation.
+# In grades, credit ratings, blood groups and names such as C#, the sign is a part of the value.
 _GRADE = re.compile(r"(?:AB|([A-Z])\1{0,2})(?P<sign>[-+#]+(?![\w+#-]))?", re.IGNORECASE)
 _SUPERSCRIPTS = re.compile("[²³¹¼-¾⁰-₉⅐-⅞]")
 # Arabic and Hebrew write "and", "in", "to" and the like as the first letter of the next word.
@@ -95,7 +95,7 @@ def _same_run(ours: re.Match[str], theirs: re.Match[str]) -> bool:
         return bool(values[0] & values[1])
     groups = [re.findall(r"\d+", match["run"]) for match in (ours, theirs)]
     if groups[0] == groups[1]:
-        # Any gap stands for any other, except that a decimal point needs its like.
+        # Any separator matches any other, except that a decimal point matches only a point or a comma.
         runs = (ours["run"], theirs["run"])
         return not any(re.fullmatch(r"\d+\.\d\d?", run) for run in runs) or all("." in r or "," in r for r in runs)
     # A phone or account number is the same with more or fewer gaps.
