@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 from urllib.parse import urlsplit
 
+from axar import _checks as checks
+from axar._checks import Rule
 from axar.errors import DefinitionError
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -43,7 +45,15 @@ class SettingArgs(TypedDict, total=False):
 
 @dataclass(frozen=True, repr=False)
 class Settings:
-    """The settings in force for a request. `None` leaves the choice to the provider."""
+    """The settings in force for a request. `None` leaves the choice to the provider.
+
+    Declare them with `@model` or `using`. Backends and middleware find them in `request.settings`.
+
+    Example:
+        ```python
+        cooler = replace(request, settings=request.settings.updated({"temperature": 0}))
+        ```
+    """
 
     temperature: float | None = None
     top_p: float | None = None
@@ -71,7 +81,8 @@ class Settings:
         shown = {name: value for name, value in vars(self).items() if value is not None and value != {}}
         if self.api_base:
             url = urlsplit(self.api_base)
-            shown["api_base"] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+            host = url.netloc.rpartition("@")[2]
+            shown["api_base"] = f"{url.scheme}://{host}{url.path}"
         public: dict[str, Any] = without_secrets(shown)
         return public
 
@@ -79,72 +90,105 @@ class Settings:
         """These settings with `changes`, in which `None` means the default."""
         if not changes:
             return self
-        return Settings(**{name: value for name, value in {**vars(self), **changes}.items() if value is not None})
+        merged = {**vars(self), **changes}
+        return Settings(**{name: value for name, value in merged.items() if value is not None})
 
     def for_another_model(self) -> Settings:
         """These settings without what belongs to one endpoint."""
         return self.updated(dict.fromkeys(ENDPOINT))
 
     def __repr__(self) -> str:
-        return f"Settings({', '.join(f'{name}={value!r}' for name, value in self.public().items())})"
+        shown = ", ".join(f"{name}={value!r}" for name, value in self.public().items())
+        return f"Settings({shown})"
 
 
 SECRET_NAME = re.compile(r"(?i)(api.?key|access.?key|secret|password|credential|authorization|headers$|(^|[_-])token$)")
 
 
 def without_secrets(value: Any) -> Any:
+    """`value` without the entries, at any depth, whose names suggest a credential."""
     if isinstance(value, Mapping):
         return {name: without_secrets(item) for name, item in value.items() if not SECRET_NAME.search(str(name))}
-    return [without_secrets(item) for item in value] if isinstance(value, (list, tuple)) else value
+    if isinstance(value, (list, tuple)):
+        return [without_secrets(item) for item in value]
+    return value
 
 
-_Rule = tuple[Callable[[Any], bool], str]
+def _is_stop(value: Any) -> bool:
+    return isinstance(value, Sequence) and all(isinstance(item, str) for item in value)
 
 
-def _number(low: float, high: float, wanted: str, kinds: tuple[type[float], ...] = (int, float)) -> _Rule:
-    return (lambda value: isinstance(value, kinds) and not isinstance(value, bool) and low <= value <= high), wanted
+def _is_url(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.match(r"(http|ws)s?://[^/\s]", value))
 
 
-def _one_of(*choices: Any) -> _Rule:
-    return (lambda value: value in choices), "one of " + ", ".join(map(repr, choices))
+def _is_one_line(value: Any) -> bool:
+    return isinstance(value, str) and value.isprintable()
 
 
-_ANY = float("inf")
-_FLAG = _one_of(True, False)
-_RULES: dict[str, _Rule] = {
-    "temperature": _number(0, _ANY, "a number from 0 up"),
-    "top_p": _number(0, 1, "a number from 0 to 1"),
-    "top_k": _number(-1, _ANY, "a whole number", (int,)),
-    "seed": _number(-_ANY, _ANY, "a whole number", (int,)),
-    "max_tokens": _number(1, _ANY, "a whole number from 1 up", (int,)),
-    "stop": (lambda v: isinstance(v, Sequence) and all(isinstance(s, str) for s in v), "a string or a list of strings"),
-    "logprobs": (lambda v: isinstance(v, int) and v >= 0, "True, or how many alternatives to return"),
-    "frequency_penalty": _number(-_ANY, _ANY, "a number"),
-    "presence_penalty": _number(-_ANY, _ANY, "a number"),
-    "tool_choice": (lambda v: isinstance(v, str), "'auto', 'none', 'required' or a tool's name"),
-    "thinking": _one_of(True, False, "none", "minimal", "low", "medium", "high", "xhigh", "max"),
-    "system_role": _one_of("system", "developer", "user"),
-    "prompt_cache": _FLAG,
-    "require_finish_reason": _FLAG,
-    "timeout": _number(1e-9, _ANY, "a number of seconds above 0"),
-    "max_retries": _number(0, _ANY, "a whole number from 0 up", (int,)),
-    "max_steps": _number(1, _ANY, "a whole number from 1 up", (int,)),
-    "api_base": (lambda v: isinstance(v, str) and bool(re.match(r"(http|ws)s?://[^/\s]", v)), "a URL with its scheme"),
-    "api_key": (lambda v: isinstance(v, str) and v.isprintable(), "a string on one line"),
-    "extra": (lambda v: isinstance(v, Mapping), "a dict"),
+_RULES = {
+    "temperature": checks.number(0),
+    "top_p": checks.number(0, 1),
+    "top_k": checks.whole_number(-1),
+    "seed": checks.whole_number(),
+    "max_tokens": checks.whole_number(1),
+    "stop": Rule(_is_stop, "a string or a list of strings"),
+    "logprobs": Rule(lambda value: isinstance(value, int) and value >= 0, "True, or how many alternatives to return"),
+    "frequency_penalty": checks.number(),
+    "presence_penalty": checks.number(),
+    "tool_choice": Rule(lambda value: isinstance(value, str), "'auto', 'none', 'required' or a tool's name"),
+    "thinking": checks.one_of(True, False, *get_args(Effort)),
+    "system_role": checks.one_of(*get_args(SystemRole)),
+    "prompt_cache": checks.one_of(True, False),
+    "require_finish_reason": checks.one_of(True, False),
+    "timeout": checks.above_zero(),
+    "max_retries": checks.whole_number(0),
+    "max_steps": checks.whole_number(1),
+    "api_base": Rule(_is_url, "a URL with its scheme", secret=True),
+    "api_key": Rule(_is_one_line, "a string on one line", secret=True),
+    "extra": checks.instance_of(Mapping, "a dict"),
+}
+
+# What to write in place of the names that other libraries use.
+_HINTS = {
+    "base_url api_url endpoint azure_endpoint url host": "Use api_base=.",
+    "reasoning_effort reasoning effort openai_reasoning_effort": "Use thinking=, as in thinking='high'.",
+    "thinking_budget budget_tokens thinking_config enable_thinking": "Use thinking=, as in thinking='high'.",
+    "max_completion_tokens max_output_tokens max_new_tokens num_predict": "Use max_tokens=.",
+    "stop_sequences": "Use stop=.",
+    "top_logprobs": "Use logprobs= with the number of alternatives.",
+    "request_timeout": "Use timeout=.",
+    "key token openai_api_key anthropic_api_key": "Use api_key=.",
+    "retries num_retries": "Use max_retries= for failed requests, and @output(reasks=) for invalid answers.",
+    "reasks output_retries result_retries": "Use @output(reasks=) on the agent.",
+    "max_turns max_iterations request_limit": "Use max_steps=.",
+    "usage_limits": "Use the Limits middleware, as in @use(Limits(requests=5)).",
+    "response_model response_format text_format output_type result_type": "Declare it in the class: Agent[str, Out].",
+    "mode": "Use @output(mode=) on the agent.",
+    "system system_prompt instructions": 'Put @system_prompt("...") on the agent.',
+    "tools toolsets functions mcp_servers": "Put @toolset(...) on the agent, or @tool on its methods.",
+    "deps deps_type context": "Keep dependencies in attributes of the agent, which its tools reach through self.",
+    "messages message_history": "Pass earlier messages to run() as history=.",
+    "stream": "Call the agent's stream() or astream() in place of run().",
+    "model model_name name": "Give the model first and with no keyword, as in @model('openai:gpt-4o-mini').",
+    "provider client": "Name the provider in the model, as in 'openai:gpt-4o-mini', and give api_base= and api_key=.",
+    "model_settings settings model_kwargs": "Give each setting as a keyword, as in @model(temperature=0).",
+    "extra_body": "Use extra=.",
+    "parallel_tool_calls": "Use @use(Limits(parallel_calls=1)), or pass it on with extra={'parallel_tool_calls': ...}.",
+    "headers extra_headers default_headers": "Use extra={'extra_headers': {...}}.",
 }
 
 
+def hint_for(name: str) -> str | None:
+    """What to write in place of `name`, if that is what another library calls something."""
+    return next((hint for names, hint in _HINTS.items() if name in names.split()), None)
+
+
 def check_settings(where: str, settings: Mapping[str, Any]) -> None:
-    """Refuse a misspelt setting or a value of the wrong kind."""
+    """Raise `DefinitionError`, starting with `where`, for an unknown setting or a value of the wrong kind."""
     for name, value in settings.items():
         if name not in _RULES:
-            from difflib import get_close_matches
-
-            close = get_close_matches(name, _RULES, n=1)
-            mend = f"Did you mean {close[0]!r}?" if close else f"The settings are {', '.join(_RULES)}."
-            raise DefinitionError(f"{where}: {name!r} is no setting. {mend} A provider's own options go in extra={{}}.")
-        fits, wanted = _RULES[name]
-        if value is not None and not fits(value):
-            shown = "" if name in ("api_key", "api_base", "extra") else f"={value!r}"
-            raise DefinitionError(f"{where}: {name}{shown} is not allowed. Give {wanted}.")
+            fix = hint_for(name) or f"{checks.suggestion(name, _RULES)} A provider's own options go in extra={{}}."
+            raise DefinitionError(f"{where}: {name!r} is not a setting. {fix}")
+        if value is not None:
+            checks.check(where, _RULES[name], **{name: value})

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
-from axar._declare.marks import PresetMark, mark_class
+from axar._checks import check, one_of
+from axar._declare.marking import Decorator, mark_class
+from axar._declare.marks import PresetMark
 from axar.decorators import model, output, use
 from axar.errors import DefinitionError
 
@@ -14,6 +16,7 @@ __all__ = ["preset"]
 
 C = TypeVar("C", bound=type)
 Name = Literal["balanced", "strict", "fast", "agentic", "classic_safe", "research"]
+_KNOWN = one_of(*get_args(Name))
 
 
 @cache
@@ -31,10 +34,26 @@ def _table() -> dict[str, list[Callable[[type], type]]]:
 
 
 def preset(name: Name) -> Callable[[C], C]:
-    """Give a class a named set of declarations. Whatever it or its ancestors declare themselves wins."""
-    if name not in _table():
-        raise DefinitionError(f"@preset: {name!r} is unknown. Give one of {', '.join(map(repr, _table()))}.")
+    """Give a class a named set of declarations. Whatever it or its ancestors declare themselves wins.
+
+    Args:
+        name: `"balanced"`, `"strict"`, `"fast"`, `"agentic"`, `"classic_safe"` or `"research"`.
+
+    Raises:
+        DefinitionError: If the name is missing or unknown.
+
+    Example:
+        ```python
+        @model("openai:gpt-4o-mini", max_steps=4)
+        @preset("strict")
+        class Clerk(Agent):
+            pass
+        ```
+    """
+    if isinstance(name, type):
+        raise DefinitionError(f"{name.__name__}: @preset needs an argument. Give {_KNOWN.wanted}.")
+    check("@preset", _KNOWN, name=name)
     layer = type(name, (), {})
     for declare in _table()[name]:
         declare(layer)
-    return lambda cls: mark_class(cls, "preset", PresetMark(name, layer))
+    return Decorator("preset", lambda cls: mark_class(cls, PresetMark(name, layer)))

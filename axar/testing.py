@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import os
 from collections import deque
 from collections.abc import Iterable
@@ -13,10 +14,13 @@ from unittest.mock import patch
 
 from pydantic_core import to_json
 
+from axar._declare.marks import SubagentMark
 from axar._request import Backend, Delta, ModelInfo, Reply, Request
 from axar.errors import DefinitionError
 from axar.messages import Message, Text, ToolCall
 from axar.results import Usage
+from axar.tools._callables import label_of
+from axar.tools._marks import mark_within
 
 __all__ = ["ScriptedModel", "call", "forbid_requests"]
 
@@ -25,14 +29,46 @@ _CHARACTERS = 4
 
 
 def call(tool: Any, /, **arguments: Any) -> ToolCall:
-    """A reply for `ScriptedModel` that calls a tool, given by its name or as the function."""
-    name = tool if isinstance(tool, str) else getattr(tool, "name", None) or tool.__name__
-    mark = getattr(tool, "__axar_mark__", None)
-    return ToolCall("", getattr(getattr(mark, "tool", mark), "name", None) or name, to_json(arguments).decode())
+    """A reply for `ScriptedModel` that calls a tool.
+
+    Args:
+        tool: Its name, its function or method, or a `Tool`.
+        **arguments: What the model passes.
+
+    Example:
+        ```python
+        ScriptedModel([call(Shop.find_order, number=12), "Order 12 has shipped."])
+        ```
+    """
+    return ToolCall("", _name_of(tool), to_json(arguments).decode())
+
+
+def _name_of(tool: Any) -> str:
+    """The name by which the model calls `tool`."""
+    if isinstance(tool, str):
+        return tool
+    mark = mark_within(tool)
+    if isinstance(mark, SubagentMark):
+        mark = mark.tool
+    name = getattr(mark, "name", None) or getattr(tool, "name", None) or label_of(tool, "__name__")
+    if not isinstance(name, str):
+        raise DefinitionError(f"call: {type(tool).__name__} is not a tool. Give a tool's name or its function.")
+    return name
 
 
 def forbid_requests() -> AbstractContextManager[object]:
-    """Within this block, in every thread and child process, a request to a real model is a `DefinitionError`."""
+    """Within this block, in every thread and child process, a request to a real model is a `DefinitionError`.
+
+    Only a backend that declares itself `offline`, as `ScriptedModel` does, is let through.
+
+    Example:
+        ```python
+        @pytest.fixture(autouse=True)
+        def offline():
+            with forbid_requests():
+                yield
+        ```
+    """
     return patch.dict(os.environ, AXAR_FORBID_REQUESTS="1")
 
 
@@ -45,6 +81,18 @@ class ScriptedModel(Backend):
 
     Attributes:
         requests: Every `Request` that it got.
+
+    Raises:
+        DefinitionError: If `replies` is one reply and not a list.
+        AssertionError: From a run that makes more requests than there are replies.
+
+    Example:
+        ```python
+        scripted = ScriptedModel([call("balance"), "You have 120 dollars."])
+        with using(model=scripted):
+            assert Support().run("What is left?") == "You have 120 dollars."
+        scripted.assert_done()
+        ```
     """
 
     offline = True
@@ -56,7 +104,7 @@ class ScriptedModel(Backend):
         self.requests: list[Request] = []
 
     def assert_done(self) -> None:
-        """Fail unless every reply has been used."""
+        """Raise `AssertionError` unless every reply has been used."""
         if self._replies:
             raise AssertionError(f"ScriptedModel: {len(self._replies)} unused replies, from {self._replies[0]!r} on.")
 
@@ -81,13 +129,26 @@ class ScriptedModel(Backend):
             raise item
         if isinstance(item, Reply):
             return item
-        items = item if isinstance(item, (list, tuple)) and item else [item]
-        if all(isinstance(one, ToolCall) for one in items):
-            calls = [replace(c, id=c.id or f"call_{len(self.requests)}_{n}") for n, c in enumerate(items, 1)]
-            message, written = Message("assistant", tuple(calls)), "".join(c.name + c.arguments for c in calls)
+
+        if calls := _calls_in(item):
+            prefix = f"call_{len(self.requests)}"
+            numbered = [replace(one, id=one.id or f"{prefix}_{number}") for number, one in enumerate(calls, 1)]
+            message = Message("assistant", tuple(numbered))
+            written = "".join(one.name + one.arguments for one in calls)
         else:
             written = item if type(item) is str else to_json(item, by_alias=True).decode()
             message = Message("assistant", (Text(written),))
+
         read = len(request.system) + sum(len(earlier.text) for earlier in request.messages)
-        usage = Usage(1, -(-read // _CHARACTERS), -(-len(written) // _CHARACTERS), cost=None)
+        usage = Usage(1, _tokens(read), _tokens(len(written)), cost=None)
         return Reply(message, usage=usage, raw=message.to_dict())
+
+
+def _calls_in(item: Any) -> list[ToolCall]:
+    """The calls that a scripted reply consists of. There are none if it is an answer."""
+    items = list(item) if isinstance(item, (list, tuple)) else [item]
+    return items if all(isinstance(one, ToolCall) for one in items) else []
+
+
+def _tokens(characters: int) -> int:
+    return math.ceil(characters / _CHARACTERS)

@@ -1,1 +1,1 @@
-"""From a decorated class to a spec, and from a spec to a run."""
+"""From a decorated class to a spec, and nothing else."""

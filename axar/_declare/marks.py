@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
+from axar._declare.places import Place
 from axar._request import Backend
 from axar._runtime.middleware import Middleware
-from axar.errors import DefinitionError
-from axar.tools._function import ToolMark, mark_of
+from axar.tools._marks import ToolMark
 
 T = TypeVar("T")
 Stage = Literal["input", "output"]
@@ -18,10 +18,11 @@ How = Literal["replace", "prepend", "append"]
 
 @dataclass(eq=False, repr=False)
 class ModelMark:
-    """`@model`."""
+    """`@model`. `place` is the line of the decorator."""
 
     model: str | Backend | None
     settings: Mapping[str, Any]
+    place: Place | None = field(default=None, kw_only=True)
 
 
 @dataclass(eq=False, repr=False)
@@ -39,6 +40,7 @@ class OutputMark:
     """Only the options that were given, so that a subclass can change one and keep the rest."""
 
     options: Mapping[str, Any]
+    place: Place = field(default_factory=Place.of_caller, kw_only=True)
 
 
 @dataclass(eq=False, repr=False)
@@ -77,41 +79,32 @@ class SubagentMark:
     tool: ToolMark
 
 
+_DECORATORS = {
+    ModelMark: "@model",
+    PromptMark: "@system_prompt",
+    OutputMark: "@output",
+    ToolMark: "@tool",
+    ToolsetMark: "@toolset",
+    UseMark: "@use",
+    PresetMark: "@preset",
+    SubagentMark: "@subagent",
+}
+
+
+def decorator_of(mark: object) -> str:
+    """The decorator that made `mark`, as errors name it."""
+    if isinstance(mark, GuardMark):
+        return f'@guard("{mark.stage}")'
+    return _DECORATORS[type(mark)]
+
+
 def marks_of(cls: type, kind: type[T]) -> list[T]:
     """The class's own marks of one kind, top to bottom."""
     return [mark for mark in vars(cls).get("__axar_marks__", ()) if isinstance(mark, kind)]
 
 
-def mark_class(cls: T, decorator: str, mark: object) -> T:
-    if not isinstance(cls, type):
-        raise DefinitionError(f"{getattr(cls, '__qualname__', cls)}: @{decorator}(...) goes on a class. Move it there.")
-    # Decorators are applied from the bottom up.
-    type.__setattr__(cls, "__axar_marks__", (mark, *marks_of(cls, object)))
-    _forget_specs(cls)
-    return cls
-
-
-def _forget_specs(cls: Any) -> None:
+def forget_specs(cls: Any) -> None:
+    """Have `cls` and its subclasses compiled again, since a declaration has changed."""
     vars(cls).get("__axar_specs__", {}).clear()
-    for subclass in cls.__subclasses__():
-        _forget_specs(subclass)
-
-
-def function_in(target: Any, decorator: str) -> Any:
-    """The function that a method decorator was put on."""
-    function = target.__func__ if isinstance(target, (staticmethod, classmethod)) else target
-    if isinstance(function, type) or not callable(function) or not hasattr(function, "__qualname__"):
-        name = getattr(target, "__qualname__", type(target).__name__)
-        raise DefinitionError(f"{name}: in this form, @{decorator} goes on a function or a method.")
-    return function
-
-
-def mark_function(target: T, decorator: str, mark: object) -> T:
-    function = function_in(target, decorator)
-    if type(mark_of(function)) not in (type(None), type(mark)):
-        raise DefinitionError(f"{function.__qualname__}: has two of axar's decorators. Write a method for each.")
-    try:
-        function.__axar_mark__ = mark
-    except AttributeError:
-        raise DefinitionError(f"{function.__qualname__}: cannot be marked. Call it from a function of yours.") from None
-    return target
+    for subclass in type.__subclasses__(cls):
+        forget_specs(subclass)

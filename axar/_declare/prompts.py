@@ -13,7 +13,7 @@ from axar._declare.marks import PromptMark, marks_of
 from axar._runtime.drivers import call_user
 from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError
-from axar.tools._function import mark_of
+from axar.tools._marks import mark_of
 from axar.tools._tool import is_async
 
 ORDER = ("identity", "protocol", "safety", "personality", "thinking", "tools", "memory", "task")
@@ -28,7 +28,7 @@ def text_of(where: str, text: Any) -> str:
         except InputError as error:
             raise DefinitionError(f"{where}: {error}") from None
     if not isinstance(text, str):
-        raise DefinitionError(f"{where}: a prompt is text or a Path, and this is {type(text).__name__}.")
+        raise DefinitionError(f"{where}: a prompt is text or a Path, not {type(text).__name__}. Give one of those.")
     # Text that starts on the line of its quotes and is indented below was laid out for the source file.
     return inspect.cleandoc(text) if text.startswith("\n") else text
 
@@ -39,6 +39,7 @@ def collect(layers: Iterable[type], members: Mapping[str, Any]) -> tuple[PromptM
     placed: set[str] = set()
     for layer in layers:
         own = marks_of(layer, PromptMark)
+        # A method keeps the place of its first declaration, whichever subclass overrides it.
         for attribute, member in vars(layer).items():
             mark = members.get(attribute)
             if isinstance(mark, PromptMark) and mark_of(member) and attribute not in placed:
@@ -51,17 +52,24 @@ def collect(layers: Iterable[type], members: Mapping[str, Any]) -> tuple[PromptM
 
 
 async def render(agent: Any, prompts: Iterable[PromptMark], overrides: Iterable[Mapping[str, SectionText]]) -> str:
-    """Text stays in its declared order, except that the sections in `ORDER` take that order among themselves."""
+    """The system prompt of `agent` for one run, with the `overrides` of `using(sections=)`."""
+    # Text outside any section is a section of its own, under its index.
     sections: dict[str | int, str] = {}
     for index, mark in enumerate(prompts):
+        key = mark.section or index
         text = await _evaluate(agent, mark.attribute) if mark.attribute else mark.text
-        old = sections.get(key := mark.section or index, "")
+        old = sections.get(key, "")
         sections[key] = join(text, old) if mark.how == "prepend" else join(old, text)
+
     for override in overrides:
-        for name, new in override.items():
-            sections[name] = text_of(f"sections[{name!r}]", new(sections.get(name, "")) if callable(new) else new or "")
+        for name, change in override.items():
+            new = change(sections.get(name, "")) if callable(change) else change or ""
+            sections[name] = text_of(f"sections[{name!r}]", new)
+
+    # Text stays in its declared order, except that the sections in `ORDER` take that order among themselves.
     ranked = (name for name in ORDER if name in sections)
-    return join(*(sections[next(ranked) if key in ORDER else key] for key in sections))
+    keys = [next(ranked) if key in ORDER else key for key in sections]
+    return join(*[sections[key] for key in keys])
 
 
 async def _evaluate(agent: Any, attribute: str) -> str:
@@ -74,4 +82,5 @@ async def _evaluate(agent: Any, attribute: str) -> str:
 
 
 def join(*texts: str) -> str:
+    """The texts that are not blank, as paragraphs."""
     return "\n\n".join([text for text in texts if text.strip()])

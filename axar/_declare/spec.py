@@ -6,25 +6,30 @@ from abc import ABCMeta
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, Literal, get_origin
+from typing import Any, Generic, Literal, get_origin
 
-from axar._declare import marks, prompts
-from axar._declare.generics import bindings_of, bound, fits
+from axar._declare import marks, prompts, shadows, unused
+from axar._declare.arguments import TakesNoArguments, unexpected
+from axar._declare.generics import bindings_of, fits, without_variables
 from axar._declare.inputs import InputType
 from axar._declare.marks import marks_of
+from axar._declare.methods import check_body
+from axar._declare.sources import check_source
 from axar._output.shape import Shape
 from axar._request import Backend, Mode, OutputFormat
 from axar._runtime.middleware import Middleware
 from axar._settings import ENDPOINT, Settings
 from axar.backends._resolve import resolve
 from axar.errors import DefinitionError
-from axar.tools._function import ToolMark, mark_of, marked_members, member_tool, parameters_of, tools_of
 from axar.tools._hints import Unresolved
+from axar.tools._marks import ToolMark, mark_of, marked_by, marked_members, owner_of
 from axar.tools._provider import ProviderTool
+from axar.tools._sources import member_tool, tools_of
 from axar.tools._tool import Tool, ToolSource
 
 _METHODS = ("run", "arun", "run_detailed", "arun_detailed", "stream", "astream")
 _DECORATORS = ("model", "system_prompt", "output", "tool", "toolset", "subagent", "guard", "use", "preset")
+_GIVE_TOOLS = (marks.ToolsetMark, marks.SubagentMark)
 _UNSET: Any = object()
 
 
@@ -33,7 +38,15 @@ class AgentSpec:
     """All that a class declares, with its ancestors. Get it with `spec_of`.
 
     Attributes:
+        name: The name of the class.
+        input_type: `In`.
         output_type: `Out`, or what `@output` gave.
+        model: What `@model` gave, if anything.
+        settings: The declared settings, with the defaults of the rest.
+        mode: As in `@output`.
+        reasks: As in `@output`.
+        uncited: As in `@output`.
+        preset: The name of the preset in force, if any.
         tools: The tools that are known before a run, by name.
         middleware: What `@use` and `@preset` added.
     """
@@ -59,6 +72,7 @@ class AgentSpec:
     _shape: Shape = field(repr=False)
     _format: OutputFormat | None = field(repr=False)
     _guards: Mapping[str, marks.Stage] = field(repr=False)
+    _check_instance: shadows.InstanceCheck = field(repr=False)
     # What the launch works out once for all runs of the class.
     _memo: dict[str, Any] = field(default_factory=dict, repr=False)
 
@@ -76,18 +90,29 @@ class AgentMeta(ABCMeta):
     It has no public attribute, since a dataclass would take one as the default of a field of that name.
     """
 
-    def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **kwargs: Any) -> None:
-        super().__init__(name, bases, namespace, **kwargs)
-        for attribute, member in namespace.items():
-            if mark_of(member) and attribute in _METHODS + _DECORATORS:
-                raise DefinitionError(
-                    f"{name}.{attribute}: hides axar's own `{attribute}`. "
-                    f"Rename the method; @tool(name={attribute!r}) keeps the name that the model sees."
-                )
-            if isinstance(mark_of(member), ToolMark):
-                function = getattr(member, "__func__", member)
-                parameters_of(f"{name}.{attribute}", function, skip_first=not isinstance(member, staticmethod))
-        check_names(name, _tool_names(marked_members(cls)))
+    def __new__(mcs, name: str, bases: tuple[type, ...], namespace: dict[str, Any], /, **keywords: Any) -> AgentMeta:
+        if keywords and not _has_subclass_hook(bases):  # As in `class Mine(Agent, model="...")`.
+            raise unexpected(f"class {name}", (), keywords)
+        return super().__new__(mcs, name, bases, namespace, **keywords)
+
+    def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], /, **keywords: Any) -> None:
+        super().__init__(name, bases, namespace, **keywords)
+        members = marked_members(cls)
+        _check_reserved_names(cls, members)
+        for base in _ancestry(cls):
+            if base is cls or not isinstance(base, AgentMeta):  # The others were checked when they were defined.
+                check_body(base)
+        check_names(name, _tool_names(members))
+
+    def mro(cls) -> list[type]:
+        # A `__call__` here could give the same hint, but it would slow down every instance and hide the signature.
+        bases = [base for base in super().mro() if base not in (TakesNoArguments, object)]
+        return [*bases, TakesNoArguments, object]
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if mark_of(value):  # A method that is added after the first run counts too.
+            marks.forget_specs(cls)
 
     def _axar_spec(cls, alias: Any) -> AgentSpec:
         specs: _Specs | None = cls.__dict__.get("__axar_specs__")
@@ -98,72 +123,148 @@ class AgentMeta(ABCMeta):
         return specs[alias]
 
 
+def _ancestry(cls: type) -> list[type]:
+    """`cls` and its ancestors, less those that every agent has from Python."""
+    return [base for base in cls.__mro__ if base not in (Generic, TakesNoArguments, object)]
+
+
+def _has_subclass_hook(bases: tuple[type, ...]) -> bool:
+    return any("__init_subclass__" in vars(ancestor) for base in bases for ancestor in _ancestry(base))
+
+
+def _check_reserved_names(cls: type, members: Mapping[str, Any]) -> None:
+    for attribute in members:
+        where = f"{marked_by(cls, attribute).__name__}.{attribute}"
+        fix = f"Rename the method; @tool(name={attribute!r}) keeps the name that the model sees."
+        if attribute in _METHODS + _DECORATORS and mark_of(vars(cls).get(attribute)):
+            raise DefinitionError(f"{where}: hides axar's own `{attribute}`. {fix}")
+        if attribute in _METHODS and _is_root(owner_of(cls, attribute)):
+            raise DefinitionError(f"{where}: is hidden by axar's own `{attribute}`. {fix}")
+
+
+def _is_root(cls: type) -> bool:
+    """Whether `cls` is `Agent` itself."""
+    return isinstance(cls, AgentMeta) and not any(isinstance(parent, AgentMeta) for parent in cls.__bases__)
+
+
 def spec_of(agent: Any) -> AgentSpec:
-    """The frozen spec of an agent class or instance."""
-    alias = agent if isinstance(agent, type) or get_origin(agent) else getattr(agent, "__orig_class__", type(agent))
+    """Check all that an agent declares, and give it as one frozen value.
+
+    Args:
+        agent: An agent class, an instance, or an alias such as `Reader[Invoice]`.
+
+    Raises:
+        DefinitionError: If it is not an agent, or one of its declarations cannot take effect.
+
+    Example:
+        ```python
+        def test_support_is_well_declared():
+            assert list(spec_of(Support).tools) == ["balance"]
+        ```
+    """
+    is_instance = isinstance(type(agent), AgentMeta)
+    alias = getattr(agent, "__orig_class__", type(agent)) if is_instance else agent
     cls = get_origin(alias) or alias
     if not isinstance(cls, AgentMeta):
-        raise DefinitionError(f"{getattr(cls, '__name__', cls)}: is no agent. Subclass axar.Agent.")
-    return cls._axar_spec(alias)
+        name = cls.__name__ if isinstance(cls, type) else type(cls).__name__
+        raise DefinitionError(f"{name}: is not an Agent. Subclass axar.Agent.")
+    spec = cls._axar_spec(alias)
+    if is_instance:
+        spec._check_instance(agent)
+    return spec
 
 
 def _compile(cls: type, alias: Any) -> AgentSpec:
-    name, members, bindings = cls.__name__, marked_members(cls), bindings_of(alias)
+    name = cls.__name__
+    members = marked_members(cls)
+    # Class decorators, such as `@dataclass`, may have changed a class since it was defined.
+    for base in _ancestry(cls):
+        check_body(base)
+    shadows.check_overrides(cls, members)
+
     preset = next((mark for base in cls.__mro__ for mark in marks_of(base, marks.PresetMark)), None)
     classes = cls.__mro__[::-1]
     layers = (preset.layer, *classes) if preset else classes
+    model, settings = _model_of(layers)
+    options = _output_options_of(layers)
+    mode = options.get("mode", "auto")
 
-    model, declared = None, dict[str, Any]()
-    options: dict[str, Any] = {}
-    for layer in layers:
-        for model_mark in reversed(marks_of(layer, marks.ModelMark)):
-            model, declared = change_model(model, declared, model_mark.model, model_mark.settings)
-        for output_mark in reversed(marks_of(layer, marks.OutputMark)):
-            options |= output_mark.options
-    input_type, promised = _arguments(bindings)
-    input_type = bound(name, "input", str if input_type is _UNSET else input_type)
-    check_output(name, options.get("type", _UNSET), promised)
-    output_type = bound(name, "output", options.get("type", str if promised is _UNSET else promised))
-    shape, mode = Shape(output_type, name), options.get("mode", "auto")
+    bindings = bindings_of(alias)
+    input_type, output_type = _types_of(name, bindings, options.get("type", _UNSET))
+    shape = Shape(output_type, name)
 
     tools, later = toolsets_of(cls)
     for attribute, mark in members.items():
         if isinstance(mark, ToolMark):
-            owner = next(base for base in cls.__mro__ if attribute in vars(base))
-            tools.append(member_tool(f"{name}.{attribute}", cls, attribute, mark, bindings.get(owner, {})))
+            variables = bindings.get(owner_of(cls, attribute), {})
+            tools.append(member_tool(f"{name}.{attribute}", cls, attribute, mark, variables))
 
-    middleware = [item for base in classes for mark in marks_of(base, marks.UseMark) for item in mark.middleware]
-    if preset:
-        kinds = tuple(type(item) for item in middleware)
-        offered = [item for mark in marks_of(preset.layer, marks.UseMark) for item in mark.middleware]
-        middleware += [item for item in offered if type(item) not in kinds]
-    return AgentSpec(
+    spec = AgentSpec(
         name=name,
         input_type=input_type,
         output_type=output_type,
         model=model,
-        settings=Settings().updated(declared),
+        settings=Settings().updated(settings),
         mode=mode,
         reasks=options.get("reasks", 2),
         uncited=options.get("uncited", "error"),
         preset=preset.name if preset else None,
         tools=MappingProxyType({tool.name: tool for tool in tools}),
-        middleware=tuple(middleware),
-        _declared=declared,
+        middleware=_middleware_of(classes, preset),
+        _declared=settings,
         _prompts=prompts.collect(layers, members),
         _sources=tuple(later),
-        _methods={a: m for a, m in members.items() if isinstance(m, (marks.ToolsetMark, marks.SubagentMark))},
+        _methods={attribute: mark for attribute, mark in members.items() if isinstance(mark, _GIVE_TOOLS)},
         _input=InputType(name, input_type),
         _shape=shape,
         _format=None if shape.is_text else OutputFormat(shape.name, shape.object_schema, mode),
-        _guards={name: mark.stage for name, mark in members.items() if isinstance(mark, marks.GuardMark)},
+        _guards={attribute: mark.stage for attribute, mark in members.items() if isinstance(mark, marks.GuardMark)},
+        _check_instance=shadows.InstanceCheck(cls, members),
     )
+    unused.check_spec(cls, spec)
+    return spec
+
+
+def _model_of(layers: Iterable[type]) -> tuple[str | Backend | None, dict[str, Any]]:
+    model = None
+    settings: dict[str, Any] = {}
+    for layer in layers:
+        for mark in reversed(marks_of(layer, marks.ModelMark)):
+            model, settings = change_model(model, settings, mark.model, mark.settings)
+    return model, settings
+
+
+def _output_options_of(layers: Iterable[type]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for layer in layers:
+        for mark in reversed(marks_of(layer, marks.OutputMark)):
+            options |= mark.options
+    return options
+
+
+def _middleware_of(classes: Iterable[type], preset: marks.PresetMark | None) -> tuple[Middleware, ...]:
+    """What the classes use, and then the preset's middleware of any other type."""
+    used = [item for base in classes for mark in marks_of(base, marks.UseMark) for item in mark.middleware]
+    if not preset:
+        return tuple(used)
+    kinds = {type(item) for item in used}
+    offered = [item for mark in marks_of(preset.layer, marks.UseMark) for item in mark.middleware]
+    return (*used, *(item for item in offered if type(item) not in kinds))
+
+
+def _types_of(name: str, bindings: Mapping[type, Mapping[Any, Any]], declared_output: Any) -> tuple[Any, Any]:
+    """The types of the input and of the answer. `declared_output` is what `@output` gave."""
+    given_input, promised = _arguments(bindings)
+    input_type = without_variables(name, "input", str if given_input is _UNSET else given_input)
+    check_output(name, declared_output, promised)
+    output_type = next(hint for hint in (declared_output, promised, str) if hint is not _UNSET)
+    return input_type, without_variables(name, "output", output_type)
 
 
 def _arguments(bindings: Mapping[type, Mapping[Any, Any]]) -> tuple[Any, Any]:
     """`In` and `Out` as they were given to `Agent`."""
     for base, bound_to in bindings.items():
-        if isinstance(base, AgentMeta) and not any(isinstance(parent, AgentMeta) for parent in base.__bases__):
+        if _is_root(base):
             given = [bound_to.get(variable, _UNSET) for variable in vars(base)["__parameters__"]]
             return given[0], given[1]
     return _UNSET, _UNSET
@@ -177,6 +278,7 @@ def check_output(name: str, declared: Any, promised: Any) -> None:
 
 
 def promised_output(cls: type) -> Any:
+    """`Out` as far as it can be known while `cls` is being decorated."""
     try:
         return _arguments(bindings_of(cls))[1]
     except Unresolved:
@@ -189,17 +291,20 @@ def change_model(
     """One more layer of declarations. A key or an endpoint never follows a change of model."""
     if old is not None and new is not None and resolve(old) is not resolve(new):
         settings = without_endpoint(settings)
-    return (old if new is None else new), {**settings, **changes}
+    model = old if new is None else new
+    return model, {**settings, **changes}
 
 
 def without_endpoint(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """`settings` without those that belong to one endpoint, such as its key."""
     return {name: value for name, value in settings.items() if name not in ENDPOINT}
 
 
 def toolsets_of(cls: type) -> tuple[list[Tool], list[ToolSource | ProviderTool]]:
     """The class's `@toolset` sources, split as by `split_sources`, and checked against its own tools."""
-    given = [source for base in cls.__mro__[::-1] for m in marks_of(base, marks.ToolsetMark) for source in m.sources]
-    tools, later = split_sources(cls.__name__, {id(source): source for source in given}.values())
+    toolsets = [mark for base in reversed(cls.__mro__) for mark in marks_of(base, marks.ToolsetMark)]
+    distinct = {id(source): source for mark in toolsets for source in mark.sources}
+    tools, later = split_sources(cls.__name__, distinct.values())
     check_names(cls.__name__, [*_tool_names(marked_members(cls)), *(tool.name for tool in tools)])
     return tools, later
 
@@ -211,8 +316,11 @@ def split_sources(where: str, sources: Iterable[Any]) -> tuple[list[Tool], list[
     for source in sources:
         if isinstance(source, (ToolSource, ProviderTool)):
             later.append(source)
+        elif isinstance(source, Tool):
+            tools.append(source)
         else:
-            tools += [source] if isinstance(source, Tool) else tools_of(where, source)
+            check_source(source)
+            tools += tools_of(where, source)
     return tools, later
 
 
@@ -222,6 +330,7 @@ def _tool_names(members: Mapping[str, Any]) -> list[str]:
 
 
 def check_names(where: str, names: Iterable[str]) -> None:
+    """Refuse two tools of one name."""
     seen: set[str] = set()
     for name in names:
         if name in seen:

@@ -7,7 +7,7 @@ import re
 import sys
 import typing
 from collections.abc import Callable, Mapping
-from types import FrameType, SimpleNamespace
+from types import FrameType, SimpleNamespace, UnionType
 from typing import Any, ForwardRef, TypeVar
 
 from typing_extensions import Format, get_annotations
@@ -24,7 +24,13 @@ def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
     return dict(get_annotations(inspect.unwrap(function), format=Format.FORWARDREF))
 
 
+def globals_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """The names of the module in which `function` was written, seen through its wrappers."""
+    return getattr(inspect.unwrap(function), "__globals__", {})
+
+
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """`inspect.signature`, which from Python 3.14 on would fail on a type that is not defined yet."""
     if sys.version_info >= (3, 14):
         return inspect.signature(function, annotation_format=Format.FORWARDREF)
     return inspect.signature(function)
@@ -36,9 +42,9 @@ def capture_names(function: Callable[..., Any]) -> dict[str, Any]:
     Later the enclosing function has returned, or the agent is in another process, and the names are gone.
     """
     wanted = {name for hint in annotations_of(function).values() for name in _quoted_names(hint)}
-    module = getattr(inspect.unwrap(function), "__globals__", {})
+    module = globals_of(function)
     found = {name: module[name] for name in wanted if name in module}
-    enclosing = function.__qualname__.split(".")
+    enclosing = getattr(function, "__qualname__", "").split(".")
     frame: FrameType | None = sys._getframe(1)
     while frame and wanted:
         if frame.f_globals is module and frame.f_code.co_name in enclosing:
@@ -50,8 +56,10 @@ def capture_names(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def _quoted_names(hint: Any) -> list[str]:
-    if isinstance(hint, (str, ForwardRef)):
-        return re.findall(r"[^\W\d]\w*", hint if isinstance(hint, str) else hint.__forward_arg__)
+    if isinstance(hint, ForwardRef):
+        hint = hint.__forward_arg__
+    if isinstance(hint, str):
+        return re.findall(r"[^\W\d]\w*", hint)
     return [name for argument in typing.get_args(hint) for name in _quoted_names(argument)]
 
 
@@ -73,7 +81,8 @@ def variables_in(hint: Any) -> tuple[Any, ...]:
         return (hint,)
     if isinstance(hint, type):
         return tuple(getattr(hint, "__pydantic_generic_metadata__", {}).get("parameters", ()))
-    return tuple(dict.fromkeys(v for argument in typing.get_args(hint) for v in variables_in(argument)))
+    variables = [variable for argument in typing.get_args(hint) for variable in variables_in(argument)]
+    return tuple(dict.fromkeys(variables))
 
 
 def substitute(hint: Any, bindings: Mapping[Any, Any]) -> Any:
@@ -87,6 +96,8 @@ def substitute(hint: Any, bindings: Mapping[Any, Any]) -> Any:
         generic: Any = hint
         return generic[tuple(bindings.get(variable, variable) for variable in variables)]
     # Rebuilt from its parts, because `list[Page[T]][int]` does not see the variable inside a pydantic model.
-    origin = typing.get_origin(hint)
+    origin: Any = typing.get_origin(hint)
+    if origin is UnionType:
+        origin = typing.Union
     arguments = tuple(substitute(argument, bindings) for argument in typing.get_args(hint))
-    return (typing.Union if origin is type(int | str) else origin)[arguments]
+    return origin[arguments]

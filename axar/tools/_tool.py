@@ -6,17 +6,17 @@ import inspect
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypedDict, Unpack, get_args
 
-from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
-
+from axar import _checks as checks
 from axar._attachment import Attachment, Collected
 from axar._output.shape import Shape
 from axar._request import ToolSchema
 from axar.errors import DefinitionError
 from axar.messages import Message, Status, ToolCall, ToolReturn
 from axar.results import Usage
+from axar.tools._data import meta_data, result_text
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,19 @@ class ToolContext:
     """Annotate a tool's parameter with this to get it filled in. The model does not see it.
 
     Attributes:
+        call_id: The id that the model gave this call.
+        tool_name: The name by which the model called the tool.
         idempotency_key: The same for this call in every process and after every resume, and different for all others.
         conversation_id: The id of the `Conversation`, if there is one.
         messages: The history up to this call.
         usage: What the run has used so far.
+
+    Example:
+        ```python
+        @tool
+        def charge(cents: int, context: ToolContext) -> str:
+            return payments.charge(cents, key=context.idempotency_key)
+        ```
     """
 
     call_id: str
@@ -38,9 +47,29 @@ class ToolContext:
     usage: Usage
 
 
+_STATUS = checks.one_of(*get_args(Status))
+
+
 @dataclass(frozen=True)
 class ToolResult:
-    """Return this from a tool to give more than a value. `meta` is JSON data that is kept but not sent to the model."""
+    """Return this from a tool to give more than a value.
+
+    Args:
+        content: What the model is sent: text as it is, and anything else as JSON.
+        status: `"ok"`, `"error"`, `"denied"`, or `"unknown"` if the call may or may not have taken effect.
+        attachments: Files to send with it.
+        meta: JSON data that is kept in the messages and not sent to the model.
+
+    Raises:
+        DefinitionError: If the status is unknown, or an attachment is not an `Attachment`.
+
+    Example:
+        ```python
+        @tool
+        def plot(year: int) -> ToolResult:
+            return ToolResult("The chart is attached.", attachments=[Attachment.from_path(f"{year}.png")])
+        ```
+    """
 
     content: Any = ""
     status: Status = "ok"
@@ -48,8 +77,7 @@ class ToolResult:
     meta: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.status not in get_args(Status):
-            raise DefinitionError(f"ToolResult: status={self.status!r} is not allowed. Give one of {get_args(Status)}.")
+        checks.check("ToolResult", _STATUS, status=self.status)
         if not all(isinstance(item, Attachment) for item in self.attachments):
             raise DefinitionError("ToolResult: attachments must be Attachments. Make them with Attachment.from_path.")
 
@@ -64,25 +92,38 @@ class ToolOptions(TypedDict, total=False):
     max_result: int
 
 
+_OPTION_RULES = {
+    "timeout": checks.optional(checks.above_zero()),
+    "approval": checks.Rule(lambda value: isinstance(value, bool) or callable(value), "True, False or a predicate"),
+    "parallel": checks.optional(checks.Rule(lambda value: isinstance(value, bool), "True or False")),
+    "on_error": checks.one_of("raise", "report"),
+    "max_result": checks.whole_number(1),
+}
+# What to write in place of the options of other libraries.
+_OPTION_HINTS = {
+    ("retries", "max_retries"): "@output(reasks=) on the agent sets how often a bad call goes back to the model.",
+    ("requires_approval", "needs_approval", "requires_confirmation"): "Use approval=True.",
+    ("sequential",): "Use parallel=False.",
+    ("name_override",): "Use name=.",
+    ("description_override",): "Use description=.",
+    ("failure_error_function",): "Use on_error='report', or raise ToolError in the tool.",
+    ("takes_ctx",): "Annotate a parameter with ToolContext. Dependencies are attributes of the agent.",
+    ("prepare", "is_enabled"): "To choose the tools of each run, return them from a @toolset method.",
+    ("strict", "strict_mode"): "Leave it out: arguments are always validated.",
+    ("docstring_format", "docstring_style"): "Leave it out: the style of a docstring is detected.",
+}
+
+
 def check_options(where: str, name: str, options: Mapping[str, Any]) -> None:
     """Refuse a name that some provider would, and options that are unknown or make no sense."""
-    if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name, re.ASCII):
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name, re.ASCII):
         raise DefinitionError(f"{where}: providers refuse the name {name!r}. Use up to 64 of a-z, A-Z, 0-9, _ and -.")
     for option, value in options.items():
-        if option not in _OPTIONS:
-            raise DefinitionError(f"{where}: {option!r} is no option of a tool. They are {', '.join(_OPTIONS)}.")
-        fits, wanted = _OPTIONS[option]
-        if not fits(value):
-            raise DefinitionError(f"{where}: {option}={value!r} is not allowed. Give {wanted}.")
-
-
-_OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "timeout": (lambda v: v is None or (isinstance(v, (int, float)) and v > 0), "seconds above 0"),
-    "approval": (lambda v: isinstance(v, bool) or callable(v), "True, False or a predicate"),
-    "parallel": (lambda v: v is None or isinstance(v, bool), "True or False"),
-    "on_error": (lambda v: v in ("raise", "report"), "'raise' or 'report'"),
-    "max_result": (lambda v: isinstance(v, int) and v > 0, "a number of characters above 0"),
-}
+        if option not in _OPTION_RULES:
+            hints = (hint for names, hint in _OPTION_HINTS.items() if option in names)
+            fix = next(hints, None) or checks.suggestion(option, _OPTION_RULES)
+            raise DefinitionError(f"{where}: {option!r} is not an option of a tool. {fix}")
+        checks.check(where, _OPTION_RULES[option], **{option: value})
 
 
 def is_async(function: Any) -> bool:
@@ -97,7 +138,13 @@ class Tool(ABC):
         name: What the model calls it.
         description: What the model is told of it.
         parameters: The JSON Schema of its arguments.
-        result_schema: The JSON Schema of its result, if the return annotation gives one.
+        result_schema: The JSON Schema of its result as that is sent, if the return annotation gives one.
+
+    Example:
+        ```python
+        for tool in spec_of(Shop).tools.values():
+            print(tool.name, tool.description, tool.parameters)
+        ```
     """
 
     result_schema: Mapping[str, Any] | None = None
@@ -126,8 +173,30 @@ class Tool(ABC):
         handler: Callable[[dict[str, Any]], Any],
         **options: Unpack[ToolOptions],
     ) -> Tool:
-        """A tool whose arguments are validated against a JSON Schema. `handler`, sync or async, takes one dict."""
+        """Make a tool whose arguments are validated against a JSON Schema.
+
+        Args:
+            name: What the model calls it.
+            description: What the model is told of it.
+            schema: The JSON Schema of the arguments, with an object at its root.
+            handler: A function, sync or async, that takes the arguments as one dict.
+            **options: As for `@tool`.
+
+        Raises:
+            DefinitionError: If the name, the schema, the handler or an option is invalid.
+
+        Example:
+            ```python
+            schema = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
+            shout = Tool.from_schema("shout", "Put text in capitals.", schema, lambda given: given["text"].upper())
+            ```
+        """
         return _SchemaTool(name, description, schema, handler, options)
+
+    def _set_first_description(self, description: str) -> None:
+        """Record how the first release described this tool, so that what it stored can still be found."""
+        if description != self.description:
+            self._schema = replace(self._schema, _first_description=description)
 
     def _arguments(self, parsed: Any) -> dict[str, Any]:
         """The arguments by name, from the value that the shape read."""
@@ -170,18 +239,33 @@ class ToolSource(ABC):
         """The tools for one run of `agent`."""
 
 
+class UnwritableResult(DefinitionError):
+    """A tool ran, and its result has no JSON form.
+
+    Attributes:
+        record: What to put in the history before this stops the run, so that the call is known to have run.
+    """
+
+    record: ToolReturn
+
+
 def to_return(call: ToolCall, result: ToolResult, limit: int) -> ToolReturn:
-    """A result as it goes into the history: text of at most `limit` characters, and attachments."""
+    """A result as it goes into the history: text of at most `limit` characters, and attachments.
+
+    Raises:
+        UnwritableResult: If its content or its `meta` has no JSON form.
+    """
     attachments = Collected(result.attachments)
     try:
-        meta = to_jsonable_python(result.meta) if result.meta else {}
-        text = result.content
-        if not isinstance(text, str):
-            text = to_json(text, context=attachments).decode()
-    except PydanticSerializationError as error:
-        raise DefinitionError(
-            f"Tool {call.name!r}: its result cannot be written as JSON ({error}). Return text, data or a model."
-        ) from None
+        meta = meta_data(result.meta)
+        text = result.content if isinstance(result.content, str) else result_text(result.content, attachments)
+    except ValueError as error:
+        unwritable = UnwritableResult(
+            f"Tool {call.name!r}: its result cannot be written as JSON ({error}). "
+            "The tool did run. Return text, data or a model."
+        )
+        unwritable.record = ToolReturn(call.id, call.name, "The tool ran, but its result was lost.", result.status)
+        raise unwritable from None
     if len(text) > limit:
         text = f"{text[:limit]}\n[The result was cut here: {len(text) - limit:,} more characters are not shown.]"
     return ToolReturn(call.id, call.name, text, result.status, tuple(attachments), meta)

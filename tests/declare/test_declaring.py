@@ -352,9 +352,9 @@ def fresh():
     [
         (
             lambda: define(model("openai:a", temprature=0)),
-            "Broken: 'temprature' is no setting. Did you mean 'temperature'",
+            "Broken: 'temprature' is not a setting. Did you mean 'temperature'",
         ),
-        (lambda: define(model("openai:a", zzz=0)), "The settings are temperature"),
+        (lambda: define(model("openai:a", zzz=0)), "Choose from temperature"),
         (lambda: define(model("openai:a", max_steps=0)), "Broken: max_steps=0.*from 1 up"),
         (lambda: define(model("openai:a", api_key="se\ncret")), "Broken: api_key is not allowed"),
         (lambda: define(model("openai:")), "Broken: .*incomplete"),
@@ -380,8 +380,8 @@ def fresh():
         (lambda: define(t=tool(opaque)), "Broken.t: a model cannot be asked"),
         (lambda: define(t=tool(yields)), "Broken.t: a tool cannot yield"),
         (lambda: tool(name="two words")(fresh()), "providers refuse the name"),
-        (lambda: tool(timout=1)(fresh()), "'timout' is no option"),
-        (lambda: tool(on_error="ignore")(fresh()), "'raise' or 'report'"),
+        (lambda: tool(timout=1)(fresh()), "'timout' is not an option"),
+        (lambda: tool(on_error="ignore")(fresh()), "one of 'raise', 'report'"),
         (lambda: tool(property(fresh())), "goes on a function or a method"),
         (lambda: tool(len), "cannot be marked"),
         (lambda: tool(system_prompt(fresh())), "two of axar's decorators"),
@@ -391,12 +391,12 @@ def fresh():
         (lambda: guard("both"), "'input', 'output'"),
         (lambda: Tool.from_schema("t", "", {"type": "string"}, print), "JSON Schema dict"),
         (lambda: Tool.from_schema("t", "", {}, None), "handler cannot be called"),
-        (lambda: spec_of(Point), "Point: is no agent"),
+        (lambda: spec_of(Point), "Point: is not an Agent"),
         (lambda: spec_of(Agent[ScriptedModel, str]), "cannot validate its input type"),
         (lambda: Agent().run("x"), "Agent: has no model.*AXAR_MODEL"),
     ],
 )
-def test_a_mistake_names_the_place_and_the_mend(mistake, message):
+def test_a_mistake_names_the_place_and_the_fix(mistake, message):
     with pytest.raises(DefinitionError, match=message):
         mistake()
 

@@ -13,19 +13,7 @@ from axar.errors import DefinitionError, LimitError, OutputError, ToolError
 from axar.messages import ToolCall
 from axar.testing import ScriptedModel, call
 from axar.tools import Tool, ToolContext, ToolResult
-
-
-def returns(messages):
-    return [message.parts[0] for message in messages if message.role == "tool"]
-
-
-def play(agent, *replies):
-    with using(model=ScriptedModel([*replies, "done"])):
-        return returns(agent.run_detailed("go").messages)
-
-
-def with_tools(*sources):
-    return toolset(*sources)(type(Agent)("Worker", (Agent,), {}))()
+from tests.tools.calling import play, returns, with_tools
 
 
 @pytest.mark.parametrize(
