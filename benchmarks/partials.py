@@ -28,8 +28,11 @@ REPLIES = {
 
 
 def measure(shape: Shape, chunks: list[str]) -> tuple[float, int]:
-    partials, start = Partials(shape), time.process_time()
-    count = sum(partials.feed(chunk) is not None for chunk in chunks) + (partials.finish() is not None)
+    """The CPU time that one reply takes, and how many snapshots it gives."""
+    partials = Partials(shape)
+    start = time.process_time()
+    count = sum(partials.feed(chunk) is not None for chunk in chunks)
+    count += partials.finish() is not None
     return time.process_time() - start, count
 
 

@@ -18,13 +18,15 @@ HOSTILE = ["{", "[", '{"', "['", "[/*", "{a ", "{a:1,}", "<think>", "</think>", 
 
 
 def read(shape: Shape, text: str) -> list[Any]:
+    """The value in a list, or an empty list if the reply is refused."""
     with suppress(Retry):
         return [shape.parse(text).value]
     return []
 
 
 def seconds(shape: Shape, text: str, number: int = 1) -> float:
-    return min(timeit.repeat(lambda: read(shape, text), timer=time.process_time, number=number, repeat=3)) / number
+    times = timeit.repeat(lambda: read(shape, text), timer=time.process_time, number=number, repeat=3)
+    return min(times) / number
 
 
 def small_models() -> None:
@@ -35,7 +37,9 @@ def small_models() -> None:
     counts: Counter[str] = Counter()
     for row in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
         found = read(Shape(SMALL_MODEL_TYPES[row["schema"]["title"]], "Out"), row["reply"])
-        state = "refused" if not found else "valid as written" if row["valid"] else "repaired"
+        state = "valid as written" if row["valid"] else "repaired"
+        if not found:
+            state = "refused"
         counts[f"{state}, finish {row['finish_reason']}"] += 1
     print("small models:", dict(sorted(counts.items())))
 
@@ -48,20 +52,29 @@ def score(name: str, recoverable: Collection[Any], refused: Collection[Any]) -> 
     print(f"wrong values: {sum(bool(found) for found, _ in results) - right + accepted}")
 
 
+def time_large_replies(size: int) -> None:
+    items = Shape(list[Item], "Out")
+    text = json.dumps([{"qty": 12}] * (size // 13))
+    valid = seconds(items, text)
+    fenced = seconds(items, f"```{text}```")
+    undeclared = seconds(items, json.dumps([{"qty": 12, "x": 1}] * (size // 21)))
+    worst, unit = max((seconds(items, "x" + unit * (size // len(unit))), unit) for unit in HOSTILE)
+    print(
+        f"{size // 1000:,} KB: valid {valid:.3f} s, fenced {fenced:.3f} s, with undeclared keys {undeclared:.3f} s, "
+        f"worst hostile text {worst:.3f} s ({unit!r} repeated)"
+    )
+
+
 def main() -> None:
     score("first set", RECOVERABLE, REFUSED)
     score("second set", second_set.RECOVERABLE.values(), second_set.REFUSED.values())
     small_models()
-    out, items = Shape(Out, "Out"), Shape(list[Item], "Out")
-    plain, fenced = (seconds(out, text, 2000) * 1e6 for text in (GOOD, f"```{GOOD}```"))
-    print(f"small reply: {plain:.0f} µs, fenced {fenced:.0f} µs")
+    small = Shape(Out, "Out")
+    plain = seconds(small, GOOD, 2000)
+    fenced = seconds(small, f"```{GOOD}```", 2000)
+    print(f"small reply: {plain * 1e6:.0f} µs, fenced {fenced * 1e6:.0f} µs")
     for size in (100_000, 1_000_000):
-        text = json.dumps([{"qty": 12}] * (size // 13))
-        worst = max((seconds(items, "x" + unit * (size // len(unit))), unit) for unit in HOSTILE)
-        print(
-            f"{size // 1000:,} KB: valid {seconds(items, text):.3f} s, fenced {seconds(items, f'```{text}```'):.3f} s, "
-            f"worst hostile text {worst[0]:.3f} s ({worst[1]!r} repeated)"
-        )
+        time_large_replies(size)
 
 
 if __name__ == "__main__":

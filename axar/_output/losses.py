@@ -39,6 +39,10 @@ class Problem(NamedTuple):
             return True
         return self.kind in _ABOUT_THE_WHOLE and isinstance(self.given, (dict, list))
 
+    @property
+    def is_about_absence(self) -> bool:
+        return self.is_about_whole or self.given is None
+
 
 @dataclass
 class Reading:
@@ -68,12 +72,13 @@ class Reading:
 def best_reading(error: ValidationError, data: Any, *, partial: bool = False) -> Reading:
     """The reading of `data` that loses least, from the errors of a `forbidding_validator`.
 
-    With `partial`, the data is a part of an answer, and what it lacks is no problem.
+    With `partial`, the data is a part of an answer, and may lack anything outside the items of a list.
     """
     problems = []
     for details in error.errors(include_url=False, include_context=False):
         problem = Problem(_without_tags(details["loc"]), details["type"], details["msg"], details["input"])
-        if partial and (problem.is_about_whole or problem.given is None):
+        in_list_item = any(isinstance(step, int) for step in problem.path)
+        if partial and problem.is_about_absence and not in_list_item:
             problem = problem._replace(kind="excused")
         problems.append(problem)
     return _read(problems, (), data)
@@ -137,10 +142,21 @@ def _choose(members: list[Reading], place: Path, data: Any) -> Reading:
     rivals = [member for member in members if member.problems and _is_rival(member, chosen, lost)]
     if rivals:
         closest = min(rivals, key=lambda rival: len(rival.lost()))
-        chosen.objection = _explained(closest.problems)
+        chosen.objection = explained(closest.problems)
     elif isinstance(data, dict) and all((*place, key) in chosen.dropped for key in data):
         chosen.objection = no_such_field(next(iter(chosen.dropped)))
+    elif wrapper := _wrapper_of_missing(members, chosen):
+        chosen.objection = no_such_field(wrapper)
     return chosen
+
+
+def _wrapper_of_missing(members: list[Reading], chosen: Reading) -> Path | None:
+    """A dropped key that holds what another member lacks, as in `{"flight": {"number": ...}, "reason": ...}`."""
+    missing = {problem.path for member in members for problem in member.problems if problem.kind == "missing"}
+    for path, data in chosen.dropped.items():
+        if isinstance(data, dict) and any((*path[:-1], key) in missing for key in data):
+            return path
+    return None
 
 
 def _least_lossy(valid: list[Reading]) -> Reading:
@@ -150,7 +166,7 @@ def _least_lossy(valid: list[Reading]) -> Reading:
     return min(best, key=lambda member: (member.objection is not None, member.dropped_count()))
 
 
-def _explained(problems: Iterable[Problem]) -> Retry:
+def explained(problems: Iterable[Problem]) -> Retry:
     return Retry(listed(f"{path_text(problem.path)}: {problem.message}" for problem in problems))
 
 

@@ -59,6 +59,7 @@ class Prepared:
         losses: What the value will not hold of the data, if it is valid.
         misnamed: Undeclared keys that may hold the answer, which a default would silently replace.
         may_lose_keys: Whether an object has a key that its type, or a member of its union, would ignore.
+        spare_keys: Undeclared keys beside declared ones, which only a mapping or an open member of a union would keep.
         has_custom: Whether a validator of the user's sees an object or a list first.
         may_overflow: The place of a string that might become a float that is not finite.
 
@@ -75,6 +76,7 @@ class Prepared:
         self.losses: list[str] = []
         self.misnamed: dict[str, Path] = {}
         self.may_lose_keys = False
+        self.spare_keys: list[Path] = []
         self.has_custom = False
         self.may_overflow: Path | None = None
         self.data = self._value(data, expected, ())
@@ -108,11 +110,8 @@ class Prepared:
             expected = expected.narrowed(data)
         if expected.key_type or expected.key_choices:
             data = self._mapping(data, expected, path)
-        if self._typed:
-            if expected.common_fields is not None and not expected.common_fields.issuperset(data):
-                self.may_lose_keys = True
-            if (self.may_lose_keys or expected.open) and not expected.fields.issuperset(data):
-                self._note_misnamed(data, expected, path)
+        if self._typed and not (expected.common_fields and expected.common_fields.issuperset(data)):
+            self._note_undeclared(data, expected, path)
         return {key: self._value(item, expected.child(key), (*path, key)) for key, item in data.items()}
 
     def _mapping(self, data: dict[str, Any], expected: Expected, path: Path) -> dict[str, Any]:
@@ -130,6 +129,16 @@ class Prepared:
                 if (number := _number_in(key)) is not None:
                     self._check_float(number, (*path, key))
         return repaired
+
+    def _note_undeclared(self, data: dict[str, Any], expected: Expected, path: Path) -> None:
+        # Pydantic takes an object in some places where the schema has none, as for a NamedTuple.
+        if data and (expected.common_fields is not None or "object" not in expected.kinds):
+            self.may_lose_keys = True
+        if not expected.fields or expected.fields.issuperset(data):
+            return
+        self._note_misnamed(data, expected, path)
+        if expected.open and expected.common_fields is not None and not expected.fields.isdisjoint(data):
+            self.spare_keys += [(*path, key) for key in data if key not in expected.fields]
 
     def _note_misnamed(self, data: dict[str, Any], expected: Expected, path: Path) -> None:
         missing = expected.fields - data.keys()

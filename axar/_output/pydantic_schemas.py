@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, WithJsonSchema
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, SkipJsonSchema
 from pydantic_core import SchemaSerializer, SchemaValidator
 
 from axar._output.schema import (
@@ -73,14 +73,14 @@ class Traits(NamedTuple):
         has_union: A union of which pydantic chooses the member.
         has_custom_init: A model with an `__init__` of its own.
         omits_invalid: An `OnErrorOmit`.
-        skips_fields: That, or a dataclass field with `init=False`. Either is declared, and may still be left out.
+        hides_losses: A part that may drop data although the data fits the JSON Schema.
     """
 
     is_lazy: bool
     has_union: bool
     has_custom_init: bool
     omits_invalid: bool
-    skips_fields: bool
+    hides_losses: bool
 
     @classmethod
     def of(cls, adapter: TypeAdapter[Any]) -> Traits:
@@ -92,8 +92,19 @@ class Traits(NamedTuple):
             has_union=any(node["type"] == "union" for node in nodes),
             has_custom_init=any(node.get("custom_init") for node in nodes),
             omits_invalid=omits_invalid,
-            skips_fields=omits_invalid or any(node.get("init") is False for node in nodes),
+            hides_losses=omits_invalid or any(map(_hides_losses, nodes)),
         )
+
+
+def _hides_losses(node: Schema) -> bool:
+    """Whether this is a dataclass field that takes no argument, JSON in a string, or an object with a false schema."""
+    if node.get("init") is False or node["type"] == "json":
+        return True
+    if node["type"] not in (*_WITH_FIELDS, "definition-ref", "union"):
+        return False
+    hooks = node.get("metadata", {}).get(_ANNOTATION_HOOKS, ())
+    overrides: Any = (SkipJsonSchema, WithJsonSchema)
+    return any(isinstance(getattr(hook, "__self__", None), overrides) for hook in hooks)
 
 
 def eager_adapter(adapter: TypeAdapter[Any]) -> TypeAdapter[Any]:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from axar._output.losses import Reading, best_reading, warnings_for, without_paths
-from axar._output.prepare import Prepared, no_such_field, not_finite
+from axar._output.prepare import Path, Prepared, no_such_field, not_finite
 from axar._output.pydantic_schemas import Traits, eager_adapter, forbidding_validator
 from axar._output.validators import explain
 from axar._output.values import is_all_finite, with_iterators_read
 from axar.errors import Retry
+
+_INVALID = object()
 
 
 class TypeValidator:
@@ -22,10 +24,12 @@ class TypeValidator:
 
     Attributes:
         adapter: The type's adapter, in which a lazy type such as `Iterable[Item]` is a list.
+        has_union: Whether the type holds a union of which pydantic chooses the member.
     """
 
     def __init__(self, adapter: TypeAdapter[Any]) -> None:
         self._traits = Traits.of(adapter)
+        self.has_union = self._traits.has_union
         self.adapter = eager_adapter(adapter) if self._traits.is_lazy else adapter
 
     @cached_property
@@ -41,7 +45,7 @@ class TypeValidator:
         """
         if text is None or prepared.changed:
             text = json.dumps(prepared.data, default=str)
-        if prepared.may_lose_keys or self._traits.skips_fields:
+        if prepared.may_lose_keys or self._traits.hides_losses:
             value = self._audited(prepared, text)
         else:
             value = self._ordinary(prepared, text)
@@ -74,16 +78,17 @@ class TypeValidator:
         """The value of data that the ordinary validator may not keep whole."""
         # The user's own code may use an undeclared key or catch its error. Then only the ordinary value is right.
         is_plain = not (prepared.has_custom or self._traits.has_custom_init)
+        reading = Reading()
         try:
-            value = _run(self.forbidding, prepared, prepared.data, text)
+            whole = _run(self.forbidding, prepared, prepared.data, text)
+            if is_plain and not prepared.misnamed and not prepared.spare_keys:
+                return whole
         except ValidationError as error:
             reading = best_reading(error, prepared.data)
         except Exception:
-            if is_plain:
+            # A validator may rely on an `__init__`, which the forbidding validator does not run.
+            if not self._traits.has_custom_init:
                 raise
-            reading = Reading()  # A validator relied on an `__init__` that was not run.
-        else:
-            return value if is_plain and not prepared.misnamed else self._ordinary(prepared, text)
 
         value = self._ordinary(prepared, text)
         if reading.objection:
@@ -91,12 +96,25 @@ class TypeValidator:
         prepared.losses += warnings_for(reading.dropped, "undeclared key")
         if self._traits.omits_invalid:
             prepared.losses += warnings_for((problem.path for problem in reading.problems), "invalid value at")
-        if is_plain and self._traits.has_union:
+        spare = [path for path in prepared.spare_keys if not reading.drops(path)]
+        if spare and self._without(prepared, [*reading.dropped, *spare]) == value:
+            # In `Flight | dict`, one more key is no reason to give a dict where pydantic gives a Flight.
+            prepared.losses += warnings_for(spare, "undeclared key")
+            return value
+        if is_plain and self.has_union:
             # Pydantic may have chosen a member that drops more than the warnings name.
-            kept = without_paths(prepared.data, reading.dropped)
-            with suppress(ValidationError):
-                return _run(self.forbidding, prepared, kept, json.dumps(kept, default=str))
+            kept = self._without(prepared, reading.dropped)
+            if kept is not _INVALID:
+                return kept
         return value
+
+    def _without(self, prepared: Prepared, paths: Iterable[Path]) -> Any:
+        """The value that holds all of the data except the keys at `paths`, or `_INVALID`."""
+        data = without_paths(prepared.data, paths)
+        try:
+            return _run(self.forbidding, prepared, data, json.dumps(data, default=str))
+        except Exception:  # The user's own code may fail in any way without those keys.
+            return _INVALID
 
 
 def _run(validator: Any, prepared: Prepared, data: Any, text: str) -> Any:

@@ -9,6 +9,7 @@ import pytest
 from axar._output.partial import Partials
 from axar._output.shape import Shape
 from axar.errors import Retry
+from axar.extraction._chunking.shape import ChunkShape
 from tests.output.generated import Maker, scalars
 
 # For a longer search: AXAR_TEST_SEEDS=2000 pytest tests/output/test_nothing_dropped.py
@@ -57,6 +58,14 @@ def test_a_damaged_reply_loses_nothing_in_silence(seed):
         named = {warning.split(",")[0].split()[-1].split(".")[-1] for warning in warnings if "left out" in warning}
         for scalar, keys in left_out(data, value):
             assert named.intersection(keys), f"{scalar!r} of {data} is not in {value}, and the warnings are {warnings}"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_valid_reply_is_valid_for_a_chunk(seed):
+    _, made = made_for(seed)
+    shape = ChunkShape(made.hint, "Out")
+    data = made.write()
+    assert shape.parse(reply(shape, data)) == (data, ())
 
 
 def test_most_replies_with_only_a_remark_added_need_no_second_request():

@@ -2,15 +2,17 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import pytest
-from pydantic import AliasChoices, BaseModel, Field, OnErrorOmit, PositiveInt, WrapValidator, model_validator
+from pydantic import AliasChoices, BaseModel, Field, Json, OnErrorOmit, PositiveInt, WrapValidator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
 from axar import Agent, model, tool, use, using
 from axar._output.shape import Shape
 from axar.errors import Retry
+from axar.extraction._chunking.shape import ChunkShape
 from axar.middleware import Chunked
 from axar.testing import ScriptedModel, call
 
@@ -39,6 +41,10 @@ class Nothing:
 
 class Blank(TypedDict, total=False):
     reason: str
+
+
+class Leg(NamedTuple):
+    flight: Flight
 
 
 class Cat(BaseModel):
@@ -77,6 +83,9 @@ def test_a_reply_is_not_lost_to_a_member_that_ignores_it(other):
         (Flight | NoFlight, {"result": BAD}, "^price: "),
         (Flight | NoFlight, {"flight_no": "AK1", "cost": 350}, "no such field"),
         (Flight | Excuse, {**BAD, "reason": "cheapest"}, "^price: "),
+        (Flight | Excuse, {"flight": GOOD, "reason": "cheapest"}, "^flight: There is no such field"),
+        (Flight | SkipJsonSchema[NoFlight], BAD, "^price: "),
+        (Json[Flight | NoFlight], {"value": json.dumps(BAD)}, "^price: "),
         (list[Flight] | list[NoFlight], [BAD], "^0.price: "),
         (Annotated[Cat | Dog, Field(discriminator="kind")] | NoFlight, {"kind": "cow"}, "."),
     ],
@@ -95,6 +104,8 @@ def test_other_ways_to_lose_a_reply_are_asked_again(declared, data, reason):
         (Flight | Excuse, {"number": None, "reason": "none"}, Excuse(reason="none"), "key number"),
         (Flight | dict[str, int], {**GOOD, "seat": "1A"}, FLIGHT, "key seat"),
         (Basic | Excuse, {"number": "AK1", "reason": "cheapest"}, Basic(number="AK1"), "key reason"),
+        (Annotated[Flight | dict, Field(union_mode="left_to_right")], {**GOOD, "seat": "1A"}, FLIGHT, "key seat"),
+        (Leg, {"flight": {**GOOD, "seat": "1A"}}, Leg(FLIGHT), "key flight.seat"),
         (Cat | Dog, {"kind": "cat", "bark": "no"}, Cat(kind="cat"), "key bark"),
         (list[Flight], [{**GOOD, "seat": "1A"}] * 3, [FLIGHT] * 3, "key 0.seat, and 2 more like it"),
         (list[Flight] | NoFlight, {"flights": [GOOD]}, [FLIGHT], "wrapper key 'flights'"),
@@ -174,6 +185,15 @@ def test_answers_and_arguments_are_asked_again_or_warned_of():
     assert result.output == FLIGHT
     assert "Repaired the arguments of book: left out the undeclared key flight.seat" in result.warnings
     assert "Repaired the answer: left out the undeclared key seat" in result.warnings
+
+
+@pytest.mark.parametrize(
+    ("declared", "data"),
+    [(Flight | Cat, BAD), (Flight | NoFlight, {"cost": 1}), (list[Flight | NoFlight], [{"price": 1}])],
+)
+def test_a_chunk_is_refused_what_no_merge_can_fix(declared, data):
+    with pytest.raises(Retry):
+        ChunkShape(declared, "Out").parse(json.dumps(data))
 
 
 def test_a_chunk_is_asked_again():

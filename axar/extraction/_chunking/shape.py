@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from axar._output.losses import best_reading
+from axar._output.losses import best_reading, explained
 from axar._output.prepare import Prepared, no_such_field, path_text
 from axar._output.schema import Schema, alternatives, definition, normalised, ref_name, without
 from axar._output.shape import Shape
@@ -42,20 +42,25 @@ class ChunkShape(Shape):
         if not self.typed:
             return super().validated(prepared, text)
         text = json.dumps(prepared.data, default=str)
-        if error := _error_of(self.adapter, text):
-            problems = [problem for problem in error.errors() if not self._can_wait(problem)]
-            if problems:
-                raise Retry("; ".join(f"{path_text(problem['loc'])}: {problem['msg']}" for problem in problems[:10]))
-        if prepared.may_lose_keys:
-            self._refuse_wrong_member(prepared.data, text)
+        error = _error_of(self.adapter, text)
+        problems = [problem for problem in error.errors() if not self._can_wait(problem)] if error else []
+        if problems:
+            raise Retry("; ".join(f"{path_text(problem['loc'])}: {problem['msg']}" for problem in problems[:10]))
+        if self.validator.has_union and (error or prepared.may_lose_keys):
+            self._check_unions(prepared.data, text, is_valid=error is None)
         return prepared.data
 
-    def _refuse_wrong_member(self, data: Any, text: str) -> None:
-        """Ask now about data that a member of a union would ignore. After the merge, it is too late to ask."""
-        if error := _error_of(self.validator.forbidding, text):
-            reading = best_reading(error, data, partial=True)
-            if reading.objection:
-                raise reading.objection
+    def _check_unions(self, data: Any, text: str, *, is_valid: bool) -> None:
+        """Refuse data that a union would lose, or that fits no member. After the merge it is too late to ask again."""
+        error = _error_of(self.validator.forbidding, text)
+        if error is None:
+            return
+        reading = best_reading(error, data, partial=True)
+        if reading.objection:
+            raise reading.objection
+        invalid = [problem for problem in reading.problems if not problem.is_about_absence]
+        if invalid and not is_valid:
+            raise explained(invalid)
 
     def _can_wait(self, problem: Any) -> bool:
         """Whether an error of pydantic's may only be due to what the other chunks hold."""
