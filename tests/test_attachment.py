@@ -26,7 +26,7 @@ def test_a_url_is_named_by_its_path():
         (lambda: Attachment("image/png"), "needs data or a URL"),
         (lambda: Attachment.from_bytes(b"", "image/png"), "is empty"),
         (lambda: Attachment.from_bytes("a.png", "image/png"), "got str"),
-        (lambda: Attachment.from_bytes(b"x", "png"), "no media type"),
+        (lambda: Attachment.from_bytes(b"x", "png"), "not a media type"),
         (lambda: Attachment.from_url("file:///a.png"), "must be http"),
         (lambda: Attachment.from_url("https://example.com"), "Pass media_type"),
         (lambda: Attachment.from_path("missing.png"), "missing.png: cannot be read"),

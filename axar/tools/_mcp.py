@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import base64
 import concurrent.futures
 import hashlib
 import json
@@ -15,17 +14,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Self
 
-from axar._attachment import Attachment
-from axar._extras import require
 from axar._output.shape import Shape
 from axar._threads import background, in_thread
-from axar.errors import DefinitionError, InputError, ToolError
+from axar.errors import DefinitionError, ToolError
 from axar.tools._endpoint import Endpoint, scrubbed
-from axar.tools._mcp_connection import CLOSE_SECONDS, Connection, Lost
+from axar.tools._mcp_connection import CLOSE_SECONDS, Connection
+from axar.tools._mcp_sdk import Command, ListedTool, Lost, call_tool, list_tools, load
 from axar.tools._tool import Tool, ToolContext, ToolOptions, ToolResult, ToolSource, arguments_shape, check_options
-
-_MAX_PAGES = 1000
-_SENDABLE = ("image/", "audio/", "text/", "application/pdf")
 
 
 class McpServer(ToolSource):
@@ -41,6 +36,17 @@ class McpServer(ToolSource):
         approval: `True`, the server's names of the tools that need it, or a predicate on the arguments.
         timeout: Seconds for connecting, and for each call.
         max_result: Characters after which a result is cut, with a note.
+
+    Raises:
+        DefinitionError: If an argument is invalid, or, when a run starts, `allow` or `approval` names no tool of it.
+        ToolError: When a run starts, if the server cannot be reached.
+
+    Example:
+        ```python
+        @toolset(McpServer(["python", "file_server.py"], allow=["read", "write"], approval=["write"]))
+        class Assistant(Agent):
+            pass
+        ```
     """
 
     def __init__(
@@ -58,22 +64,29 @@ class McpServer(ToolSource):
     ) -> None:
         self._target = _target(target, env, cwd, headers)
         if isinstance(self._target, Endpoint):
-            self._shown, self._secrets = self._target.shown, self._target.secrets
+            self._shown = self._target.shown
+            self._secrets = self._target.secrets
         else:
-            self._shown, self._secrets = self._target["command"], [*self._target["env"].values()]
+            self._shown = self._target.program
+            self._secrets = list(self._target.env.values())
+
         if isinstance(allow, str) or isinstance(approval, str):
             raise DefinitionError(f"{self!r}: allow and approval take a list of names. Put brackets around this one.")
-        self._allow, self._prefix, self._timeout = None if allow is None else set(allow), prefix, timeout
-        self._approved = set(approval) if isinstance(approval, Collection) else set()
-        rule = False if isinstance(approval, Collection) else approval
-        self._options = ToolOptions(approval=rule, timeout=timeout, max_result=max_result)
+        self._allow = None if allow is None else set(allow)
+        self._prefix = prefix
+        self._timeout = timeout
+        self._needing_approval: set[str] = set()
+        if isinstance(approval, Collection):
+            self._needing_approval = set(approval)
+            approval = False
+        self._options = ToolOptions(approval=approval, timeout=timeout, max_result=max_result)
         check_options(repr(self), prefix or "_", self._options)
         self.__setstate__({})
 
     def close(self) -> None:
         """End the connection, and the server's process if we started it. A later run connects again."""
         ending = self._connection.close() if self._connection else []
-        if asyncio._get_running_loop() is not background.loop:  # There, waiting would stop the closing itself.
+        if not _is_on_background_loop():  # There, waiting would stop the closing itself.
             concurrent.futures.wait(ending, CLOSE_SECONDS)
 
     def __enter__(self) -> Self:
@@ -109,18 +122,21 @@ class McpServer(ToolSource):
     async def _tools(self, agent: Any) -> Sequence[Tool]:
         listed = await self._list()
         offered = [tool.name for tool in listed]
-        if missing := sorted((self._approved | (self._allow or set())) - set(offered)):
+        named = self._needing_approval | (self._allow or set())
+        if missing := sorted(named.difference(offered)):
             raise DefinitionError(f"{self!r}: has no tool named {missing[0]!r}. It has: {', '.join(offered)}.")
         return [_McpTool(self, tool) for tool in listed if self._allow is None or tool.name in self._allow]
 
-    async def _list(self) -> list[Any]:
+    async def _list(self) -> list[ListedTool]:
         """Asked for each run, which also finds a connection that has died since the last."""
         if self._connection is None:
-            await in_thread(require, "mcp", package="mcp>=2.3,<3", extra="mcp")
-        for _ in range(2 if self._connection and self._connection.usable else 1):
+            await in_thread(load)
+        # An old connection may turn out to be dead, and then a new one gets its own attempt.
+        attempts = 2 if self._connection and self._connection.usable else 1
+        for _ in range(attempts):
             connection = self._connected()
             try:
-                return await connection.ask(lambda client: asyncio.wait_for(_all_pages(client), self._timeout))
+                return await connection.ask(lambda client: asyncio.wait_for(list_tools(client), self._timeout))
             except Exception as error:
                 connection.close()
                 problem = scrubbed(str(error) or type(error).__name__, self._secrets)
@@ -128,51 +144,55 @@ class McpServer(ToolSource):
 
     async def _call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         try:
-            result = await self._connected().ask(lambda client: client.call_tool(name, arguments))
+            result = await self._connected().ask(lambda client: call_tool(client, name, arguments))
         except Lost as lost:
             problem = f"{name} gave no result: {lost}. It may have taken effect."
         except Exception as error:
             problem = f"{name} failed: {error}"
         else:
-            converted = _convert(result)
-            if not result.is_error:
-                return converted
-            problem = converted.content
+            if result.status == "ok":
+                return result
+            problem = result.content
         raise ToolError(scrubbed(problem, self._secrets))
 
 
-def _target(target: Any, env: Mapping[str, str] | None, cwd: Any, headers: Any) -> Endpoint | dict[str, Any]:
+def _target(target: Any, env: Mapping[str, str] | None, cwd: Any, headers: Any) -> Endpoint | Command:
     if isinstance(target, str) and "://" in target:
         if env or cwd:
             raise DefinitionError("McpServer: env and cwd are for a command. For a URL, use headers.")
         return Endpoint("McpServer", target, headers)
-    if not (isinstance(target, (list, tuple)) and target and all(isinstance(x, (str, os.PathLike)) for x in target)):
+
+    words = target if isinstance(target, (list, tuple)) else []
+    if not words or not all(isinstance(word, (str, os.PathLike)) for word in words):
         raise DefinitionError('McpServer: needs a URL or a command as a list, such as ["python", "server.py"].')
     if headers:
         raise DefinitionError("McpServer: headers are for a URL. For a command, use env.")
-    if unset := [name for name, value in (env or {}).items() if not isinstance(value, str)]:
-        raise DefinitionError(f"McpServer: env[{unset[0]!r}] is not text. Give a string.")
-    command, *arguments = map(os.fspath, target)
-    return {"command": command, "args": arguments, "env": dict(env or {}), "cwd": cwd and os.fspath(cwd)}
+    variables = dict(env or {})
+    for name, value in variables.items():
+        if not isinstance(value, str):
+            raise DefinitionError(f"McpServer: env[{name!r}] is not text. Give a string.")
+    program, *arguments = map(os.fspath, words)
+    return Command(program, arguments, variables, cwd and os.fspath(cwd))
 
 
-async def _all_pages(client: Any) -> list[Any]:
-    tools, cursor = [], None
-    for _ in range(_MAX_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        tools += page.tools
-        if not (cursor := page.next_cursor):
-            return tools
-    raise Lost(f"the list has over {_MAX_PAGES:,} pages")
+def _is_on_background_loop() -> bool:
+    try:
+        return asyncio.get_running_loop() is background.loop
+    except RuntimeError:
+        return False
 
 
 class _McpTool(Tool):
-    def __init__(self, server: McpServer, listed: Any) -> None:
-        self._server, self._own_name, self.result_schema = server, listed.name, listed.output_schema
-        name, options = _safe_name(server._prefix + listed.name), server._options.copy()
-        if listed.name in server._approved:
+    def __init__(self, server: McpServer, listed: ListedTool) -> None:
+        self._server = server
+        self._own_name = listed.name
+        self.result_schema = listed.output_schema
+        options = server._options.copy()
+        if listed.name in server._needing_approval:
             options["approval"] = True
-        super().__init__(name, listed.description or "", _shape(name, json.dumps(listed.input_schema)), **options)
+        name = _safe_name(server._prefix + listed.name)
+        shape = _shape(name, json.dumps(listed.input_schema))
+        super().__init__(name, listed.description, shape, **options)
 
     async def _invoke(self, agent: Any, arguments: dict[str, Any], context: Callable[[], ToolContext]) -> ToolResult:
         return await self._server._call(self._own_name, arguments)
@@ -180,6 +200,7 @@ class _McpTool(Tool):
 
 @lru_cache(maxsize=1024)
 def _shape(name: str, schema: str) -> Shape:
+    """Cached by the schema's text, since the tools are listed again for each run."""
     return arguments_shape(name, json.loads(schema))
 
 
@@ -189,28 +210,3 @@ def _safe_name(name: str) -> str:
     if len(safe) <= 64 and name.isascii():
         return safe
     return f"{safe[:55]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-
-
-def _convert(result: Any) -> ToolResult:
-    texts, files = [], []
-    for block in result.content:
-        item = block.resource if block.type == "resource" else block
-        if hasattr(item, "text"):
-            texts.append(item.text)
-        elif block.type == "resource_link":
-            texts.append(f"[{item.name}]({item.uri})")
-        elif not (item.mime_type or "").startswith(_SENDABLE):
-            texts.append(f"[A file is left out: models take no {item.mime_type or 'untyped'} files.]")
-        else:
-            try:
-                data = base64.b64decode(item.blob if block.type == "resource" else item.data)
-                files.append(Attachment(item.mime_type, data))
-                texts.append(f"[attachment {len(files)}: {files[-1].media_type}]")
-            except (InputError, ValueError):
-                texts.append("[A file is left out: it is empty, damaged or too large.]")
-    structured = result.structured_content
-    if structured is None:
-        return ToolResult("\n".join(texts), attachments=files)
-    if len(texts) == len(files):
-        texts.append(json.dumps(structured, ensure_ascii=False))
-    return ToolResult("\n".join(texts), attachments=files, meta={"structured": structured})

@@ -6,39 +6,39 @@ import asyncio
 import atexit
 import concurrent.futures
 import contextvars
-import logging
 import os
 import tempfile
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from axar._threads import background, wake
 from axar.tools._endpoint import Endpoint
+from axar.tools._mcp_sdk import Command, Lost, connect, disconnections
 
 T = TypeVar("T")
 # Enough for the SDK to close a server's input, then terminate it, then kill it.
 CLOSE_SECONDS = 10
+# How much of a server's error output is shown if it does not start.
+_STDERR_BYTES = 2000
 _open: set[Connection] = set()
 
 
-class Lost(Exception):
-    """The connection could not be made, or has ended."""
-
-
 class Connection:
-    """Opens when it is made. `target` is an `Endpoint`, or the fields of the SDK's `StdioServerParameters`."""
+    """A connection to `target`, which starts to open when it is made and has `seconds` to do so."""
 
-    def __init__(self, target: Endpoint | Mapping[str, Any], seconds: float) -> None:
-        self._pid, self._loop = os.getpid(), background.get()
+    def __init__(self, target: Endpoint | Command, seconds: float) -> None:
+        self._pid = os.getpid()
+        self._loop = background.get()
         self._ready: asyncio.Future[None] = self._loop.create_future()
         self._stop: asyncio.Future[None] = self._loop.create_future()
         self._client: Any = None
         self._problem = "the connection was closed"
         self._stopping = False
         _open.add(self)
+        # Exit handlers run last first, and this one must run before the background loop's own cancels everything.
         atexit.unregister(_close_all)
-        atexit.register(_close_all)  # Now it runs before the background loop's own handler cancels everything.
+        atexit.register(_close_all)
         self._ended = self._start(self._hold(target, seconds))
 
     @property
@@ -62,60 +62,40 @@ class Connection:
         return contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, self._loop)
 
     async def _ask(self, request: Callable[[Any], Awaitable[T]]) -> T:
-        from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-
         await asyncio.shield(self._ready)
         if self._client is None:
             raise Lost(self._problem)
         try:
             return await request(self._client)
-        except (ConnectionClosedError, SessionNotFoundError):
+        except disconnections():
             self.close()
             raise Lost("the connection was lost") from None
 
-    async def _hold(self, target: Endpoint | Mapping[str, Any], seconds: float) -> None:
+    async def _hold(self, target: Endpoint | Command, seconds: float) -> None:
         """The SDK's contexts must be entered and left by one task."""
-        with tempfile.TemporaryFile() as log:
+        with tempfile.TemporaryFile() as stderr:
             try:
                 async with asyncio.timeout(seconds) as limit, AsyncExitStack() as stack:
-                    self._client = await _connect(target, stack, log)
+                    self._client = await connect(target, stack, stderr)
                     limit.reschedule(None)
                     self._ready.set_result(None)
                     await self._stop
                     self._client = None
             except Exception as error:
                 cause = f"no answer within {seconds:g} s" if limit.expired() else _describe(error)
-                log.seek(max(os.fstat(log.fileno()).st_size - 2000, 0))
-                said = log.read().decode(errors="replace").strip()
-                self._problem = f"{cause}; it wrote: {said}" if said else cause
+                last_words = _tail(stderr)
+                self._problem = f"{cause}; it wrote: {last_words}" if last_words else cause
             finally:
-                self._client, self._stopping = None, True
+                self._client = None
+                self._stopping = True
                 _open.discard(self)
                 wake(self._ready)
 
 
-async def _connect(target: Endpoint | Mapping[str, Any], stack: AsyncExitStack, log: Any) -> Any:
-    import mcp
-
-    # With no handler, Python prints a traceback for each line of a server's start-up banner.
-    if not (logger := logging.getLogger("mcp")).handlers:
-        logger.addHandler(logging.NullHandler())
-    if not isinstance(target, Endpoint):
-        transport = mcp.stdio_client(mcp.StdioServerParameters(**target), log)
-        return await stack.enter_async_context(mcp.Client(transport, cache=None))
-
-    import httpx2
-    from mcp.client.streamable_http import streamable_http_client
-
-    async def check(response: httpx2.Response) -> None:
-        if response.status_code in (401, 403):  # The SDK's own error leaves the status out.
-            raise Lost(f"it refused the credentials with HTTP {response.status_code}")
-
-    http = httpx2.AsyncClient(headers=target.headers, timeout=None, event_hooks={"response": [check]})
-    transport = streamable_http_client(
-        target.url, http_client=await stack.enter_async_context(http), max_sse_event_size=100 * 2**20
-    )
-    return await stack.enter_async_context(mcp.Client(transport, cache=None))
+def _tail(file: IO[bytes]) -> str:
+    size = os.fstat(file.fileno()).st_size
+    file.seek(max(size - _STDERR_BYTES, 0))
+    return file.read().decode(errors="replace").strip()
 
 
 def _describe(error: BaseException) -> str:
@@ -125,4 +105,5 @@ def _describe(error: BaseException) -> str:
 
 
 def _close_all() -> None:
-    concurrent.futures.wait([ended for connection in list(_open) for ended in connection.close()], CLOSE_SECONDS)
+    ending = [ended for connection in list(_open) for ended in connection.close()]
+    concurrent.futures.wait(ending, CLOSE_SECONDS)

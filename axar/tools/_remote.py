@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
 from axar._attachment import Attachment
-from axar.errors import DefinitionError, ToolError
+from axar._checks import check, whole_number
+from axar.errors import ToolError
 from axar.tools._endpoint import Endpoint, scrubbed
 from axar.tools._tool import Tool, ToolContext, ToolOptions, ToolResult, arguments_shape
 
@@ -25,6 +26,15 @@ class RemoteTool(Tool):
         headers: Sent with each call, beside its `Idempotency-Key`.
         max_bytes: Reading stops, and the call fails, once the decompressed response is larger.
         **options: As for `@tool`. `timeout` is 30 seconds by default.
+
+    Raises:
+        DefinitionError: If the name, the schema, the URL, a header or an option is invalid.
+
+    Example:
+        ```python
+        schema = {"type": "object", "properties": {"kilos": {"type": "number"}}, "required": ["kilos"]}
+        quote = RemoteTool("quote", "Get a shipping quote.", schema, "https://api.example.com/quote")
+        ```
     """
 
     def __init__(
@@ -40,9 +50,10 @@ class RemoteTool(Tool):
     ) -> None:
         options.setdefault("timeout", 30)
         super().__init__(name, description, arguments_shape(name, schema), **options)
-        if not isinstance(max_bytes, int) or max_bytes < 1:
-            raise DefinitionError(f"RemoteTool {name!r}: max_bytes={max_bytes!r} is not allowed. Give 1 or more.")
-        self._endpoint, self._max_bytes = Endpoint(f"RemoteTool {name!r}", url, headers), max_bytes
+        where = f"RemoteTool {name!r}"
+        check(where, whole_number(1), max_bytes=max_bytes)
+        self._endpoint = Endpoint(where, url, headers)
+        self._max_bytes = max_bytes
 
     async def _invoke(self, agent: Any, arguments: dict[str, Any], context: Callable[[], ToolContext]) -> Any:
         import aiohttp
@@ -50,7 +61,8 @@ class RemoteTool(Tool):
 
         from axar.backends._http import proxy_for, session
 
-        url, headers = URL(self._endpoint.url), {"Idempotency-Key": context().idempotency_key, **self._endpoint.headers}
+        url = URL(self._endpoint.url)
+        headers = {"Idempotency-Key": context().idempotency_key, **self._endpoint.headers}
         try:
             post = session().post(url, json=arguments, headers=headers, proxy=proxy_for(url), allow_redirects=False)
             async with post as response:
@@ -59,7 +71,8 @@ class RemoteTool(Tool):
             problem = f"could not be reached ({type(error).__name__}), and did not run"
         except (aiohttp.ClientError, OSError) as error:
             problem = f"gave no whole response ({type(error).__name__}). It may have taken effect"
-        raise ToolError(f"{self.name} {problem}.")  # Raised out here, since aiohttp's errors hold the headers.
+        # Raised outside the handlers, since aiohttp's errors hold the headers and would become its context.
+        raise ToolError(f"{self.name} {problem}.")
 
     async def _read(self, response: Any) -> bytes:
         body = bytearray()

@@ -18,8 +18,8 @@ from axar import Agent, Conversation, tool, toolset
 from axar.errors import ApprovalRequired, DefinitionError, ToolError
 from axar.testing import call
 from axar.tools import McpServer
-from axar.tools._mcp import _all_pages, _safe_name
-from axar.tools._mcp_connection import Lost
+from axar.tools._mcp import _safe_name
+from axar.tools._mcp_sdk import Lost, list_tools
 from tests.support.scripts import returns, scripted
 
 COMMAND = [sys.executable, Path(__file__).with_name("mcp_server.py")]
@@ -204,14 +204,15 @@ def test_names_are_made_safe():
 
 async def test_every_page_of_tools_is_read():
     async def pages(cursor):
-        return SimpleNamespace(tools=[cursor], next_cursor={None: "2", "2": None}[cursor])
+        tool = SimpleNamespace(name=cursor, description=None, input_schema={}, output_schema=None)
+        return SimpleNamespace(tools=[tool], next_cursor={None: "2", "2": None}[cursor])
 
     async def endless(cursor):
         return SimpleNamespace(tools=[], next_cursor="again")
 
-    assert await _all_pages(SimpleNamespace(list_tools=pages)) == [None, "2"]
+    assert [tool.name for tool in await list_tools(SimpleNamespace(list_tools=pages))] == [None, "2"]
     with pytest.raises(Lost, match="pages"):
-        await _all_pages(SimpleNamespace(list_tools=endless))
+        await list_tools(SimpleNamespace(list_tools=endless))
 
 
 @pytest.mark.parametrize(
