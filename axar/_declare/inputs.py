@@ -21,6 +21,11 @@ from axar.tools._function import described
 
 Attachments = Iterable[Attachment | os.PathLike[str]]
 
+_FIRST_IS_INPUT = (
+    "The first type in Agent[In, Out] is the input's, not the answer's or that of dependencies. "
+    "To take text, declare Agent[str, Out], and keep dependencies in attributes."
+)
+
 
 class InputType:
     """An agent's `In`.
@@ -39,7 +44,9 @@ class InputType:
             self._adapter = adapter_for(declared)
             fields = described(input_schema(self._adapter))
         except Exception as error:
-            raise DefinitionError(f"{name}: pydantic cannot validate its input type {declared!r}. {error}") from None
+            raise DefinitionError(
+                f"{name}: pydantic cannot validate its input type {declared!r}. {_FIRST_IS_INPUT} {error}"
+            ) from None
         self._is_lazy = Traits.of(self._adapter).is_lazy
         self._writer = eager_adapter(self._adapter) if self._is_lazy else self._adapter
         if fields:
@@ -69,6 +76,11 @@ class InputType:
         if self._adapter is None:
             if isinstance(value, (str, Document)):
                 return value
+            if _is_message_list(value):
+                raise InputError(
+                    f"{self._name}: takes text, and got a list of messages. "
+                    "Pass the last one's text as the input, and the earlier ones as history=."
+                )
             raise InputError(
                 f"{self._name}: takes text, and got {type(value).__name__}. "
                 "Pass a str or a Document (for a file, Document.load(path)), or declare Agent[In, Out]."
@@ -78,7 +90,8 @@ class InputType:
             # Writing the message would use an iterator up, and prompts and tools would then find it empty.
             return with_iterators_read(value) if self._is_lazy else value
         except ValidationError as error:
-            raise InputError(f"{self._name}: the input is invalid. {explain(error)}") from None
+            hint = f" {_FIRST_IS_INPUT}" if _is_unwanted_text(value, error) else ""
+            raise InputError(f"{self._name}: the input is invalid. {explain(error)}{hint}") from None
 
     def _dump(self, value: Any, files: Collected) -> str:
         try:
@@ -95,3 +108,15 @@ class InputType:
                 "Use Attachment.from_path, from_bytes or from_url."
             )
         return [item if isinstance(item, Attachment) else Attachment.from_path(item) for item in items]
+
+
+def _is_unwanted_text(value: Any, error: ValidationError) -> bool:
+    """Whether text was refused for being text, which suggests `Agent[Out]` or `Agent[Deps, Out]`."""
+    breaks_a_rule = error.errors()[0]["type"].startswith(("string_", "too_", "value_error", "assertion_error"))
+    return isinstance(value, (str, Document)) and not breaks_a_rule
+
+
+def _is_message_list(value: Any) -> bool:
+    if not isinstance(value, list) or not value:
+        return False
+    return isinstance(value[0], Message) or (isinstance(value[0], dict) and "role" in value[0])

@@ -96,6 +96,9 @@ def test_in_and_out_default_to_text():
     ("hint", "value", "message"),
     [
         (Point, {"x": "many"}, "x: Input should be"),
+        (Point, "Where is it?", r"not the answer's.*Agent\[str, Out\]"),
+        (None, "Where is it?", "dependencies in attributes"),
+        (str, [{"role": "user", "content": "Hi"}], "history="),
         (str, 3, "takes text"),
         (str, " ", "empty"),
         (Any, object(), "JSON"),
@@ -392,7 +395,7 @@ def fresh():
         (lambda: Tool.from_schema("t", "", {"type": "string"}, print), "JSON Schema dict"),
         (lambda: Tool.from_schema("t", "", {}, None), "handler cannot be called"),
         (lambda: spec_of(Point), "Point: is not an Agent"),
-        (lambda: spec_of(Agent[ScriptedModel, str]), "cannot validate its input type"),
+        (lambda: spec_of(Agent[ScriptedModel, str]), "cannot validate its input type.*dependencies in attributes"),
         (lambda: Agent().run("x"), "Agent: has no model.*AXAR_MODEL"),
     ],
 )
