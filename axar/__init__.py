@@ -75,6 +75,7 @@ _HOMES = {
     "run_batch": "axar.batch",
     "spec_of": "axar._declare.spec",
     "stores": "axar.stores",
+    "streams": "axar.streams",
     "subagent": "axar.decorators",
     "system_prompt": "axar.decorators",
     "testing": "axar.testing",

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Generic
 
 from typing_extensions import TypeVar
 
 from axar._declare.inputs import Attachments
 from axar._declare.spec import AgentMeta
-from axar._launch.start import launch, prepare
+from axar._launch.start import Start
 from axar._runtime.drivers import run_sync
 from axar._runtime.history import HistoryItem
 from axar._runtime.stream import AsyncStream, Stream
@@ -24,30 +23,63 @@ History = Iterable[HistoryItem]
 class Agent(Generic[In, Out], metaclass=AgentMeta):
     """An agent that takes `In` and gives `Out`: each is anything that pydantic validates, and `str` by default.
 
-    Every method takes the input, `attachments` (each an `Attachment` or a `Path`) and `history` (earlier messages).
     An instance keeps no state of a run, so it can serve many at once.
+
+    Example:
+        ```python
+        @model("openai:gpt-4o-mini")
+        @system_prompt("Say whether the review is positive.")
+        class Mood(Agent[str, bool]):
+            pass
+
+
+        is_positive = Mood().run("A fine kettle.")
+        ```
     """
 
     def run(self, input: In, *, attachments: Attachments = (), history: History = ()) -> Out:
-        """Give the validated answer, or raise."""
+        """Ask the model, run the tools that it calls, and give its validated answer.
+
+        Args:
+            input: An `In`. An agent that takes `str` also takes a `Document`.
+            attachments: Files for the model to see, each an `Attachment` or a `Path`.
+            history: Earlier messages: `Message` objects, OpenAI-style dicts, or strings that take turns.
+
+        Raises:
+            InputError: The input, an attachment or the history is not valid. Nothing was sent.
+            OutputError: The model gave no valid answer, even when asked again.
+            ModelError: A request failed, and so did its retries.
+            LimitError: The step limit or a budget was reached.
+            GuardError: A guard refused the input or the answer.
+        """
         return self.run_detailed(input, attachments=attachments, history=history).output
 
     async def arun(self, input: In, *, attachments: Attachments = (), history: History = ()) -> Out:
         """`run` for async code."""
-        return (await self.arun_detailed(input, attachments=attachments, history=history)).output
+        result = await self.arun_detailed(input, attachments=attachments, history=history)
+        return result.output
 
     def run_detailed(self, input: In, *, attachments: Attachments = (), history: History = ()) -> RunResult[Out]:
-        """Give the answer with its messages, usage, warnings and sources."""
-        return run_sync(partial(launch, prepare(self, input, attachments, history)))
+        """Like `run`, but give the answer with its messages, usage, warnings and sources."""
+        return run_sync(Start(self, input, attachments, history).run)
 
     async def arun_detailed(self, input: In, *, attachments: Attachments = (), history: History = ()) -> RunResult[Out]:
         """`run_detailed` for async code."""
-        return await launch(prepare(self, input, attachments, history))
+        return await Start(self, input, attachments, history).run()
 
     def stream(self, input: In, *, attachments: Attachments = (), history: History = ()) -> Stream[Out]:
-        """Give a context manager that shows the answer as it arrives."""
-        return Stream(partial(launch, prepare(self, input, attachments, history)))
+        """Like `run`, but give a context manager that shows the answer as it arrives.
+
+        Example:
+            ```python
+            with Poet().stream("One line about rain.") as stream:
+                for text in stream:
+                    print(text, end="")
+            poem = stream.result.output
+            ```
+        """
+        return Stream(Start(self, input, attachments, history).run)
 
     def astream(self, input: In, *, attachments: Attachments = (), history: History = ()) -> AsyncStream[Out]:
         """`stream` for async code."""
-        return AsyncStream(partial(launch, prepare(self, input, attachments, history)))
+        return AsyncStream(Start(self, input, attachments, history).run)

@@ -14,7 +14,8 @@ AxarError
 ├── LimitError             a step cap, budget or queue is exhausted
 ├── GuardError             a guard stopped the run
 ├── ToolError              raised by a tool: the message goes to the model
-├── ApprovalRequired       the run is paused until a person decides
+├── Paused                 the run waits for an answer from outside, and can be resumed
+│   └── ApprovalRequired   a person must approve or deny a tool call
 ├── ConflictError          another writer got there first
 └── StoreError             a store, cache or checkpoint cannot be read or written
 Retry                      raised by your code to ask the model again
@@ -24,7 +25,12 @@ Retry                      raised by your code to ask the model again
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from axar.batch import Batch
+    from axar.messages import Message, PendingCall
+    from axar.results import Usage
 
 __all__ = [
     "ApprovalRequired",
@@ -38,6 +44,7 @@ __all__ = [
     "LimitError",
     "ModelError",
     "OutputError",
+    "Paused",
     "RateLimitError",
     "RefusalError",
     "Retry",
@@ -57,9 +64,9 @@ class AxarError(Exception):
         batch: The finished rows, if the error stopped `run_batch`.
     """
 
-    messages: Sequence[Any] = ()
-    usage: Any = None
-    batch: Any = None
+    messages: Sequence[Message] = ()
+    usage: Usage | None = None
+    batch: Batch[Any] | None = None
 
 
 class DefinitionError(AxarError):
@@ -147,16 +154,20 @@ class ToolError(AxarError):
     """Raise this in a tool to tell the model that the call failed. The run goes on."""
 
 
-class ApprovalRequired(AxarError):
-    """The run is paused until someone approves or denies its tool calls.
+class Paused(AxarError):
+    """The run waits for an answer from outside. It has not failed: `Conversation.resume` carries on with it.
 
     Attributes:
-        pending: The `PendingCall`s that wait for a decision.
+        pending: The tool calls that wait.
     """
 
-    def __init__(self, message: str = "", *, pending: Sequence[Any] = ()) -> None:
+    def __init__(self, message: str = "", *, pending: Sequence[PendingCall] = ()) -> None:
         super().__init__(message)
-        self.pending = list(pending)
+        self.pending: list[PendingCall] = list(pending)
+
+
+class ApprovalRequired(Paused):
+    """The run is paused until someone approves or denies its tool calls."""
 
 
 class ConflictError(AxarError):

@@ -1,4 +1,4 @@
-"""Provider-neutral messages and their parts. The system prompt is no message: it is rendered for each run."""
+"""Provider-neutral messages and their parts. The system prompt is not a message: it is rendered for each run."""
 
 from __future__ import annotations
 
@@ -80,17 +80,16 @@ class Citation:
 
 Part = Text | Thought | Attachment | ToolCall | ToolReturn | ProviderActivity | Citation
 
-# These names are the stored format.
-_KINDS: dict[type, str] = {
-    Text: "text",
-    Thought: "thought",
-    Attachment: "attachment",
-    ToolCall: "tool_call",
-    ToolReturn: "tool_return",
-    ProviderActivity: "provider_activity",
-    Citation: "citation",
+# The kind and the fields of each part in `to_dict`, which is also how messages are stored. Never change one.
+_STORED_AS: dict[type, tuple[str, tuple[str, ...]]] = {
+    Text: ("text", ("text",)),
+    Thought: ("thought", ("text",)),
+    ToolCall: ("tool_call", ("id", "name", "arguments")),
+    ToolReturn: ("tool_return", ("call_id", "name", "content", "status", "attachments", "meta")),
+    ProviderActivity: ("provider_activity", ("name", "data")),
+    Citation: ("citation", ("url", "title", "text")),
 }
-_TYPES = {kind: cls for cls, kind in _KINDS.items()}
+_CLASSES = {kind: cls for cls, (kind, _) in _STORED_AS.items()}
 
 
 @dataclass(frozen=True)
@@ -125,14 +124,18 @@ class Message:
     @property
     def text(self) -> str:
         """The visible text: that of the `Text` parts, or a tool's result."""
-        return "".join(
-            [p.text if isinstance(p, Text) else p.content for p in self.parts if isinstance(p, (Text, ToolReturn))]
-        )
+        visible = [part for part in self.parts if isinstance(part, (Text, ToolReturn))]
+        return "".join([part.text if isinstance(part, Text) else part.content for part in visible])
 
     @property
     def tool_calls(self) -> list[ToolCall]:
         """The calls that this message asks for."""
         return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether it is the assistant's and calls no tool."""
+        return self.role == "assistant" and not self.tool_calls
 
     @cached_property
     def _memo(self) -> dict[Any, Any]:
@@ -160,15 +163,25 @@ class Message:
 
 @dataclass(frozen=True)
 class PendingCall:
-    """A tool call that waits for approval. Its `id` is bound to this very call and these arguments."""
+    """A tool call that waits, so that its run is paused.
+
+    Attributes:
+        id: Give it to `resume`. It is bound to this very call and these arguments.
+        arguments: As JSON data, so a `Decimal` or a date is a string.
+        kind: What it waits for.
+    """
 
     id: str
     name: str
     arguments: dict[str, Any]
+    kind: str = "approval"
 
 
 def _part_to_dict(part: Part) -> dict[str, Any]:
-    data = {"kind": _KINDS[type(part)], **(part.to_dict() if isinstance(part, Attachment) else vars(part))}
+    if isinstance(part, Attachment):
+        return {"kind": "attachment", **part.to_dict()}
+    kind, fields = _STORED_AS[type(part)]
+    data: dict[str, Any] = {"kind": kind, **{name: getattr(part, name) for name in fields}}
     if isinstance(part, ToolReturn):
         data["attachments"] = [attachment.to_dict() for attachment in part.attachments]
     return data
@@ -176,10 +189,10 @@ def _part_to_dict(part: Part) -> dict[str, Any]:
 
 def _part_from_dict(data: Mapping[str, Any]) -> Part:
     values = dict(data)
-    cls = _TYPES[values.pop("kind")]
-    if cls is Attachment:
+    kind = values.pop("kind")
+    if kind == "attachment":
         return Attachment.from_dict(values)
-    if cls is ToolReturn:
+    if kind == "tool_return":
         values["attachments"] = tuple(map(Attachment.from_dict, values["attachments"]))
-    part: Part = cls(**values)
+    part: Part = _CLASSES[kind](**values)
     return part

@@ -1,26 +1,33 @@
-"""The middleware that declarations and settings turn on by themselves."""
+"""The middleware that declarations and settings turn on by themselves.
+
+This is the one file that imports from a higher layer. What it names there imports nothing of `_launch` in turn.
+"""
 
 from axar._declare.spec import AgentSpec
-from axar._runtime.loop import build_chain
-from axar._runtime.middleware import Chain, Middleware
+from axar._runtime.middleware import Middleware
 from axar.extraction._cited import has_cited
 from axar.middleware._approval import Approval
 from axar.middleware._guards import MethodGuards
 from axar.middleware._retries import Retries
 from axar.middleware._thinking import Thinking
 
-ALWAYS = (Approval(), Thinking(), Retries())
+_ALWAYS = (Approval(), Thinking(), Retries())
 
 
-def chain_of(spec: AgentSpec) -> Chain:
-    if "chain" not in spec._memo:
-        middleware: list[Middleware] = [*spec.middleware, *ALWAYS]
-        if spec._guards:
-            middleware.append(MethodGuards(spec._guards))
-        if has_cited(spec.output_type):
-            from axar.extraction._citations import Citations  # Here, so that other agents start faster.
+def middleware_of(spec: AgentSpec) -> list[Middleware]:
+    """What the class declares, and then the built-in middleware that it needs."""
+    if "middleware" not in spec._memo:
+        spec._memo["middleware"] = [*spec.middleware, *_ALWAYS, *_turned_on(spec)]
+    middleware: list[Middleware] = spec._memo["middleware"]
+    return middleware
 
-            middleware.append(Citations())
-        spec._memo["chain"] = build_chain(middleware)
-    chain: Chain = spec._memo["chain"]
-    return chain
+
+def _turned_on(spec: AgentSpec) -> list[Middleware]:
+    middleware: list[Middleware] = []
+    if spec._guards:
+        middleware.append(MethodGuards(spec._guards))
+    if has_cited(spec.output_type):
+        from axar.extraction._citations import Citations  # Imported late, so that other agents start faster.
+
+        middleware.append(Citations())
+    return middleware

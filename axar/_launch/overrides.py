@@ -14,7 +14,8 @@ from axar._declare.prompts import SectionText
 from axar._declare.spec import AgentSpec, change_model, without_endpoint
 from axar._request import Backend
 from axar._runtime.middleware import Middleware, check_middleware
-from axar._runtime.run import Run, active_run
+from axar._runtime.plan import Plan
+from axar._runtime.run import Run, active_run, plan_of
 from axar._settings import ENDPOINT, SettingArgs, Settings
 from axar.backends._destination import provider_prefix
 from axar.backends._resolve import check_model, resolve
@@ -56,6 +57,15 @@ def using(
         sections: Prompt sections by name: new text, a `Path`, `None` to remove one, or a function of the old text.
         nested: Also override what subagents, guards and summarisers declare.
         **settings: As for `@model`.
+
+    Raises:
+        DefinitionError: A middleware, the model or a setting is not valid.
+
+    Example:
+        ```python
+        with using(Cache("replies.db"), temperature=0):
+            Support().run("Where is my order?")
+        ```
     """
     check_middleware("using", middleware)
     check_model("using", model, settings)
@@ -72,11 +82,13 @@ def model_for(spec: AgentSpec, parent: Run | None, own: ModelMark | None) -> tup
     layers = overrides.get()
     if spec.model is not None and not layers and not own:
         return resolve(spec.model), spec.settings
-    model, settings = spec.model, dict(spec._declared)
+    model = spec.model
+    settings = dict(spec._declared)
     if own:
         model, settings = change_model(model, settings, own.model, own.settings)
     if parent:
-        model, settings = _fill_in(model, settings, parent, [layer for layer in layers if not layer.binds(parent)])
+        around_parent = [layer for layer in layers if not layer.binds(parent)]
+        model, settings = _fill_in(model, settings, plan_of(parent), around_parent)
     for layer in layers:
         if layer.binds(parent):
             model, settings = change_model(model, settings, layer.model, layer.settings)
@@ -87,21 +99,22 @@ def model_for(spec: AgentSpec, parent: Run | None, own: ModelMark | None) -> tup
 
 
 def _fill_in(
-    model: str | Backend | None, declared: dict[str, Any], parent: Run, layers: list[Override]
+    model: str | Backend | None, declared: dict[str, Any], parent: Plan, layers: list[Override]
 ) -> tuple[str | Backend, dict[str, Any]]:
     """What a nested agent leaves open comes from the `using` blocks around its parent, then from the parent."""
-    outer_model, outer = None, dict[str, Any]()
+    outer_model = None
+    outer: dict[str, Any] = {}
     for layer in layers:
         outer_model, outer = change_model(outer_model, outer, layer.model, layer.settings)
     model = model or outer_model or os.environ.get("AXAR_MODEL")
     if not model:
-        model, outer = parent.backend, outer | endpoint_of(parent)
-    if "api_base" in declared or provider_prefix(resolve(model)) != provider_prefix(
-        resolve(outer_model or parent.backend)
-    ):
+        model = parent.backend
+        outer |= endpoint_of(parent.settings)
+    is_same_provider = provider_prefix(resolve(model)) == provider_prefix(resolve(outer_model or parent.backend))
+    if "api_base" in declared or not is_same_provider:
         outer = without_endpoint(outer)
     return model, outer | declared
 
 
-def endpoint_of(run: Run) -> dict[str, Any]:
-    return {name: getattr(run.settings, name) for name in ENDPOINT}
+def endpoint_of(settings: Settings) -> dict[str, Any]:
+    return {name: getattr(settings, name) for name in ENDPOINT}

@@ -8,16 +8,17 @@ from typing import Any
 from axar._declare.marks import ModelMark
 from axar._declare.spec import spec_of
 from axar._launch.overrides import overrides
-from axar._launch.start import RESUME, equip, prepare
+from axar._launch.start import Driver, Start
 from axar._request import Backend, ModelInfo, Reply, Request
 from axar._runtime.drivers import run_sync
-from axar._runtime.middleware import wrap
-from axar._runtime.run import Run
+from axar._runtime.middleware import traits_of
+from axar._runtime.run import Run, part_of
 from axar.backends._modes import complete_typed
 
 
 class _Captured(Exception):
-    pass
+    def __init__(self, request: Request) -> None:
+        self.request = request
 
 
 class _NoModel(Backend):
@@ -30,22 +31,36 @@ class _NoModel(Backend):
         raise _Captured(request)
 
 
+async def _capture(run: Run, request: Request) -> Reply:
+    return await complete_typed(request, await request.backend.info(), _NoModel().complete)
+
+
+_PREVIEW = Driver(keep=lambda middleware: traits_of(middleware).preview, send=_capture)
+
+
 async def preview(agent: Any) -> Request:
     """The first request of a run as the backend would get it, less the input."""
-    chosen = spec_of(agent).model or os.environ.get("AXAR_MODEL") or any(layer.model for layer in overrides.get())
-    run = prepare(agent, RESUME, own=None if chosen else ModelMark(_NoModel(), {}))
-    await equip(run)
-
-    async def lower(run: Run, request: Request) -> Reply:
-        return await complete_typed(request, await request.backend.info(), _NoModel().complete)
-
+    has_model = spec_of(agent).model or os.environ.get("AXAR_MODEL") or any(layer.model for layer in overrides.get())
+    stand_in = None if has_model else ModelMark(_NoModel(), {})
+    run = await Start(agent, model=stand_in).prepare(_PREVIEW)
+    part = part_of(run)
+    request = part.request()
     try:
-        await wrap("model", [item for item in run.chain.middleware if item._previewed], lower)(run, run.request())
+        await part.plan.chain.model(run, request)
     except _Captured as captured:
-        request: Request = captured.args[0]
+        request = captured.request
     return request
 
 
 def render_prompt(agent: Any) -> str:
-    """The system prompt of an agent instance as it would be sent, with whatever the output mode and tools add."""
+    """The system prompt as it would be sent, with whatever the output mode and tools add. No request is made.
+
+    Args:
+        agent: An agent instance. Its `@system_prompt` and `@toolset` methods are called.
+
+    Example:
+        ```python
+        assert "refund" in render_prompt(Support())
+        ```
+    """
     return run_sync(lambda: preview(agent)).system

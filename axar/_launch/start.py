@@ -1,117 +1,195 @@
-"""From an agent and its input to a run."""
+"""The one entry point: every run, whichever way it is driven, is a `Start` that is prepared and then executed."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from axar._declare.inputs import Attachments
-from axar._declare.marks import ModelMark, SubagentMark
+from axar._declare.marks import ModelMark
 from axar._declare.prompts import join, render
-from axar._declare.spec import check_names, spec_of, split_sources
-from axar._launch.built_in import chain_of
+from axar._declare.spec import spec_of
+from axar._launch.built_in import middleware_of
+from axar._launch.equipment import gather_tools
 from axar._launch.overrides import endpoint_of, model_for, overrides
 from axar._request import Backend
-from axar._runtime.display import Channel
-from axar._runtime.drivers import call_user
+from axar._runtime.chain import Chain
+from axar._runtime.dispatch import invoke
+from axar._runtime.display import Channel, Outlet
+from axar._runtime.execute import execute
 from axar._runtime.history import HistoryItem, read_history
-from axar._runtime.loop import build_chain, execute
-from axar._runtime.middleware import Rank
-from axar._runtime.run import Run, active_run, current_call
+from axar._runtime.loop import loop, read
+from axar._runtime.middleware import Middleware, NextModel, NextRun, traits_of
+from axar._runtime.part import Part
+from axar._runtime.plan import Plan
+from axar._runtime.run import Run, active_run, current_call, lineage, part_of
+from axar._runtime.step import send
+from axar._runtime.tally import Tally
 from axar._runtime.transcript import Transcript
+from axar.backends._resolve import check_model
 from axar.errors import LimitError
 from axar.results import RunResult
-from axar.tools._provider import ProviderTool
-from axar.tools._tool import is_async
 
 # In place of an input: carry on from the transcript.
 RESUME: Any = object()
 MAX_DEPTH = 32
+# What works on an answer is not for the helpers that make it: a judge would judge itself.
+_NOT_FOR_HELPERS = ("guards", "chunking", "reflection")
 
 
-def prepare(
-    agent: Any,
-    input: Any,
-    attachments: Attachments = (),
-    history: Iterable[HistoryItem] = (),
-    *,
-    own: ModelMark | None = None,
-    helper: bool = False,
-) -> Run:
-    """Validate the input, and settle the model and middleware in force here and now. Nothing is sent or awaited."""
-    spec, parent, layers = spec_of(agent), active_run(), overrides.get()
-    value, message, source = (None, None, None) if input is RESUME else spec._input.read(input, attachments)
-    backend, settings = model_for(spec, parent, own)
-    added = [item for layer in layers for item in layer.middleware]
-    if parent:
-        if sum(1 for _ in parent.lineage()) >= MAX_DEPTH:
-            raise LimitError(f"{spec.name}: agents are nested {MAX_DEPTH} deep. Check for one that calls itself.")
-        added = [item for item in parent.chain.middleware if item._inherited] + added
-    if helper:  # What works on an answer is not for the agents that help to make it: a judge would judge itself.
-        added = [item for item in added if item._rank not in (Rank.GUARDS, Rank.CHUNKING, Rank.REFLECTION)]
-    run = Run(
-        agent=agent,
-        name=spec.name,
-        input=value,
-        parent=parent,
-        chain=build_chain([*added, *chain_of(spec).middleware]) if added else chain_of(spec),
-        backend=backend,
-        settings=settings,
-        shape=spec._shape,
-        format=spec._format,
-        reasks=spec.reasks,
-        uncited=spec.uncited,
-        preset=spec.preset,
-        sections=tuple([layer.sections for layer in layers if layer.binds(parent)]),
-        opening=[message] if message else [],
-        source=source,
-        transcript=read_history(history) if history else Transcript(),
-    )
-    # Only agents that a tool runs show in the stream. A guard's or a critic's words could give away held text.
-    call = current_call.get()
-    if parent and call and not helper and parent.channel and parent.channel.wants_events:
-        run.channel, run.path = parent.channel, (*parent.path, f"{call.name}:{call.id}")
-    return run
+@dataclass(frozen=True, kw_only=True)
+class Driver:
+    """How a way of running differs from a plain run.
+
+    Attributes:
+        transcript: The record to go on from, in place of the caller's history.
+        resume: Whether that record already holds the input's message.
+        add: Middleware of the driver's own.
+        keep: Which of the agent's middleware takes part.
+        system: A prompt that was rendered elsewhere.
+        tools: Whether the agent's tools are on offer.
+        loop: Stands in for the loop, inside the `run` hooks.
+        send: Stands in for the request, inside the `model` hooks.
+    """
+
+    transcript: Transcript | None = None
+    resume: bool = False
+    add: Sequence[Middleware] = ()
+    keep: Callable[[Middleware], bool] | None = None
+    system: str | None = None
+    tools: bool = True
+    loop: NextRun = loop
+    send: NextModel = send
 
 
-async def equip(run: Run) -> None:
-    """Render the prompt and gather the tools, both of which may differ from run to run."""
-    agent = run.agent
-    spec = spec_of(agent)
-    run.system = join(await render(agent, spec._prompts, run.sections), spec._input.guide)
-    run.tools = dict(spec.tools)
-    if not spec._sources and not spec._methods:
-        return
-    sources: list[Any] = list(spec._sources)
-    for attribute, mark in spec._methods.items():
-        if isinstance(mark, SubagentMark):
-            from axar._launch.subagents import subagent_tool
-
-            sources.append(await subagent_tool(agent, attribute, mark))
-        else:
-            method = getattr(agent, attribute)
-            given = await call_user(method, blocking=not is_async(method))
-            sources += given if isinstance(given, Iterable) and not isinstance(given, str) else [given] if given else []
-    tools, later = split_sources(spec.name, sources)
-    for source in later:
-        if isinstance(source, ProviderTool):
-            run.provider_tools.append(source.tool)
-        else:
-            tools += await source._tools(agent)
-    at_provider = [name for tool in run.provider_tools if (name := tool if isinstance(tool, str) else tool.get("name"))]
-    check_names(spec.name, [*run.tools, *(tool.name for tool in tools), *at_provider])
-    run.tools |= {tool.name: tool for tool in tools}
+_PLAIN = Driver()
 
 
-async def launch(run: Run, channel: Channel | None = None) -> RunResult[Any]:
-    """Run a prepared run to its end."""
-    if channel:
-        run.channel, run.path = channel, ()
-    await equip(run)
-    return await execute(run)
+class Start:
+    """An agent with its validated input, and the model and middleware that are in force here and now.
+
+    Making one sends and awaits nothing, so a mistake shows where the user made the call.
+
+    Args:
+        model: Counts as one more `@model` of the agent's.
+        helper: Whether middleware consults the agent, which then stays out of streams.
+    """
+
+    def __init__(
+        self,
+        agent: Any,
+        input: Any = RESUME,
+        attachments: Attachments = (),
+        history: Iterable[HistoryItem] = (),
+        *,
+        model: ModelMark | None = None,
+        helper: bool = False,
+    ) -> None:
+        self.agent = agent
+        self.spec = spec_of(agent)
+        self._parent = active_run()
+        self._layers = overrides.get()
+        # Middleware may change the input, and the attachments are then read a second time.
+        self._attachments = list(attachments) if isinstance(attachments, Iterator) else attachments
+        self._input = (None, None, None) if input is RESUME else self.spec._input.read(input, self._attachments)
+        self.backend, self.settings = model_for(self.spec, self._parent, model)
+        self._from_outside = self._middleware_from_outside(helper)
+        self._history = read_history(history).messages if history else []
+        self._outer_part = part_of(self._parent) if self._parent else None
+        self._outer_call = None if helper else current_call.get()
+
+    @property
+    def middleware(self) -> list[Middleware]:
+        """All that a plain run would have, not yet in order."""
+        return [*self._from_outside, *middleware_of(self.spec)]
+
+    async def run(self, channel: Channel | None = None, driver: Driver = _PLAIN) -> RunResult[Any]:
+        """Run to the end. With a `channel`, the run is streamed."""
+        return await execute(await self.prepare(driver, channel))
+
+    async def prepare(self, driver: Driver = _PLAIN, channel: Channel | None = None) -> Run:
+        """The run, for a driver that must look at it before it passes it to `execute`."""
+        value, opening, source = self._input
+        transcript = driver.transcript or Transcript(self._history)
+        if driver.resume or (opening and transcript.is_sent_again(opening)):
+            opening = None
+        main = Part(
+            plan=await self._plan(driver),
+            transcript=transcript,
+            tally=Tally(self._outer_part.tally if self._outer_part else None),
+            outlet=self._outlet(channel),
+            opening=opening,
+            source=source,
+        )
+        return Run(main, value, self._parent)
+
+    def _middleware_from_outside(self, helper: bool) -> list[Middleware]:
+        """That of the parent run and of `using`."""
+        found = [item for layer in self._layers for item in layer.middleware]
+        if self._parent:
+            if len(list(lineage(self._parent))) >= MAX_DEPTH:
+                problem = f"agents are nested {MAX_DEPTH} deep. Check for one that calls itself."
+                raise LimitError(f"{self.spec.name}: {problem}")
+            found = [item for item in self._parent.middleware if traits_of(item).inherit] + found
+        if helper:
+            found = [item for item in found if traits_of(item).place not in _NOT_FOR_HELPERS]
+        return found
+
+    async def _plan(self, driver: Driver) -> Plan:
+        spec = self.spec
+        system = await self._system_prompt() if driver.system is None else driver.system
+        tools, provider_tools = await gather_tools(self.agent, spec, _run_subagent) if driver.tools else ({}, [])
+        return Plan(
+            agent=self.agent,
+            name=spec.name,
+            preset=spec.preset,
+            chain=self._chain(driver),
+            backend=self.backend,
+            settings=self.settings,
+            system=system,
+            tools=tools,
+            provider_tools=provider_tools,
+            shape=spec._shape,
+            format=spec._format,
+            reasks=spec.reasks,
+            uncited=spec.uncited,
+            read_input=partial(spec._input.read, attachments=self._attachments),
+            consult=_consult,
+        )
+
+    async def _system_prompt(self) -> str:
+        sections = [layer.sections for layer in self._layers if layer.binds(self._parent)]
+        return join(await render(self.agent, self.spec._prompts, sections), self.spec._input.guide)
+
+    def _chain(self, driver: Driver) -> Chain:
+        is_plain = driver is _PLAIN and not self._from_outside
+        if is_plain and "chain" in self.spec._memo:
+            shared: Chain = self.spec._memo["chain"]
+            return shared
+        kept = filter(driver.keep, self.middleware) if driver.keep else self.middleware
+        chain = Chain.around([*driver.add, *kept], run=driver.loop, model=driver.send, tool=invoke, output=read)
+        if is_plain:
+            self.spec._memo["chain"] = chain
+        return chain
+
+    def _outlet(self, channel: Channel | None) -> Outlet:
+        if channel:
+            return Outlet(channel)
+        # Only agents that a tool runs show in the stream. A guard's or a critic's words could give away held text.
+        if self._outer_part and (call := self._outer_call):
+            return self._outer_part.outlet.nested(f"{call.name}:{call.id}")
+        return Outlet()
 
 
-async def consult(run: Run, agent: Any, input: Any, model: str | Backend | None = None, **settings: Any) -> Any:
-    """For middleware: the answer of a helper agent, on `model` or else on the run's own model and endpoint."""
-    own = ModelMark(model, settings) if model else ModelMark(run.backend, endpoint_of(run) | settings)
-    return (await launch(prepare(agent, input, own=own, helper=True))).output
+def _run_subagent(agent: Any, input: Any, transcript: Transcript) -> Awaitable[RunResult[Any]]:
+    return Start(agent, input).run(driver=Driver(transcript=transcript, resume=bool(transcript.messages)))
+
+
+async def _consult(plan: Plan, agent: Any, input: Any, model: str | Backend | None, settings: Mapping[str, Any]) -> Any:
+    check_model("run.consult", model, settings)
+    if model is None:
+        model, settings = plan.backend, {**endpoint_of(plan.settings), **settings}
+    result = await Start(agent, input, model=ModelMark(model, settings), helper=True).run()
+    return result.output

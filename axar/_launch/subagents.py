@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any, get_origin
 
 from axar._declare.generics import members
 from axar._declare.marks import SubagentMark
 from axar._declare.spec import AgentMeta, AgentSpec, spec_of
-from axar._launch import start as launch
 from axar._output.shape import Shape, adapter_for
 from axar._runtime.drivers import call_user
-from axar._runtime.run import current_call, current_run
+from axar._runtime.run import active_run, current_call, part_of
+from axar._runtime.transcript import Transcript
 from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError, Retry
+from axar.results import RunResult
 from axar.tools._function import fields_shape, read_docstring
 from axar.tools._hints import annotations_of, resolve
 from axar.tools._tool import Tool, ToolContext, is_async
+
+# Takes an agent, its input and its branch of the transcript. It validates the input at once, before it is awaited.
+RunSubagent = Callable[[Any, Any, Transcript], Awaitable[RunResult[Any]]]
 
 
 class _Fields(dict[str, Any]):
@@ -30,65 +34,70 @@ class _Fields(dict[str, Any]):
 class SubagentTool(Tool):
     _is_subagent = True
 
-    def __init__(self, attribute: str, mark: SubagentMark, doc: str | None, spec: AgentSpec) -> None:
-        name, hint = mark.tool.name or attribute, spec.input_type
-        hint = str if Document in members(hint) else hint
-        shape = Shape(hint, f"Subagent {name!r}")
+    def __init__(self, attribute: str, mark: SubagentMark, doc: str | None, spec: AgentSpec, run: RunSubagent) -> None:
+        name = mark.tool.name or attribute
+        where = f"Subagent {name!r}"
+        hint = str if Document in members(spec.input_type) else spec.input_type
+        shape = Shape(hint, where)
         # An input with fields of its own gives the parameters; any other is the one parameter `input`.
-        self._spread = "properties" in shape.schema or "$ref" in shape.schema
-        if not self._spread:
-            shape = fields_shape(f"Subagent {name!r}", name, {"input": (hint, ...)})
-        self._attribute, self._adapter = attribute, adapter_for(hint)
+        self._has_fields = "properties" in shape.schema or "$ref" in shape.schema
+        if not self._has_fields:
+            shape = fields_shape(where, name, {"input": (hint, ...)})
+        self._attribute = attribute
+        self._adapter = adapter_for(hint)
+        self._run = run
         super().__init__(name, mark.tool.description or read_docstring(doc)[0], shape, **mark.tool.options)
 
     def _arguments(self, parsed: Any) -> dict[str, Any]:
-        if not self._spread:
+        if not self._has_fields:
             return {"input": parsed.input}
         fields = _Fields(self._adapter.dump_python(parsed, by_alias=True, warnings=False))
         fields.value = parsed
         return fields
 
     async def _invoke(self, agent: Any, arguments: dict[str, Any], context: Callable[[], ToolContext]) -> Any:
-        parent, call = current_run.get(), current_call.get()
+        parent = active_run()
+        call = current_call.get()
         assert parent and call
-        transcript = parent.transcript.branch(call.key)
-        last = transcript.messages[-1] if transcript.messages else None
-        if last and last.role == "assistant" and not last.tool_calls:
-            return last.text  # It had answered when the process died.
+        transcript = part_of(parent).transcript.branch(call.key)
+        if transcript.messages and transcript.messages[-1].is_answer:
+            return transcript.messages[-1].text  # It had answered when the process died.
         child = await _make(agent, self._attribute)
+        given = getattr(arguments, "value", arguments) if self._has_fields else arguments["input"]
         try:
-            run = launch.prepare(child, getattr(arguments, "value", arguments) if self._spread else arguments["input"])
+            running = self._run(child, given, transcript)
         except InputError as error:
-            raise Retry(str(error)) from None  # The model wrote it, and can mend it.
-        run.transcript = transcript
-        if last:
-            run.opening = []
-        result = await launch.launch(run)
+            raise Retry(str(error)) from None  # The model wrote the input, and can correct it.
+        result = await running
         for warning in result.warnings:
             parent.warn(f"{self.name}: {warning}")
         return result.output
 
 
-async def subagent_tool(agent: Any, attribute: str, mark: SubagentMark) -> Tool:
+async def subagent_tool(agent: Any, attribute: str, mark: SubagentMark, run: RunSubagent) -> Tool:
     """The tool for a `@subagent` method. Unless its return annotation names the class, it is called to find out."""
     method = getattr(agent, attribute)
-    child = _annotated(getattr(method, "__func__", method), mark) or await _make(agent, attribute)
+    child = _annotated_class(getattr(method, "__func__", method), mark) or await _make(agent, attribute)
     cls = get_origin(child) or (child if isinstance(child, type) else type(child))
-    return _tool(attribute, mark, inspect.getdoc(method) or inspect.cleandoc(cls.__doc__ or ""), spec_of(child))
+    doc = inspect.getdoc(method) or inspect.cleandoc(cls.__doc__ or "")
+    return _cached_tool(attribute, mark, doc, spec_of(child), run)
 
 
-_tool = lru_cache(maxsize=256)(SubagentTool)
+_cached_tool = lru_cache(maxsize=256)(SubagentTool)
 
 
 @lru_cache(maxsize=256)
-def _annotated(function: Callable[..., Any], mark: SubagentMark) -> Any:
+def _annotated_class(function: Callable[..., Any], mark: SubagentMark) -> Any:
     try:
         hint = resolve("", annotations_of(function).get("return"), function.__globals__, mark.tool.names)
     except DefinitionError:
         return None
     cls = get_origin(hint) or hint
-    # The bare `Agent` says nothing about the input.
-    return hint if isinstance(cls, AgentMeta) and (hint is not cls or not vars(cls).get("__parameters__")) else None
+    if not isinstance(cls, AgentMeta):
+        return None
+    # A generic class without its arguments, such as the bare `Agent`, says nothing about the input.
+    is_bare = hint is cls and vars(cls).get("__parameters__")
+    return None if is_bare else hint
 
 
 async def _make(agent: Any, attribute: str) -> Any:

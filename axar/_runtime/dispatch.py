@@ -4,136 +4,215 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 
+from axar._runtime.cancellation import ignore_outcome, run_apart, wait_out
 from axar._runtime.drivers import call_user
-from axar._runtime.run import Call, Run, current_call, log
-from axar.errors import ApprovalRequired, ConflictError, Retry, StoreError, ToolError
+from axar._runtime.part import CallGroup, Part
+from axar._runtime.pauses import gathered, is_approved, is_denied, is_paused
+from axar._runtime.run import Call, Run, current_call, log, part_of
+from axar._runtime.transcript import NOT_RUN, OUTCOME_UNKNOWN
+from axar.errors import ConflictError, DefinitionError, Paused, Retry, StoreError, ToolError
 from axar.events import ToolEnd, ToolStart
 from axar.messages import ToolCall, ToolReturn
-from axar.tools._tool import ToolContext, ToolResult, to_return
+from axar.tools._tool import Tool, ToolContext, ToolResult, to_return
 
 # After one call has failed the run, the time that the others get to finish, so that their effects are on record.
 _GRACE_SECONDS = 1.0
-# The key in `run.state` that marks this.
-FAILED = "a tool call failed"
+# After its run was stopped, the time that an approved call gets to finish, if its tool has no timeout.
+_APPROVED_SECONDS = 60.0
 
 
-async def settle(run: Run) -> str | None:
+class CallSkipped(ToolError):
+    """A call was not started, because another one failed the run while it waited."""
+
+
+async def settle(run: Run, part: Part) -> str | None:
     """Run the open calls of the last reply. If the model got every one of them wrong, say how."""
-    calls = run.transcript.open_calls()
+    calls = part.transcript.open_calls()
     if not calls:
         return None
+    part.calls = CallGroup() if len(calls) > 1 else None
+    work = [partial(settle_one, run, part, key, call) for key, call in calls.items()]
     try:
-        if len(calls) == 1:
-            problems = [await settle_one(run, *calls.popitem(), None)]
-        else:
-            turn = asyncio.Lock()
-            problems = await _together([settle_one(run, key, call, turn) for key, call in calls.items()])
-    except BaseException as error:
-        if not isinstance(error, ApprovalRequired):
-            run.transcript.close_all()
+        problems = await _together(work, _longest_wind_up(part, calls.values())) if part.calls else [await work[0]()]
+    except Paused as pause:
+        raise gathered(run.name, part.transcript, pause) from None
+    except BaseException:
+        _close_after_failure(part)
         raise
     return problems[0] if all(problems) else None
 
 
-async def _together(work: list[Awaitable[str | None]]) -> list[str | None]:
+def _close_after_failure(part: Part) -> None:
+    """Answer the open calls. In a conversation those that wait stay open, so that nobody's decision is lost."""
+    transcript = part.transcript
+    for key, call in transcript.open_calls().items():
+        if not (transcript.journal and is_paused(transcript, key)):
+            transcript.close(key, call)
+
+
+def _longest_wind_up(part: Part, calls: Iterable[ToolCall]) -> float:
+    tools = [part.plan.tools.get(call.name) for call in calls]
+    return max(_time_to_finish(tool) for tool in tools) + _GRACE_SECONDS
+
+
+def _time_to_finish(tool: Tool | None) -> float:
+    return tool.timeout + _GRACE_SECONDS if tool and tool.timeout else _APPROVED_SECONDS
+
+
+async def _together(work: Sequence[Callable[[], Awaitable[str | None]]], wind_up_seconds: float) -> list[str | None]:
     """Await all. A pause lets the others finish; a failure stops them."""
-    tasks = [asyncio.ensure_future(item) for item in work]
-    running, errors = set(tasks), list[BaseException]()
+    tasks = [asyncio.ensure_future(_pause_as_value(item)) for item in work]
     try:
-        while running and all(isinstance(error, ApprovalRequired) for error in errors):
-            done, running = await asyncio.wait(running, return_when=asyncio.FIRST_EXCEPTION)
-            errors += [error for task in done if (error := task.exception())]
+        done, running = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
         if running:
             await asyncio.wait(running, timeout=_GRACE_SECONDS)
     finally:
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    if errors:
-        raise min(errors, key=lambda error: isinstance(error, ApprovalRequired))
-    return [task.result() for task in tasks]
+            task.add_done_callback(ignore_outcome)
+        await wait_out(tasks, wind_up_seconds)
+    outcomes = [task.result() for task in tasks if task in done]
+    for outcome in outcomes:
+        if isinstance(outcome, Paused):
+            raise outcome
+    return [outcome for outcome in outcomes if not isinstance(outcome, Paused)]
 
 
-async def settle_one(run: Run, key: str, raw: ToolCall, turn: asyncio.Lock | None) -> str | None:
-    if run.transcript.started(key):
-        run.emit(ToolEnd(run.transcript.close(key, raw)))
+async def _pause_as_value(work: Callable[[], Awaitable[str | None]]) -> str | Paused | None:
+    try:
+        return await work()
+    except Paused as pause:
+        return pause
+
+
+async def settle_one(run: Run, part: Part, key: str, asked: ToolCall) -> str | None:
+    """Give one call its result. If the model got the call wrong, say how."""
+    transcript = part.transcript
+    if transcript.has_started(key):
+        part.outlet.emit(ToolEnd(transcript.close(key, asked)))
         return None
+    tool = part.plan.tools.get(asked.name)
+    work = partial(_call_and_record, run, part, key, asked)
+    if (tool and tool.approval) or is_approved(transcript, key):
+        # Someone has said yes to the whole call, so stopping the run must not leave half of it.
+        return await run_apart(work, seconds=_time_to_finish(tool), must_finish=partial(is_approved, transcript, key))
+    return await work()
+
+
+async def _call_and_record(run: Run, part: Part, key: str, asked: ToolCall) -> str | None:
+    transcript = part.transcript
     problem = None
     try:
-        call = _validate(run, key, raw)
-        tool = call.tool
-        alone = not tool.parallel if tool.parallel is not None else tool._blocking
-        async with turn if turn and alone else contextlib.nullcontext():
-            if run.state.get(FAILED):
-                return None
-            result = to_return(raw, await _through_middleware(run, call), tool.max_result)
+        call = _usable_call(run, part, key, asked)
+        result = to_return(asked, await _in_turn(run, part, call), call.tool.max_result)
+    except CallSkipped:
+        return None  # It is closed with the others that the failure leaves open.
     except (Retry, ToolError) as error:
         problem = str(error) if isinstance(error, Retry) else None
-        result = ToolReturn(raw.id, raw.name, f"Error: {error}", "error")
-    run.transcript.answer(result)
-    await run.transcript.save()
-    run.emit(ToolEnd(result))
+        result = ToolReturn(asked.id, asked.name, f"Error: {error}", "error")
+    if transcript.has_result(asked):
+        return None  # It took so long to stop that it was closed without us.
+    transcript.answer(result)
+    await transcript.save()
+    part.outlet.emit(ToolEnd(result))
     return problem
 
 
-async def _through_middleware(run: Run, call: Call) -> ToolResult:
+async def _in_turn(run: Run, part: Part, call: Call) -> ToolResult:
+    """Take a call through the middleware, once no other is at work that it must not run beside."""
+    group = part.calls
+    if group is None:
+        return await part.plan.chain.tool(run, call)
+    async with group.one_at_a_time if _runs_alone(call.tool) else contextlib.nullcontext():
+        _skip_if_failed(group)
+        try:
+            return await part.plan.chain.tool(run, call)
+        except (Retry, ToolError, Paused):
+            raise
+        except Exception:
+            group.failed = True
+            raise
+
+
+def _runs_alone(tool: Tool) -> bool:
+    return tool._blocking if tool.parallel is None else not tool.parallel
+
+
+def _skip_if_failed(group: CallGroup | None) -> None:
+    if group and group.failed:
+        raise CallSkipped
+
+
+def _usable_call(run: Run, part: Part, key: str, asked: ToolCall) -> Call:
     try:
-        return await run.chain.tool(run, call)
-    except Exception as error:
-        if not isinstance(error, (Retry, ToolError, ApprovalRequired)):
-            run.state[FAILED] = True  # Calls that still wait for their turn must not start.
-        raise
+        return _validate(run, part, key, asked)
+    except Retry as problem:
+        # A call that has paused was valid then, so the fault is not the model's. It must not use up the answer.
+        if not is_paused(part.transcript, key) or is_denied(part.transcript, key):
+            raise
+        raise DefinitionError(
+            f"{run.name}: cannot run the waiting call of {asked.name}. {problem} "
+            "Resume with the agent that made the call, or deny it. It still waits."
+        ) from None
 
 
-def _validate(run: Run, key: str, raw: ToolCall) -> Call:
-    tool = run.tools.get(raw.name)
+def _validate(run: Run, part: Part, key: str, asked: ToolCall) -> Call:
+    tools = part.plan.tools
+    tool = tools.get(asked.name)
     if tool is None:
-        offer = f"The tools are: {', '.join(run.tools)}." if run.tools else "There are no tools; answer directly."
-        raise Retry(f"There is no tool named {raw.name[:100]!r}. {offer}")
-    text = raw.arguments.strip()
+        offer = f"The tools are: {', '.join(tools)}." if tools else "There are no tools; answer directly."
+        raise Retry(f"There is no tool named {asked.name[:100]!r}. {offer}")
+    text = asked.arguments.strip()
     if not text or (text == "null" and not tool.parameters.get("properties")):
         text = "{}"
     try:
         value, repairs = tool._shape.parse(text)
     except Retry as error:
-        raise Retry(f"{raw.name} was not run, because its arguments are invalid. {error}") from None
+        raise Retry(f"{asked.name} was not run, because its arguments are invalid. {error}") from None
     for repair in repairs:
-        run.warn(f"Repaired the arguments of {raw.name}: {repair}")
-    return Call(raw.id, key, tool, tool._arguments(value))
+        run.warn(f"Repaired the arguments of {asked.name}: {repair}")
+    return Call(asked.id, key, tool, tool._arguments(value))
 
 
 async def invoke(run: Run, call: Call) -> ToolResult:
     """The innermost `tool` step. The call is on record as started before it runs, so that it never runs twice."""
+    part = part_of(run)
+    transcript = part.transcript
     tool = call.tool
+    _skip_if_failed(part.calls)  # Middleware may have kept it waiting.
     if tool._is_subagent:
-        run.counts.subagent_calls += 1
+        part.counts.subagent_calls += 1
     else:
-        run.transcript.start(call.key)
-        await run.transcript.save()
-        run.counts.tool_calls += 1
+        transcript.start(call.key)
+        transcript.if_closed(call.key, NOT_RUN)
+        await transcript.save()
+        transcript.if_closed(call.key, OUTCOME_UNKNOWN)
+        part.counts.tool_calls += 1
     log.debug("%s: calling %s", run.name, tool.name)
-    run.emit(ToolStart(call.id, tool.name, call.arguments))
+    part.outlet.emit(ToolStart(call.id, tool.name, call.arguments))
     work = partial(tool._invoke, run.agent, call.arguments, partial(_context, run, call))
     token = current_call.set(call)
     try:
         async with asyncio.timeout(tool.timeout) as limit:
             value = await call_user(work, blocking=tool._blocking, own_thread=bool(tool.parallel or tool.timeout))
-    except (Retry, ToolError, ApprovalRequired, ConflictError, StoreError):
+    except (Retry, ToolError, Paused, ConflictError, StoreError):
         raise
     except Exception as error:
         if limit.expired():
             raise ToolError(f"{tool.name} timed out after {tool.timeout:g} s. It may have taken effect.") from None
         if tool.on_error == "report":
             raise ToolError(f"{type(error).__name__}: {error}") from error
+        # Only its kind is kept: the text of an exception may hold what the model must not see.
+        transcript.if_closed(call.key, ("error", f"Error: the call failed with {type(error).__name__}."))
         raise
     finally:
         current_call.reset(token)
+    transcript.if_closed(call.key, ("unknown", "The call ran to its end, but its result was lost."))
     return value if isinstance(value, ToolResult) else ToolResult(value)
 
 
 def _context(run: Run, call: Call) -> ToolContext:
-    journal = run.transcript.journal
-    return ToolContext(call.id, call.name, call.key, journal.id if journal else None, run.messages, run.usage)
+    return ToolContext(call.id, call.name, call.key, run.conversation_id, run.messages, run.usage)

@@ -26,9 +26,8 @@ async def call_user(function: Callable[[], Any], *, blocking: bool, own_thread: 
     """Call a user's function without blocking the event loop, and await what it gives if that is awaitable."""
     if blocking:
         job = Job(function)
-        job.context.run(
-            blocked_caller.set, None
-        )  # Runs that it starts must not wait for a thread that is busy with it.
+        # The function may start runs of its own, which must not wait for the thread that is busy with it.
+        job.context.run(blocked_caller.set, None)
         caller = blocked_caller.get()
         if caller and not caller.done and not own_thread:
             caller.inbox.put(job)
@@ -104,9 +103,12 @@ class Blocking(Generic[T]):
 
 
 def _refuse_to_block_the_run() -> None:
-    running = asyncio._get_running_loop()
+    try:
+        running = asyncio.get_running_loop()
+    except RuntimeError:
+        return
     run = active_run()
-    if running and (running is background.loop or (run and run.event_loop is running)):
+    if running is background.loop or (run and run._event_loop is running):
         raise DefinitionError(
             "A blocking call from async code inside a run would stop the loop that it needs. "
             "Await its async twin: arun() for run(), astream() for stream()."

@@ -6,6 +6,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from axar._attachment import Attachment
@@ -26,7 +27,7 @@ def read_history(history: Iterable[HistoryItem]) -> Transcript:
 def extend(transcript: Transcript, items: Iterable[HistoryItem]) -> None:
     """Add messages. Strings take turns, from the user on; system messages are left out for the agent's own prompt."""
     if isinstance(items, (str, bytes, Mapping)) or not isinstance(items, Iterable):
-        raise InputError("history: is no list. Give a list of messages, even for one.")
+        raise InputError("history: is not a list. Give a list of messages, even for one.")
     for index, item in enumerate(items):
         try:
             message = _message(item, transcript)
@@ -51,6 +52,13 @@ def _message(item: HistoryItem, transcript: Transcript) -> Message | None:
         item = Message.from_dict(item) if "parts" in item else _from_chat(item, transcript)
     elif not isinstance(item, Message):
         raise ValueError(f"its type is {type(item).__name__}")
+    _check(item, transcript)
+    # A draft that the caller passes back is a part of the history like any other message.
+    return replace(item, draft=False) if item.draft else item
+
+
+def _check(item: Message, transcript: Transcript) -> None:
+    """Raise `ValueError` for a message that providers would refuse at this place."""
     if item.role not in ("user", "assistant", "tool"):
         raise ValueError(f"the role {item.role!r} is unknown")
     if item.role == "tool":
@@ -64,7 +72,6 @@ def _message(item: HistoryItem, transcript: Transcript) -> Message | None:
         raise ValueError("it is the assistant's and has a file, which no provider would be sent")
     elif len(calls := item.tool_calls) > len({call.id for call in calls}):
         raise ValueError("two of its calls have the same id")
-    return item
 
 
 def _from_chat(item: Mapping[str, Any], transcript: Transcript) -> Message:

@@ -1,66 +1,78 @@
-"""Middleware, and the chain that a run goes through."""
+"""The one way to extend a run."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from enum import IntEnum
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from axar._checks import check, one_of
 from axar._request import Reply, Request
+from axar._runtime.order import PLACES, Place
 from axar.errors import DefinitionError
 from axar.tools._tool import ToolResult
 
 if TYPE_CHECKING:
     from axar._runtime.run import Call, Run
+    from axar._stored.identities import Identity
 
 NextRun = Callable[["Run"], Awaitable[Any]]
+"""The `next` of a `run` hook. It gives the output."""
 NextModel = Callable[["Run", Request], Awaitable[Reply]]
+"""The `next` of a `model` hook."""
 NextTool = Callable[["Run", "Call"], Awaitable[ToolResult]]
+"""The `next` of a `tool` hook."""
 NextOutput = Callable[["Run", Reply], Awaitable[Any]]
+"""The `next` of an `output` hook. It gives an `Out`, or raises `Retry`."""
 
 
-class Rank(IntEnum):
-    """The fixed places in the chain, outermost first, so that the order of decorators does not matter."""
+class Traits(NamedTuple):
+    """The keywords of a middleware's class statement."""
 
-    TRACING = 10
-    WHOLE_RUN = 15
-    GUARDS = 20
-    USER = 30
-    CHUNKING = 40
-    REFLECTION = 50
-    CITATIONS = 55
-    COMPACTION = 60
-    APPROVAL = 70
-    CACHE = 80
-    TEXT_TOOLS = 90
-    FALLBACK = 100
-    THINKING = 105
-    RETRIES = 110
-    LIMITS = 120
-    KEY_POOL = 130
-    EACH_REQUEST = 140
+    place: str = "user"
+    inherit: bool = False
+    preview: bool = False
 
 
 class Middleware:
     """Wraps parts of a run. Override the hooks that you need; each calls `next` to go on.
 
-    One object serves many runs at once, so keep a run's data in `run.state[self]`.
+    One object serves many runs at once, so keep a run's data in `run.state[self]`. A subclass may be a dataclass.
+
+    The class statement takes three keywords, which subclasses keep:
+
+    - `inherit=True`: agents that run inside the run, such as subagents, get this middleware too.
+    - `place=`: where it stands among the others. The default is `"user"`.
+    - `preview=True`: `render_prompt` calls its `model` hook, which must then have no side effect.
+
+    Example:
+        ```python
+        class Audit(Middleware, inherit=True):
+            async def tool(self, run, call, next):
+                print(run.name, "calls", call.name, call.arguments)
+                return await next(run, call)
+        ```
     """
 
-    _rank: ClassVar[int] = Rank.USER
-    # Hooks that have a place of their own, by name.
-    _ranks: ClassVar[Mapping[str, int]] = {}
-    # Whether agents that run inside this one's run get it too.
-    _inherited: ClassVar[bool] = False
-    # Whether the `model` hook changes what is sent and has no side effect, so that a preview should call it.
-    _previewed: ClassVar[bool] = False
+    # Keywords and not attributes, since a dataclass would take an attribute as the default of a field of that name.
+    _axar_traits: ClassVar[Traits] = Traits()
+
+    def __init_subclass__(
+        cls, *, place: Place | None = None, inherit: bool | None = None, preview: bool | None = None, **others: Any
+    ) -> None:
+        super().__init_subclass__(**others)
+        if place is not None:
+            check(cls.__name__, one_of(*PLACES), place=place)
+        keywords = {"place": place, "inherit": inherit, "preview": preview}
+        given: dict[str, Any] = {name: value for name, value in keywords.items() if value is not None}
+        if given:
+            cls._axar_traits = cls._axar_traits._replace(**given)
 
     async def run(self, run: Run, next: NextRun) -> Any:
         """Wrap the whole run, and give its output."""
         return await next(run)
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
-        """Wrap one turn of the model."""
+        """Wrap one turn of the model. To change the request, pass on a copy made with `dataclasses.replace`."""
         return await next(run, request)
 
     async def tool(self, run: Run, call: Call, next: NextTool) -> ToolResult:
@@ -68,41 +80,24 @@ class Middleware:
         return await next(run, call)
 
     async def output(self, run: Run, reply: Reply, next: NextOutput) -> Any:
-        """Wrap the reading of a final reply, and give its value. Raise `Retry` to ask the model again."""
+        """Wrap the reading of a final reply, and give its `Out`. Raise `Retry` to ask the model again."""
         return await next(run, reply)
 
-
-def wrap(hook: str, middleware: Iterable[Middleware], innermost: Callable[..., Any]) -> Callable[..., Any]:
-    """`innermost` inside the `hook` of each middleware that has one."""
-    for item in sorted(middleware, key=lambda item: item._ranks.get(hook, item._rank))[::-1]:
-        if getattr(type(item), hook) is not getattr(Middleware, hook):
-            innermost = _link(getattr(item, hook), innermost)
-    return innermost
+    def _axar_identity(self) -> Identity | None:
+        """What a built-in adds to a checkpoint's keys. `None` for a user's, which is known by its name and texts."""
+        return None
 
 
-def _link(hook: Callable[..., Any], inner: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *arguments: hook(*arguments, inner)
-
-
-class Chain:
-    """Middleware in rank order, composed around the four innermost steps."""
-
-    def __init__(
-        self, middleware: Iterable[Middleware], run: NextRun, model: NextModel, tool: NextTool, output: NextOutput
-    ) -> None:
-        self.middleware = tuple(sorted({id(item): item for item in middleware}.values(), key=lambda item: item._rank))
-        self.run: NextRun = wrap("run", self.middleware, run)
-        self.model: NextModel = wrap("model", self.middleware, model)
-        self.tool: NextTool = wrap("tool", self.middleware, tool)
-        self.output: NextOutput = wrap("output", self.middleware, output)
+def traits_of(middleware: Middleware) -> Traits:
+    return middleware._axar_traits
 
 
 def check_middleware(where: str, middleware: Iterable[Any]) -> None:
     for item in middleware:
-        if not isinstance(item, Middleware):
-            mend = (
-                f"Make one: {item.__name__}(...)." if isinstance(item, type) else "Subclass axar.middleware.Middleware."
-            )
-            raise DefinitionError(
-                f"{where}: {getattr(item, '__name__', type(item).__name__)} is no middleware object. {mend}"
-            )
+        if isinstance(item, Middleware):
+            continue
+        if isinstance(item, type):
+            name, fix = item.__name__, f"Make one: {item.__name__}(...)."
+        else:
+            name, fix = getattr(item, "__name__", type(item).__name__), "Subclass axar.middleware.Middleware."
+        raise DefinitionError(f"{where}: {name} is not a middleware object. {fix}")

@@ -1,98 +1,127 @@
-"""The state of one run."""
+"""A run as middleware sees it, and the way from it to the part that is being worked on."""
 
 from __future__ import annotations
 
 import asyncio
-import dataclasses
 import logging
-import threading
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, MutableMapping
+from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack
 
-from axar._output.shape import Shape
-from axar._request import Backend, OutputFormat, Request
-from axar._runtime.display import Channel, Display
-from axar._runtime.transcript import Transcript
-from axar._settings import Settings
-from axar.documents._document import Document
+from axar._request import Backend
+from axar._runtime.mappings import Notes, State
+from axar._runtime.middleware import Middleware
+from axar._runtime.part import Part
+from axar._runtime.plan import Plan
+from axar._settings import SettingArgs
+from axar.errors import DefinitionError
 from axar.events import Event, Retrying, RunWarning
 from axar.messages import Message
-from axar.results import Counts, Span, Step, Usage
+from axar.results import Counts, Step, Usage
 from axar.tools._tool import Tool
 
 if TYPE_CHECKING:
-    from axar._runtime.middleware import Chain
+    from axar.agent import Agent
+
+In = TypeVar("In")
+Out = TypeVar("Out")
 
 log = logging.getLogger("axar")
 log.addHandler(logging.NullHandler())
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class Run:
-    """One run, as middleware sees it. Attributes that are not listed here are axar's own.
+    """One run of one agent. Every hook gets this same object, also while a long text is read in chunks.
 
     Attributes:
         agent: The agent instance.
         name: The name of its class.
-        input: The validated input; `None` when a paused run resumes.
-        parent: The run that this one is nested in.
-        usage: What has been used so far.
+        parent: The run that this one is nested in, if it is a subagent's, a helper's or was started by a tool.
+        resumed: Whether it carries on with an unfinished turn of a conversation, and so adds no new message.
+        state: Room for middleware to keep this run's data, each under its own key, such as `self`.
         steps: The model's turns so far.
-        state: Room for middleware to keep this run's data, each under its own key.
+        counts: How often things have happened so far.
+        warnings: What `result.warnings` will hold. Add to it with `warn`.
     """
 
-    agent: Any
-    name: str
-    input: Any
-    parent: Run | None = None
-    usage: Usage = field(default_factory=Usage)
-    steps: list[Step] = field(default_factory=list)
-    state: dict[Any, Any] = field(default_factory=dict)
+    def __init__(self, main: Part, input: Any, parent: Run | None) -> None:
+        self.agent: Any = main.plan.agent
+        self.name: str = main.plan.name
+        self.parent = parent
+        self.resumed: bool = main.opening is None
+        self.state: MutableMapping[Any, Any] = State()
+        self.steps: list[Step] = main.steps
+        self.counts: Counts = main.counts
+        self.warnings: list[str] = []
+        self._main = main
+        self._input = input
+        # The loop that it runs on, while it runs.
+        self._event_loop: asyncio.AbstractEventLoop | None = None
 
-    # What was declared.
-    chain: Chain
-    backend: Backend
-    settings: Settings
-    shape: Shape
-    format: OutputFormat | None
-    reasks: int
-    uncited: Literal["error", "flag"]
-    preset: str | None = None
-    sections: tuple[Mapping[str, Any], ...] = ()
-    system: str = ""
-    tools: dict[str, Tool] = field(default_factory=dict)
-    provider_tools: list[str | Mapping[str, Any]] = field(default_factory=list)
+    @property
+    def input(self) -> Any:
+        """The validated input; `None` after `resume`.
 
-    # What is being worked on. The loop moves `opening` into the transcript; it is empty when a run resumes.
-    opening: list[Message]
-    source: Document | None
-    transcript: Transcript
-    warnings: list[str] = field(default_factory=list)
-    sources: dict[str, Span | None] = field(default_factory=dict)
-    counts: Counts = field(default_factory=Counts)
-    started: float = field(default_factory=time.perf_counter)
-    request_seconds: float = 0.0
-    first_token_at: float | None = None
-    # The loop that it runs on, while it runs.
-    event_loop: asyncio.AbstractEventLoop | None = None
-    # Whether this is a part of `parent`, such as one chunk, and no agent of its own.
-    forked: bool = False
+        A `run` hook can set it before it calls `next`. The new value is validated, and is what the model reads, what
+        `Cited` values are looked for in and what a conversation stores. A resumed turn keeps its stored message.
 
-    # What a stream is shown. While `held`, it gets none of the model's text; the accepted answer follows at the end.
-    channel: Channel | None = None
-    display: Display | None = None
-    path: tuple[str, ...] = ()
-    held: bool = False
-    # A nested run that a sync tool starts adds its usage from another thread.
-    lock: threading.Lock = field(default_factory=threading.Lock)
+        Raises:
+            InputError: The new value is not a valid `In`.
+            DefinitionError: It is set after the model has been given the old one.
+        """
+        return self._input
+
+    @input.setter
+    def input(self, value: Any) -> None:
+        main = self._main
+        if self.resumed:
+            self._input = value
+            return
+        if main.opening is None or not is_in_main_part(self):
+            raise DefinitionError(f"{self.name}: run.input was set too late. Set it in a `run` hook, before `next`.")
+        self._input, main.opening, main.source = main.plan.read_input(value)
+        if main.transcript.is_sent_again(main.opening):
+            main.opening = None
+            self.resumed = True
+
+    @property
+    def usage(self) -> Usage:
+        """What the whole run has used so far, with its chunks, subagents and helpers."""
+        return self._main.tally.usage
 
     @property
     def messages(self) -> list[Message]:
-        """The history and this run's messages so far."""
-        return [*self.transcript.messages, *self.opening]
+        """The history and this run's messages so far. While a chunk is read, they are that chunk's."""
+        return part_of(self).messages
+
+    @property
+    def middleware(self) -> tuple[Middleware, ...]:
+        """All of this run's middleware, outermost first."""
+        return self._main.plan.chain.middleware
+
+    @property
+    def conversation_id(self) -> str | None:
+        """The id of the `Conversation`, if there is one."""
+        journal = self._main.transcript.journal
+        return journal.id if journal else None
+
+    @property
+    def notes(self) -> MutableMapping[str, Any]:
+        """JSON data by name, which a conversation stores with the turn. Without one, it lasts for the run.
+
+        Reading gives a copy, so assign a value again after you change it. `None` removes a note.
+        """
+        return Notes(self._main.transcript)
+
+    @property
+    def message_notes(self) -> MutableMapping[str, Any]:
+        """The same as `notes`, for what you note about `messages`, such as a summary of them.
+
+        A chunk and `Reflect`'s check have other messages. They get notes of their own here, which are never stored.
+        """
+        return Notes(part_of(self).transcript)
 
     def warn(self, message: str) -> None:
         """Add to `result.warnings`, unless it is already there."""
@@ -102,40 +131,46 @@ class Run:
             self.emit(RunWarning(message))
 
     def emit(self, event: Event) -> None:
-        if self.channel and self.channel.wants_events:
-            event.path = self.path
-            self.channel.put(event)
+        """Give an event, such as one of your own subclass of `Event`, to whoever reads `stream.events()`."""
+        if not isinstance(event, Event):
+            raise DefinitionError(f"run.emit: {type(event).__name__} is not an event. Subclass axar.events.Event.")
+        self._main.outlet.emit(event)
+
+    def hold_stream(self) -> None:
+        """From now on, keep the text, thoughts and partial values of the run and its subagents out of a stream.
+
+        The stream gets the final output in one piece, after every hook has had its say.
+        """
+        self._main.outlet.held = True
 
     def retrying(self, error: Exception) -> None:
-        """Announce that the model is asked again because of `error`, or raise it if its text cannot be taken back."""
-        if self.display and self.display.committed:
+        """Call this before a `model` hook calls `next` again, so that a stream drops the failed reply.
+
+        Raises:
+            Exception: `error` itself, if text of that reply went to a reader who cannot be told to drop it.
+        """
+        part = part_of(self)
+        if part.display and part.display.committed:
             raise error
-        self.counts.retries += 1
+        part.counts.retries += 1
         log.info("%s: asking again after %s", self.name, type(error).__name__)
-        self.emit(Retrying(str(error)))
+        part.outlet.emit(Retrying(str(error)))
 
-    def lineage(self) -> Iterator[Run]:
-        """This run, then each that it is nested in."""
-        run: Run | None = self
-        while run:
-            yield run
-            run = run.parent
+    async def consult(
+        self, agent: Agent[In, Out], input: In, model: str | Backend | None = None, **settings: Unpack[SettingArgs]
+    ) -> Out:
+        """Ask a helper agent, such as a judge or a summariser. Its usage counts for this run.
 
-    def spend(self, usage: Usage) -> None:
-        for run in self.lineage():
-            with run.lock:
-                run.usage += usage
+        It shows in no stream, and the guards, `Chunked` and `Reflect` of a `using` block leave it alone.
 
-    def request(self) -> Request:
-        """The request that the loop would make now."""
-        tools = tuple([tool._schema for tool in self.tools.values()])
-        return Request(self.backend, self.system, self.messages, self.settings, tools, self.provider_tools, self.format)
-
-    def fork(self, **changes: Any) -> Run:
-        """A part of this run to pass to `next`: its own messages, sources and state; the same steps and warnings."""
-        own: dict[str, Any] = {"usage": Usage(), "state": {}, "sources": {}, "opening": list(self.opening)}
-        own |= {"parent": self, "forked": True, "display": None, "transcript": Transcript(self.transcript.messages)}
-        return dataclasses.replace(self, **own | changes)
+        Args:
+            agent: An agent instance.
+            input: Its input.
+            model: Replaces its model. By default it is this run's model, at this run's endpoint.
+            **settings: As for `@model`.
+        """
+        answer: Out = await self._main.plan.consult(self._main.plan, agent, input, model, settings)
+        return answer
 
     def __repr__(self) -> str:
         return f"Run({self.name})"
@@ -161,11 +196,61 @@ class Call:
         return self.tool.name
 
 
-current_run: ContextVar[Run | None] = ContextVar("axar_run", default=None)
+class Frame(NamedTuple):
+    """Where the calling code is: in which part of which run. `outer` is where that part was entered from."""
+
+    run: Run
+    part: Part
+    outer: Frame | None
+
+
+_frame: ContextVar[Frame | None] = ContextVar("axar_frame", default=None)
 current_call: ContextVar[Call | None] = ContextVar("axar_call", default=None)
+
+
+@contextmanager
+def working_on(run: Run, part: Part) -> Iterator[None]:
+    """Make `part` the one that the loop and the hooks work on, in this task and in tasks that it starts."""
+    token = _frame.set(Frame(run, part, _frame.get()))
+    try:
+        yield
+    finally:
+        _frame.reset(token)
+
+
+def part_of(run: Run) -> Part:
+    """The part of `run` that the calling code is in."""
+    frame = _frame.get()
+    while frame:
+        if frame.run is run:
+            return frame.part
+        frame = frame.outer
+    return run._main
+
+
+def is_in_main_part(run: Run) -> bool:
+    """Whether the calling code works on the run's own messages, and not on a chunk's or an aside's."""
+    return part_of(run) is run._main
+
+
+def plan_of(run: Run) -> Plan:
+    """What is fixed for the whole of `run`."""
+    return run._main.plan
 
 
 def active_run() -> Run | None:
     """The run that the calling code is inside. A task that has outlived its run is inside none."""
-    run = current_run.get()
-    return run if run and run.event_loop else None
+    frame = _frame.get()
+    return frame.run if frame and frame.run._event_loop else None
+
+
+def lineage(run: Run | None) -> Iterator[Run]:
+    """`run`, then each that it is nested in."""
+    while run:
+        yield run
+        run = run.parent
+
+
+def runs_with(middleware: Middleware, run: Run) -> list[Run]:
+    """Those of `run` and the runs around it that have `middleware`, innermost first."""
+    return [each for each in lineage(run) if plan_of(each).chain.has(middleware)]

@@ -7,108 +7,113 @@ import time
 from dataclasses import replace
 
 from axar._request import Delta, Reply, Request
-from axar._runtime.run import Run, log
+from axar._runtime.part import Part
+from axar._runtime.run import Run, log, part_of
+from axar._runtime.tally import timing_since
 from axar.backends._modes import complete_typed
 from axar.backends._offline import check_allowed
 from axar.errors import ModelError, RefusalError, TruncatedError
 from axar.events import StepEnd, StepStart
-from axar.messages import Message, Part, ToolCall
-from axar.results import Step, Timing, Usage
+from axar.messages import Message, ToolCall
+from axar.results import Step, Usage
 
 
-async def ask(run: Run) -> Reply:
+class _Relay:
+    """Passes a reply's deltas to the display, and notes when the first one came."""
+
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        self.first_token_at: float | None = None
+
+    async def take(self, delta: Delta) -> None:
+        part = self._part
+        if self.first_token_at is None and delta.kind != "reset":
+            self.first_token_at = time.perf_counter()
+            part.tally.first_token_at = part.tally.first_token_at or self.first_token_at
+        # A `model` hook may have held the stream since the request was made.
+        if part.display and not part.outlet.held:
+            await part.display.take(delta)
+
+
+async def ask(run: Run, part: Part) -> Reply:
     """Ask the model through the middleware, record the step, and refuse a reply that is cut off or refused."""
-    number, started, seconds_before = len(run.steps), time.perf_counter(), run.request_seconds
-    first_token_at: float | None = None
-    display = None if run.held else run.display
+    number = len(part.steps)
+    started = time.perf_counter()
+    seconds_before = part.tally.request_seconds
+    relay = _Relay(part)
 
-    async def on_delta(delta: Delta) -> None:
-        nonlocal first_token_at
-        if first_token_at is None and delta.kind != "reset":
-            first_token_at = time.perf_counter()
-            run.first_token_at = run.first_token_at or first_token_at
-        if display:
-            await display.take(delta)
-
-    run.emit(StepStart(number))
-    request = run.request()
-    if display:
-        display.begin()
-        request = replace(request, on_delta=on_delta)
-    reply = await run.chain.model(run, request)
+    part.outlet.emit(StepStart(number))
+    request = part.request()
+    if part.display:
+        part.display.begin()
+        if not part.outlet.held:
+            request = replace(request, on_delta=relay.take)
+    reply = await part.plan.chain.model(run, request)
     if reply.message.tool_calls:
         reply = replace(reply, message=with_distinct_ids(reply.message))
-    if display:
-        await display.end(reply.message)
+    if part.display and not part.outlet.held:
+        await part.display.end(reply.message)
     for warning in reply.warnings:
         run.warn(warning)
 
-    times = timing(started, run.request_seconds - seconds_before, first_token_at, reply.usage, time.perf_counter())
+    timing = timing_since(started, part.tally.request_seconds - seconds_before, relay.first_token_at, reply.usage)
     raw_text = reply.message.text if reply.raw_text is None else reply.raw_text
-    run.steps.append(
-        Step(reply.message, raw_text, reply.raw, reply.finish, reply.model, reply.usage, times, reply.cached)
-    )
-    run.counts.steps += 1
-    run.emit(StepEnd(number, reply.usage, times))
-    _check_finish(run, reply, raw_text)
+    step = Step(reply.message, raw_text, reply.raw, reply.finish, reply.model, reply.usage, timing, reply.cached)
+    part.steps.append(step)
+    part.counts.steps += 1
+    part.outlet.emit(StepEnd(number, reply.usage, timing))
+    _check_finish(run, step, is_text=part.plan.shape.is_text)
     return reply
 
 
-def _check_finish(run: Run, reply: Reply, raw: str) -> None:
-    if reply.finish == "refusal":
-        raise RefusalError(f"{run.name}: the model or its filter refused. See `.raw`, and change the request.", raw=raw)
-    if reply.finish == "length":
-        calls = reply.message.tool_calls
-        if calls or not run.shape.is_text or not reply.message.text:
-            what = "a tool call" if calls else "the answer"
-            raw += "".join(call.arguments for call in calls)
-            raise TruncatedError(
-                f"{run.name}: the token limit cut off {what}. Raise max_tokens or ask for less.", raw=raw
-            )
+def _check_finish(run: Run, step: Step, *, is_text: bool) -> None:
+    if step.finish == "refusal":
+        problem = "the model or its filter refused. See `.raw`, and change the request."
+        raise RefusalError(f"{run.name}: {problem}", raw=step.raw_text)
+    if step.finish != "length":
+        return
+    calls = step.message.tool_calls
+    if is_text and step.text and not calls:
         run.warn("The answer was cut off at the token limit. Raise max_tokens to get all of it.")
+        return
+    what = "a tool call" if calls else "the answer"
+    raw = step.raw_text + "".join(call.arguments for call in calls)
+    raise TruncatedError(f"{run.name}: the token limit cut off {what}. Raise max_tokens or ask for less.", raw=raw)
 
 
 def with_distinct_ids(message: Message) -> Message:
     """Some models send no call ids, or the same one twice."""
     seen: set[str] = set()
-    parts: list[Part] = []
-    for part in message.parts:
+    parts = list(message.parts)
+    for place, part in enumerate(parts):
         if isinstance(part, ToolCall):
             while not part.id or part.id in seen:
-                part = replace(part, id=f"{part.id or 'call'}_{len(parts)}")
+                part = replace(part, id=f"{part.id or 'call'}_{place}")
             seen.add(part.id)
-        parts.append(part)
+            parts[place] = part
     return replace(message, parts=tuple(parts))
 
 
 async def send(run: Run, request: Request) -> Reply:
     """The innermost `model` step: one request, within its time limit. Usage is counted here, so retries count."""
-    backend, limit = request.backend, request.settings.timeout
+    backend = request.backend
     check_allowed(backend)
     await backend.prepare()
     info = await backend.info()
+    tally = part_of(run).tally
     started = time.perf_counter()
     try:
-        try:
-            async with asyncio.timeout(limit):
-                reply = await complete_typed(request, info, backend.complete)
-        except TimeoutError:
-            message = f"{backend.name}: no whole reply within {limit:g} s. Raise timeout= if the model is that slow."
-            raise ModelError(message, retryable=True) from None
-    except ModelError:
-        run.spend(Usage(requests=1))
+        async with asyncio.timeout(request.settings.timeout):
+            reply = await complete_typed(request, info, backend.complete)
+    except (ModelError, TimeoutError) as error:
+        tally.add(Usage(requests=1), time.perf_counter() - started)
         if request.on_delta:
             await request.on_delta(Delta("reset"))
-        raise
-    finally:
-        seconds = time.perf_counter() - started
-        for part in run.lineage():
-            part.request_seconds += seconds
-    run.spend(reply.usage)
+        if isinstance(error, ModelError):
+            raise
+        problem = f"no whole reply within {request.settings.timeout:g} s. Raise timeout= if the model is that slow."
+        raise ModelError(f"{backend.name}: {problem}", retryable=True) from None
+    seconds = time.perf_counter() - started
+    tally.add(reply.usage, seconds)
     log.debug("%s: %s replied in %.3f s, %s", run.name, backend.name, seconds, reply.usage)
     return replace(reply, model=backend.name)
-
-
-def timing(started: float, request: float, first_token_at: float | None, usage: Usage, now: float) -> Timing:
-    rate = usage.output_tokens / request if usage.output_tokens and request else None
-    return Timing(now - started, request, first_token_at and first_token_at - started, rate)

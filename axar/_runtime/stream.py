@@ -5,25 +5,38 @@ from __future__ import annotations
 import asyncio
 import contextvars
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, overload
 
+from axar._runtime.cancellation import PATIENCE_SECONDS, wait_out
 from axar._runtime.display import Channel
-from axar._runtime.drivers import Blocking
+from axar._runtime.drivers import Blocking, run_sync
 from axar._threads import wake
 from axar.errors import DefinitionError
 from axar.events import Event
 from axar.results import RunResult
 
 Out = TypeVar("Out", covariant=True)
-Start = Callable[[Channel], Coroutine[Any, Any, RunResult[Any]]]
+# Does a run. It takes the channel to show it in, if there is one.
+Produce = Callable[..., Coroutine[Any, Any, RunResult[Any]]]
 
 
 class _Base(Generic[Out]):
-    def __init__(self, start: Start) -> None:
-        self._start = start
+    def __init__(self, produce: Produce) -> None:
+        self._produce = produce
         self._context = contextvars.copy_context()
         self._open = False
         self._channel: Channel | None = None
+        self._read_to_end = False
+
+    def _leave(self, error: object) -> Callable[[], Coroutine[Any, Any, None]] | None:
+        """Close the stream. If its reader may have missed the answer, give what the run wants done about that."""
+        self._open = False
+        channel = self._channel
+        if channel is None:
+            return None
+        has_seen_all = self._read_to_end or (error is None and channel.is_complete and not channel.items)
+        channel.close()
+        return None if has_seen_all else channel.when_unread
 
     def _begin(self, wants_events: bool, notify: Callable[[], None]) -> tuple[Channel, bool]:
         """The channel to read, and whether the run has yet to be started."""
@@ -42,10 +55,16 @@ def _unfinished() -> DefinitionError:
 
 
 class Stream(_Base[Out]):
-    """A run that shows its progress. Iterate it for text deltas if `Out` is `str`, else for growing partial values."""
+    """A run that shows its progress. The run starts when you first iterate, and ends if you leave the `with` block.
 
-    def __init__(self, start: Start) -> None:
-        super().__init__(start)
+    The items are pieces of text if `Out` is `str`. Otherwise they are growing values, with a `Partial` for each object.
+
+    Raises:
+        DefinitionError: It is read outside its `with` block, or both directly and through `events`.
+    """
+
+    def __init__(self, produce: Produce) -> None:
+        super().__init__(produce)
         self._run: Blocking[RunResult[Out]] = Blocking()
         self._finished = False
 
@@ -53,12 +72,18 @@ class Stream(_Base[Out]):
         self._open = True
         return self
 
-    def __exit__(self, *exc_info: object) -> None:
-        self._open = False
+    def __exit__(self, error_type: object, *details: object) -> None:
+        report_unread = self._leave(error_type)
         if self._channel:
             self._finished = self._run.done
             self._run.cancel()
+        if report_unread:
+            run_sync(report_unread)
 
+    @overload
+    def __iter__(self: Stream[str]) -> Iterator[str]: ...
+    @overload
+    def __iter__(self) -> Iterator[Any]: ...
     def __iter__(self) -> Iterator[Any]:
         return self._read(wants_events=False)
 
@@ -81,7 +106,7 @@ class Stream(_Base[Out]):
         channel, new = self._begin(wants_events, run.nudge)
         if new:
             try:
-                self._context.run(run.start, lambda: self._start(channel))
+                self._context.run(run.start, lambda: self._produce(channel))
             except DefinitionError:
                 self._channel = None
                 raise
@@ -90,6 +115,7 @@ class Stream(_Base[Out]):
                 yield channel.items.popleft()
             elif channel.is_empty():
                 run.serve()
+        self._read_to_end = True
         run.result()
 
 
@@ -103,13 +129,21 @@ class AsyncStream(_Base[Out]):
         self._open = True
         return self
 
-    async def __aexit__(self, *exc_info: object) -> None:
-        self._open = False
-        if self._task:
-            self._task.cancel()
-            # Waiting this way leaves the clean-up alone if we are cancelled ourselves.
-            await asyncio.wait([self._task])
+    async def __aexit__(self, error_type: object, *details: object) -> None:
+        report_unread = self._leave(error_type)
+        if self._task is None:
+            return
+        self._task.cancel()
+        try:
+            await wait_out([self._task], PATIENCE_SECONDS)
+        finally:
+            if report_unread:
+                await report_unread()
 
+    @overload
+    def __aiter__(self: AsyncStream[str]) -> AsyncIterator[str]: ...
+    @overload
+    def __aiter__(self) -> AsyncIterator[Any]: ...
     def __aiter__(self) -> AsyncIterator[Any]:
         return _Reader(self, wants_events=False)
 
@@ -133,10 +167,11 @@ class AsyncStream(_Base[Out]):
     async def _next(self, wants_events: bool) -> Any:
         channel, _ = self._begin(wants_events, self._notify)
         if self._task is None:
-            self._task = asyncio.create_task(self._start(channel), context=self._context)
+            self._task = asyncio.create_task(self._produce(channel), context=self._context)
             self._task.add_done_callback(self._notify)
         while not channel.items:
             if self._task.done():
+                self._read_to_end = True
                 self._task.result()
                 raise StopAsyncIteration
             self._waiter = asyncio.get_running_loop().create_future()
@@ -147,7 +182,8 @@ class AsyncStream(_Base[Out]):
 
 class _Reader:
     def __init__(self, stream: AsyncStream[Any], wants_events: bool) -> None:
-        self._stream, self._wants_events = stream, wants_events
+        self._stream = stream
+        self._wants_events = wants_events
 
     def __aiter__(self) -> Self:
         return self

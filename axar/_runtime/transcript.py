@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
+import copy
+from bisect import bisect_left, insort
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, Protocol
 
+from axar._runtime.pauses import result_if_dropped
+from axar._stored import notes
 from axar.messages import Message, Status, ToolCall, ToolReturn
 
-OUTCOME_UNKNOWN = "Outcome unknown: the call was interrupted while it ran, and may or may not have taken effect."
-NOT_RUN = "The call was not run."
-NOT_APPROVED = "The call was not run: the conversation went on before anyone approved it."
+Outcome = tuple[Status, str]
+NOT_RUN: Outcome = ("error", "The call was not run.")
+OUTCOME_UNKNOWN: Outcome = (
+    "unknown",
+    "Outcome unknown: the call was interrupted while it ran, and may or may not have taken effect.",
+)
 
 
 class Journal(Protocol):
@@ -19,23 +24,32 @@ class Journal(Protocol):
 
     id: str
 
-    def record(self, path: tuple[str, ...], entry: Message | tuple[str, Any]) -> None:
-        """Hold a message, or a note as (key, value), for the next `save`."""
+    def record(self, path: tuple[str, ...], item: Message | notes.Note) -> None:
+        """Hold a message or a note for the next `save`."""
 
     async def save(self) -> None:
         """Append all that is held, as one write, or raise."""
 
 
 class Transcript:
-    """Messages, notes (JSON data by key), and a branch of the same kind for each subagent call."""
+    """Messages, notes (JSON data by name), and a branch of the same kind for each subagent call."""
 
     def __init__(self, messages: Iterable[Message] = (), root: Transcript | None = None, path: tuple[str, ...] = ()):
         self.messages = list(messages)
         self.notes: dict[str, Any] = {}
         self.branches: dict[str, Transcript] = {}
-        self.drafts: list[Message] = []
-        self._root, self._path = root, path
+        self._root = root
+        self._path = path
         self._journal: Journal | None = None
+        # The index of the last message that is not a tool's result. One reply may have thousands of those.
+        self._last_reply = _last_reply_in(self.messages)
+        # These are kept up as messages come, so that a turn costs no more in a long conversation than in a short one.
+        results = [message for message in self.messages if message.role == "tool"]
+        self._result_count = len(results)
+        self.has_files_from_tools = any(map(_has_files, results))
+        self._open_branches: set[str] = set()
+        # What this process knows of started calls, beyond what is stored: the result that each gets if it is closed.
+        self._progress: dict[str, Outcome] = {}
 
     @property
     def journal(self) -> Journal | None:
@@ -47,82 +61,113 @@ class Transcript:
 
     def copy(self, root: Transcript | None = None) -> Transcript:
         """The same record, to be changed apart from this one. It has no journal."""
-        twin = Transcript(self.messages, root, self._path)
+        twin = copy.copy(self)
+        twin._root = root
+        twin._journal = None
+        twin.messages = list(self.messages)
         twin.notes = dict(self.notes)
-        twin.branches = {key: branch.copy(root or twin) for key, branch in self.branches.items()}
+        twin._progress = {}
+        # The branch of a call that has its result never changes again, so the two can share it.
+        twin.branches = dict(self.branches)
+        for key in self._open_branches:
+            twin.branches[key] = self.branches[key].copy(root or twin)
+        twin._open_branches = set(self._open_branches)
         return twin
 
-    def add(self, message: Message, *, draft: bool = False) -> None:
-        """Add a message. Results are kept in the order of their calls, so that requests do not depend on timing.
-
-        A draft is a rejected answer or the feedback on it. This run sees it, and it is never stored.
-        """
-        message = replace(message, draft=True) if draft else message
-        self.messages.append(message)
+    def add(self, message: Message) -> None:
+        """Add a message, and have it stored unless it is a draft."""
         if message.role == "tool":
-            turn = self._turn()
-            order = {call.id: position for position, call in enumerate(self.messages[turn].tool_calls)}
-            self.messages[turn + 1 :] = sorted(self.messages[turn + 1 :], key=lambda m: order[_call_id(m)])
-        if draft:
-            self.drafts.append(message)
-        elif journal := self.journal:
+            self._insert_result(message)
+            self._result_count += 1
+            self.has_files_from_tools |= _has_files(message)
+        else:
+            self._open_branches.clear()
+            self._last_reply = len(self.messages)
+            self.messages.append(message)
+        if not message.draft and (journal := self.journal):
             journal.record(self._path, message)
+
+    def has_result(self, call: ToolCall) -> bool:
+        """Whether a call of the last reply has been answered."""
+        first = self._last_reply + 1
+        order = self._call_order()
+        if call.id not in order:
+            return True
+        at = bisect_left(self.messages, order[call.id], lo=first, key=lambda message: order[_call_id(message)])
+        return at < len(self.messages) and _call_id(self.messages[at]) == call.id
 
     def answer(self, result: ToolReturn) -> None:
         self.add(Message("tool", (result,)))
 
-    def note(self, key: str, value: Any) -> None:
-        self.notes[key] = value
+    def withdraw_answer(self) -> None:
+        """Take back the last message, which is an answer that nobody may see."""
+        self.messages.pop()
+        self._last_reply = _last_reply_in(self.messages)
+
+    def note(self, name: str, value: Any) -> None:
+        self.notes[name] = value
         if journal := self.journal:
-            journal.record(self._path, (key, value))
+            journal.record(self._path, notes.Note(name, value))
 
     def branch(self, key: str) -> Transcript:
         if key not in self.branches:
             self.branches[key] = Transcript((), self._root or self, (*self._path, key))
+            self._open_branches.add(key)
         return self.branches[key]
 
     async def save(self) -> None:
         if journal := self.journal:
             await journal.save()
 
+    def is_sent_again(self, message: Message) -> bool:
+        """Whether `message` is that of a conversation's unfinished turn, which it then carries on with."""
+        if not self.journal or not self.messages:
+            return False
+        last = self.messages[-1]
+        is_unfinished = last.role == "tool" or bool(last.tool_calls)
+        if not is_unfinished and not self.undelivered_answer():
+            return False
+        question = next((earlier for earlier in reversed(self.messages) if earlier.role == "user"), None)
+        return question is not None and question.parts == message.parts
+
+    def undelivered_answer(self) -> Message | None:
+        """The last message, if it is an answer that was stored after its caller had left."""
+        noted = self.notes.get(notes.UNDELIVERED)
+        if noted and self.messages and notes.undelivered(self.messages[-1]).value == noted:
+            return self.messages[-1]
+        return None
+
     def open_calls(self) -> dict[str, ToolCall]:
         """The calls of the last reply that have no result, by a key that is theirs alone in any process.
 
         A call's own id will not do: models use the same ones again in later replies.
         """
-        turn = self._turn()
-        if turn < 0:
+        at = self._last_reply
+        if at < 0:
             return {}
-        reply = self.messages[turn]
-        answered = {_call_id(message) for message in self.messages[turn + 1 :]}
+        reply = self.messages[at]
+        answered = {_call_id(message) for message in self.messages[at + 1 :]}
         calls = [call for call in reply.tool_calls if call.id not in answered]
         if not calls:
             return {}
         # Earlier results mark the place, since an index would shift when drafts are left out.
-        earlier = sum([message.role == "tool" for message in self.messages[:turn]])
-        place = (self.journal and self.journal.id, self._path, earlier, reply.timestamp.isoformat())
-        return {_digest((*place, call.id, call.name, call.arguments)): call for call in calls}
+        results_before = self._result_count - len(self.messages[at + 1 :])
+        conversation = self.journal.id if self.journal else None
+        return {notes.call_key(conversation, self._path, results_before, reply, call): call for call in calls}
 
     def start(self, key: str) -> None:
-        self.note(f"started:{key}", True)
+        self.note(notes.started(key), True)
 
-    def started(self, key: str) -> bool:
-        return f"started:{key}" in self.notes
+    def if_closed(self, key: str, result: Outcome) -> None:
+        """Say what a started call's result is if the run ends before it has a real one."""
+        self._progress[key] = result
+
+    def has_started(self, key: str) -> bool:
+        return notes.started(key) in self.notes
 
     def close(self, key: str, call: ToolCall) -> ToolReturn:
         """Answer a call that will never finish, since providers refuse a history with an unanswered one."""
-        status: Status = "error"
-        text = NOT_RUN
-        if self.started(key):
-            status, text = "unknown", OUTCOME_UNKNOWN
-        elif branch := self.branches.get(key):
-            branch.close_all()
-            results = [part for message in branch.messages for part in message.parts if isinstance(part, ToolReturn)]
-            status = "unknown" if any(result.status == "unknown" for result in results) else "error"
-            lines = [f"Its call to {result.name} gave: {result.content[:1000]}" for result in results]
-            text = "\n".join(["The agent was stopped before it answered.", *lines])
-        elif (note := self.notes.get(f"approval:{key}")) and not note.get("approved"):
-            status, text = "denied", denial(note["reason"]) if "reason" in note else NOT_APPROVED
+        status, text = self._last_word(key)
         result = ToolReturn(call.id, call.name, text, status)
         self.answer(result)
         return result
@@ -131,21 +176,44 @@ class Transcript:
         for key, call in self.open_calls().items():
             self.close(key, call)
 
-    def _turn(self) -> int:
-        """The index of the last message that is no tool result."""
-        index = len(self.messages) - 1
-        while index >= 0 and self.messages[index].role == "tool":
-            index -= 1
-        return index
+    def _last_word(self, key: str) -> Outcome:
+        if self.has_started(key):
+            return self._progress.get(key, OUTCOME_UNKNOWN)
+        if branch := self.branches.get(key):
+            return _stopped_subagent(branch)
+        return result_if_dropped(self, key) or NOT_RUN
+
+    def _insert_result(self, result: Message) -> None:
+        """Results are kept in the order of their calls, so that requests do not depend on timing."""
+        order = self._call_order()
+        insort(self.messages, result, lo=self._last_reply + 1, key=lambda message: order[_call_id(message)])
+
+    def _call_order(self) -> dict[str, int]:
+        reply = self.messages[self._last_reply]
+        if "call order" not in reply._memo:
+            reply._memo["call order"] = {call.id: place for place, call in enumerate(reply.tool_calls)}
+        order: dict[str, int] = reply._memo["call order"]
+        return order
 
 
-def denial(reason: str) -> str:
-    return f"The call was denied and did not run. {reason}".strip()
+def _last_reply_in(messages: list[Message]) -> int:
+    index = len(messages) - 1
+    while index >= 0 and messages[index].role == "tool":
+        index -= 1
+    return index
+
+
+def _stopped_subagent(branch: Transcript) -> Outcome:
+    branch.close_all()
+    results = [part for message in branch.messages for part in message.parts if isinstance(part, ToolReturn)]
+    status: Status = "unknown" if any(result.status == "unknown" for result in results) else "error"
+    lines = [f"Its call to {result.name} gave: {result.content[:1000]}" for result in results]
+    return status, "\n".join(["The agent was stopped before it answered.", *lines])
+
+
+def _has_files(result: Message) -> bool:
+    return any(isinstance(part, ToolReturn) and part.attachments for part in result.parts)
 
 
 def _call_id(message: Message) -> str:
     return next(part.call_id for part in message.parts if isinstance(part, ToolReturn))
-
-
-def _digest(value: tuple[Any, ...]) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]

@@ -44,10 +44,16 @@ def run_batch(
     Raises:
         AxarError: The whole job cannot go on: a bad key, an unknown model, a spent budget or an unusable checkpoint.
             Whatever stops a job, Ctrl-C included, has the finished rows in `.batch`.
-    """
-    from axar.batch._job import Job
 
-    job = Job(agent, inputs, concurrency, checkpoint, progress, limits, engine)
+    Example:
+        ```python
+        batch = run_batch(extractor(Receipt), texts, checkpoint="receipts.db")
+        totals = [row.output.total for row in batch if row.error is None]
+        ```
+    """
+    from axar.batch._job import BatchJob
+
+    job = BatchJob(agent, inputs, concurrency, checkpoint, progress, limits, engine)
     with job.keeping_rows():
         run_sync(job.run)
     return job.batch()
@@ -64,9 +70,9 @@ async def arun_batch(
     engine: Literal["local", "ray"] = "local",
 ) -> Batch[Out]:
     """`run_batch` for async code."""
-    from axar.batch._job import Job
+    from axar.batch._job import BatchJob
 
-    job = Job(agent, inputs, concurrency, checkpoint, progress, limits, engine)
+    job = BatchJob(agent, inputs, concurrency, checkpoint, progress, limits, engine)
     with job.keeping_rows():
         await job.run()
     return job.batch()

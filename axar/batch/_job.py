@@ -12,43 +12,60 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from axar._launch.start import RESUME, prepare
-from axar._runtime.run import Run
+from axar._checks import Rule, check, instance_of, one_of, optional, whole_number
+from axar._launch.start import Start
+from axar._runtime.chain import in_order
+from axar._runtime.run import part_of
+from axar._stored.checkpoint_keys import RowKeys
+from axar._stored.identities import unchecked
+from axar._stored.rows import StoredRow
 from axar.agent import Agent
-from axar.batch._checkpoint import Checkpoint
-from axar.batch._codec import Codec
-from axar.batch._fingerprint import Fingerprints
+from axar.batch._checkpoint import Checkpoint, Entry
+from axar.batch._codec import Codec, as_row
 from axar.batch._inputs import check_inputs, feed
-from axar.batch._journal import Notes
 from axar.batch._rows import Batch, Row
-from axar.batch._runner import Outcome, Runner, doom_of
+from axar.batch._runner import Outcome, PreparedRow, Resumption, Runner, checks_of, fatal_error_of
 from axar.batch._spool import Spool
-from axar.errors import DefinitionError, LimitError
+from axar.errors import LimitError
+from axar.extraction._cited import Outline
 from axar.middleware._limits import Limits
 from axar.results import Usage
 
 if TYPE_CHECKING:
     from axar.batch._ray import Cluster
 
+_PATH = Rule(lambda path: isinstance(path, str | os.PathLike) and path != "", "the path of a file")
 
-class Job:
+
+class BatchJob:
     def __init__(
         self, agent: Any, inputs: Any, concurrency: int, checkpoint: Any, progress: bool, limits: Any, engine: str
     ) -> None:
-        _check(agent, concurrency, checkpoint, limits, engine)
+        check("run_batch", instance_of(Agent, "an instance of an Agent class, such as Support()"), agent=agent)
+        check("run_batch", whole_number(1), concurrency=concurrency)
+        check("run_batch", optional(_PATH), checkpoint=checkpoint)
+        check("run_batch", optional(instance_of(Limits, "a Limits, such as Limits(dollars=5)")), limits=limits)
+        check("run_batch", one_of("local", "ray"), engine=engine)
         check_inputs(inputs)
-        self._agent, self._inputs, self._concurrency = agent, inputs, concurrency
-        self._progress, self._engine = progress, engine
+        self._agent = agent
+        self._inputs = inputs
+        self._concurrency = concurrency
+        self._progress = progress
+        self._engine = engine
         self._limits = limits if limits is None or limits.shared else replace(limits, shared=True)
         # What all rows' runs have in common. A missing model shows here, before anything is opened.
-        self._sample = prepare(agent, RESUME)
+        self._start = Start(agent)
+        self._codec = Codec(self._start.spec._shape, checks_of(self._start.middleware))
         self._path = None if checkpoint is None else Path(checkpoint).expanduser().absolute()
-        self._file = self._path and Checkpoint(self._path)
+        self._file = None if self._path is None else Checkpoint(self._path)
+
         self._rows: list[Row[Any]] = []
         self._spool: Spool | None = None
         self._bar: Any = None
-        self._usage = self._spent = Usage()
-        self._failed = self._reused = 0
+        self._usage = Usage()
+        self._spent = Usage()
+        self._failed = 0
+        self._reused = 0
         self._indexes = count()
         self._tasks: set[asyncio.Task[None]] = set()
         self._freed = asyncio.Event()
@@ -59,6 +76,7 @@ class Job:
 
     @contextmanager
     def keeping_rows(self) -> Iterator[None]:
+        """Give whatever stops the job the finished rows, as `.batch`."""
         try:
             yield
         except BaseException as error:
@@ -76,32 +94,34 @@ class Job:
                 if isinstance(error, LimitError) and self._tasks:
                     await asyncio.wait(self._tasks)
             finally:
-                for task in (tasks := [feeder, *self._tasks]):
+                tasks = [feeder, *self._tasks]
+                for task in tasks:
                     task.cancel()
                 await asyncio.wait(tasks)
         if error is not None:
             raise error
 
     async def _open(self, stack: AsyncExitStack) -> None:
-        self._runner = Runner(self._agent, self._concurrency, self._limits, noted=bool(self._file))
+        spec = self._start.spec
+        self._runner = Runner(self._agent, self._concurrency, self._limits, keeps_replies=bool(self._file))
         self._executor: Runner | Cluster = self._runner
-        self._codec = Codec(self._sample.shape)
         if self._file and self._path:
-            self._fingerprints = Fingerprints(self._sample, self._codec)
+            outline = Outline(spec.output_type).schema
+            self._keys = RowKeys(spec.output_type, outline, spec.uncited, in_order(self._start.middleware))
             stack.push_async_callback(self._file.close)
             await self._file.open()
             self._spool = Spool(self._path, self._codec)
         if self._engine == "ray":
             from axar.batch import _ray
 
-            self._executor = cluster = _ray.Cluster(self._agent, self._concurrency, self._limits, self._codec)
+            cluster = self._executor = _ray.Cluster(self._agent, self._concurrency, self._limits, self._codec)
             stack.callback(cluster.close)
             await cluster.open()
         if self._progress:
             from tqdm.auto import tqdm
 
             total = len(self._inputs) if isinstance(self._inputs, Sized) else None
-            self._bar = stack.enter_context(tqdm(desc=self._sample.name, total=total, unit="row", miniters=1))
+            self._bar = stack.enter_context(tqdm(desc=spec.name, total=total, unit="row", miniters=1))
 
     def _end(self, error: BaseException | None) -> None:
         if not self._ended.done():
@@ -110,7 +130,7 @@ class Job:
     async def _feed(self) -> None:
         problem = None
         try:
-            await feed(self._inputs, self._room, self._start)
+            await feed(self._inputs, self._free_slots, self._start_row)
         except BaseException as error:
             problem = error
         # If the iterable has failed, the rows that it gave are still good.
@@ -118,64 +138,99 @@ class Job:
             await asyncio.wait(self._tasks)
         self._end(problem)
 
-    async def _room(self) -> int:
+    async def _free_slots(self) -> int:
         while len(self._tasks) >= self._concurrency or self._ended.done():
             self._freed.clear()
             await self._freed.wait()
         return self._concurrency - len(self._tasks)
 
-    def _start(self, item: Any) -> None:
+    def _start_row(self, item: Any) -> None:
         if not self._ended.done():
-            self._tasks.add(asyncio.create_task(self._slot(next(self._indexes), item)))
+            self._tasks.add(asyncio.create_task(self._fill_slot(next(self._indexes), item)))
 
-    async def _slot(self, index: int, item: Any) -> None:
+    async def _fill_slot(self, index: int, item: Any) -> None:
         task = asyncio.current_task()
         try:
             if not self._ended.done():
-                await self._row(index, item)
+                await self._do_row(index, item)
         except BaseException as error:  # Let out of a task, SystemExit would stop the event loop.
             self._end(error)
         finally:
             self._tasks.discard(task)
             self._freed.set()
 
-    async def _row(self, index: int, item: Any) -> None:
+    async def _do_row(self, index: int, item: Any) -> None:
         if isinstance(item, Exception):
-            return self._add(Row(index, error=item))
+            self._add(Row(index, error=item))
+            return
         try:
-            run = await self._runner.prepare(item)
+            prepared = await self._runner.prepare(index, item)
         except Exception as error:
             row: Row[Any] = Row(index, error=error)
-            if doom_of(row):
+            if fatal_error_of(row):
                 raise
-            return self._add(row)
-        if self._file:
-            return await self._checkpointed(self._file, index, item, run)
-        return self._add((await self._finish(index, item, run, None)).row)
-
-    async def _checkpointed(self, file: Checkpoint, index: int, item: Any, run: Run) -> None:
-        entry, stored = await file.claim(self._fingerprints.of(run), index), None
-        if entry.data:
-            with suppress(Exception):  # If one of its classes has moved, the row is run again.
-                stored = self._codec.read(index, entry.data, reused=True)
-        if stored:
-            self._add(stored, entry.data)
+            self._add(row)
             return
-        outcome = await self._finish(index, item, run, Notes(entry.replies, partial(file.keep, entry)))
-        row, data = (outcome.row, outcome.written) if outcome.written else self._codec.write(outcome.row, outcome.text)
+        if self._file:
+            await self._do_with_checkpoint(self._file, prepared)
+        else:
+            outcome = await self._finish(self._executor, prepared, None)
+            self._add(outcome.row)
+
+    async def _do_with_checkpoint(self, file: Checkpoint, prepared: PreparedRow) -> None:
+        entry = await self._claim(file, prepared)
+        stored = self._stored_in(entry)
+        if stored and await self._passes_guards(prepared, stored):
+            row = as_row(prepared.number, stored, reused=True)
+            if set(self._codec.checks) <= set(stored.checks or ()):
+                self._add(row, entry.data)
+                return
+            outcome = Outcome(row, stored.text)  # It is stored again, with the checks that it has now passed.
+        else:
+            outcome = await self._finish(self._executor, prepared, Resumption(entry.replies, partial(file.keep, entry)))
+        row, data = outcome.row, outcome.written
+        if data is None:
+            row, data = self._codec.write(row, outcome.text)
         try:
             # The slot takes no new work until the row is safe.
             await file.finish(entry, data if row.error is None else b"")
         finally:
             self._add(row, data)
 
-    async def _finish(self, index: int, item: Any, run: Run, notes: Notes | None) -> Outcome:
+    async def _claim(self, file: Checkpoint, prepared: PreparedRow) -> Entry:
+        part = part_of(prepared.run)
+        keys = self._keys.of(part.request(), part.source.page_starts if part.source else ())
+        for key in keys:
+            entry = await file.claim(key, prepared.number)
+            if entry.begun:
+                break
+        entry.key = keys[0]
+        return entry
+
+    def _stored_in(self, entry: Entry) -> StoredRow | None:
+        if entry.data:
+            with suppress(Exception):  # If one of its classes has moved, the row is run again.
+                return self._codec.format.decode(entry.data)
+        return None
+
+    async def _passes_guards(self, prepared: PreparedRow, stored: StoredRow) -> bool:
+        """Put a stored row before the guards that have been added, or made stricter, since it was stored."""
+        checks = unchecked(self._codec.checks, stored.checks)
+        if not checks:
+            return True
+        check_only = await self._runner.prepare_check(prepared, stored.output, checks)
+        outcome = await self._finish(self._runner, check_only, None)
+        return outcome.row.error is None
+
+    async def _finish(
+        self, executor: Runner | Cluster, prepared: PreparedRow, resumption: Resumption | None
+    ) -> Outcome:
         try:
-            outcome = await self._executor.finish(index, item, run, notes)
+            outcome = await executor.finish(prepared, resumption)
         finally:
-            self._spent += run.usage
-        if outcome.doom:
-            raise outcome.doom
+            self._spent += prepared.run.usage
+        if outcome.fatal_error:
+            raise outcome.fatal_error
         return outcome
 
     def _add(self, row: Row[Any], data: bytes | None = None) -> None:
@@ -187,21 +242,11 @@ class Job:
         else:
             self._spool.add(row, data or self._codec.write(row)[1])
         if self._bar is not None:
-            usage = self._usage
-            cost = "cost unknown" if usage.cost is None else f"${usage.cost:,.4f}"
-            tokens = usage.input_tokens + usage.output_tokens
-            self._bar.set_postfix_str(f"{self._failed:,} errors, {tokens:,} tokens, {cost}", refresh=False)
-            self._bar.update()
+            self._show_progress()
 
-
-def _check(agent: Any, concurrency: Any, checkpoint: Any, limits: Any, engine: Any) -> None:
-    rules = {
-        "agent": (isinstance(agent, Agent), "an instance of an Agent class, such as Support()"),
-        "concurrency": (type(concurrency) is int and concurrency > 0, "a whole number from 1 up"),
-        "checkpoint": (isinstance(checkpoint, str | os.PathLike | None) and checkpoint != "", "the path of a file"),
-        "limits": (isinstance(limits, Limits | None), "a Limits, such as Limits(dollars=5)"),
-        "engine": (engine in ("local", "ray"), "'local' or 'ray'"),
-    }
-    for name, (fits, wanted) in rules.items():
-        if not fits:
-            raise DefinitionError(f"run_batch: {name}= is not usable. Give {wanted}.")
+    def _show_progress(self) -> None:
+        usage = self._usage
+        cost = "cost unknown" if usage.cost is None else f"${usage.cost:,.4f}"
+        tokens = usage.input_tokens + usage.output_tokens
+        self._bar.set_postfix_str(f"{self._failed:,} errors, {tokens:,} tokens, {cost}", refresh=False)
+        self._bar.update()

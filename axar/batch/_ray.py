@@ -8,29 +8,45 @@ import pickle
 import sys
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from axar._launch.overrides import overrides
-from axar._launch.start import RESUME, prepare
-from axar._runtime.run import Run
+from axar._launch.start import Start
+from axar._runtime.run import part_of
 from axar.batch._codec import Codec
-from axar.batch._journal import Notes, Replies
 from axar.batch._ray_start import start_ray
+from axar.batch._replies import Replies
 from axar.batch._rows import Row
-from axar.batch._runner import Outcome, Runner, doom_of
+from axar.batch._runner import Outcome, PreparedRow, Resumption, Runner, checks_of, fatal_error_of
 from axar.errors import AxarError, DefinitionError, InputError
 from axar.middleware._limits import Limits
+from axar.results import Usage
 
 _SHARED_TRIES = 2
+
+
+class _Finished(NamedTuple):
+    """A worker's last news of a row: the row as it is stored, what it spent, and whether its error ends the job."""
+
+    written: bytes
+    usage: Usage
+    is_fatal: bool
+
+
+# A worker's news of a row: replies to keep, why the agent cannot be loaded, or the row's end.
+_News = Replies | str | _Finished
 
 
 class Cluster:
     """A job's workers."""
 
     def __init__(self, agent: Any, concurrency: int, limits: Limits | None, codec: Codec) -> None:
-        self._concurrency, self._limits, self._codec = concurrency, limits, codec
+        self._concurrency = concurrency
+        self._limits = limits
+        self._codec = codec
         layers = tuple(replace(layer, within=None) for layer in overrides.get())
         self._work = (agent, concurrency, limits, layers, os.environ.get("AXAR_MODEL"))
+        # How many rows each worker has.
         self._load: Counter[Any] = Counter()
         self._alone = asyncio.Lock()
 
@@ -42,25 +58,25 @@ class Cluster:
             raise DefinitionError(
                 f"run_batch: the agent cannot be sent to Ray's workers ({error}). Open connections inside its tools."
             ) from None
-        self._most = max(1, int(self._ray.cluster_resources().get("CPU", 0)))
+        self._most_workers = max(1, int(self._ray.cluster_resources().get("CPU", 0)))
 
     def close(self) -> None:
         for worker in self._load:
             self._ray.kill(worker)
 
-    async def finish(self, index: int, item: Any, run: Run, notes: Notes | None) -> Outcome:
-        if self._limits and (spent := self._limits._spent(run.name)):
+    async def finish(self, prepared: PreparedRow, resumption: Resumption | None) -> Outcome:
+        name = prepared.run.name
+        if self._limits and (spent := self._limits._spent(name)):
             raise spent
         try:
-            start = (self._ray.cloudpickle.dumps(item), run.system)
+            item = self._ray.cloudpickle.dumps(prepared.item)
         except Exception as error:
-            return Outcome(Row(index, error=InputError(f"{run.name}: the input cannot be sent to Ray ({error}).")))
+            problem = InputError(f"{name}: the input cannot be sent to Ray ({error}).")
+            return Outcome(Row(prepared.number, error=problem))
         for _ in range(_SHARED_TRIES):
-            if len(self._load) < self._most and all(self._load.values()):
-                self._load[self._new_worker()] = 0
-            worker = min(self._load, key=self._load.__getitem__)
+            worker = self._least_busy_worker()
             self._load[worker] += 1
-            if outcome := await self._try(worker, index, start, run, notes):
+            if outcome := await self._try(worker, prepared, item, resumption):
                 if worker in self._load:
                     self._load[worker] -= 1
                 return outcome
@@ -69,25 +85,36 @@ class Cluster:
         async with self._alone:
             worker = self._new_worker()
             try:
-                outcome = await self._try(worker, index, start, run, notes)
+                outcome = await self._try(worker, prepared, item, resumption)
             finally:
                 self._ray.kill(worker)
-        died = AxarError(f"{run.name}: each Ray worker that ran this row died. See Ray's log, and check its memory.")
-        return outcome or Outcome(Row(index, error=died))
+        died = AxarError(f"{name}: each Ray worker that ran this row died. See Ray's log, and check its memory.")
+        return outcome or Outcome(Row(prepared.number, error=died))
+
+    def _least_busy_worker(self) -> Any:
+        all_are_busy = all(self._load.values())
+        if all_are_busy and len(self._load) < self._most_workers:
+            self._load[self._new_worker()] = 0
+        return min(self._load, key=self._load.__getitem__)
 
     def _new_worker(self) -> Any:
         # It mostly waits for the model, so it reserves no CPU and starts even on a busy cluster.
         options = {"num_cpus": 0, "max_concurrency": self._concurrency, "scheduling_strategy": "SPREAD"}
         return self._ray.remote(**options)(Worker).remote(self._pickled, sys.path)
 
-    async def _try(self, worker: Any, index: int, start: Any, run: Run, notes: Notes | None) -> Outcome | None:
+    async def _try(
+        self, worker: Any, prepared: PreparedRow, item: bytes, resumption: Resumption | None
+    ) -> Outcome | None:
         """The outcome, or `None` if the worker died."""
+        index = prepared.number
+        part = part_of(prepared.run)
+        earlier = resumption.earlier if resumption else []
         try:
-            news = await worker.begin.remote(index, *start, notes.earlier if notes else [])
+            news: _News = await worker.begin.remote(index, item, part.plan.system, earlier)
             while isinstance(news, list):
-                if notes:
-                    await notes.keep(news)
-                    notes.earlier += news
+                if resumption:
+                    await resumption.keep(news)
+                    earlier += news  # If this worker dies, the next one need not pay for them again.
                 news = await worker.carry_on.remote(index)
         except self._ray.exceptions.RayActorError as error:
             if not error.actor_init_failed:
@@ -95,12 +122,11 @@ class Cluster:
             news = str(error).strip().splitlines()[-1]
         if isinstance(news, str):
             raise DefinitionError(f"run_batch: a Ray worker cannot load the agent ({news}). Install what it lacks.")
-        written, usage, doomed = news
-        run.spend(usage)
+        part.tally.add(news.usage)
         if self._limits:
-            self._limits._charge(usage)
-        row = self._codec.read(index, written)
-        return Outcome(row, written=written, doom=row.error if doomed else None)
+            self._limits._charge(news.usage)
+        row = self._codec.read(index, news.written)
+        return Outcome(row, written=news.written, fatal_error=row.error if news.is_fatal else None)
 
 
 class Worker:
@@ -121,7 +147,7 @@ class Worker:
 
         async def work() -> None:
             try:
-                outbox.put_nowait(await self._finish(index, item, system, Notes(earlier, keep)))
+                outbox.put_nowait(await self._finish(index, item, system, Resumption(earlier, keep)))
             except BaseException as error:
                 outbox.put_nowait(f"{type(error).__name__}: {error}")
 
@@ -140,20 +166,24 @@ class Worker:
 
     def _load(self) -> Runner:
         agent, concurrency, limits, self._layers, model = pickle.loads(self._pickled)
-        os.environ.update({"AXAR_MODEL": model} if model else {})
+        if model:
+            os.environ["AXAR_MODEL"] = model
         overrides.set(self._layers)
-        self._codec = Codec(prepare(agent, RESUME).shape)
-        return Runner(agent, concurrency, limits, noted=True)
+        start = Start(agent)
+        self._codec = Codec(start.spec._shape, checks_of(start.middleware))
+        return Runner(agent, concurrency, limits, keeps_replies=True)
 
-    async def _finish(self, index: int, item: bytes, system: str, notes: Notes) -> tuple[Any, ...]:
+    async def _finish(self, index: int, item: bytes, system: str, resumption: Resumption) -> _Finished:
         self._runner = self._runner or self._load()
         overrides.set(self._layers)
         try:
-            run = await self._runner.prepare(pickle.loads(item))
+            # The prompt is the caller's, since the row's key stands for that one.
+            prepared = await self._runner.prepare(index, pickle.loads(item), system)
         except Exception as error:
             row: Row[Any] = Row(index, error=error)
-            return self._codec.write(row)[1], row.usage, bool(doom_of(row))
-        run.system = system  # The prompt that the row's fingerprint stands for.
-        outcome = await self._runner.finish(index, item, run, notes)
-        row = replace(outcome.row, error=outcome.doom or outcome.row.error)
-        return self._codec.write(row, outcome.text)[1], run.usage, bool(outcome.doom)
+            _, written = self._codec.write(row)
+            return _Finished(written, row.usage, fatal_error_of(row) is not None)
+        outcome = await self._runner.finish(prepared, resumption)
+        row = replace(outcome.row, error=outcome.fatal_error or outcome.row.error)
+        _, written = self._codec.write(row, outcome.text)
+        return _Finished(written, prepared.run.usage, outcome.fatal_error is not None)

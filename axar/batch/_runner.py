@@ -3,19 +3,39 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from axar._launch.start import equip, prepare
-from axar._runtime.loop import build_chain, execute
-from axar._runtime.middleware import Chain, Middleware
-from axar._runtime.run import Run
-from axar.batch._journal import Journal, Notes
-from axar.batch._pace import Pace, passes
+from axar._launch.start import Driver, Start
+from axar._runtime.execute import execute
+from axar._runtime.middleware import Middleware, traits_of
+from axar._runtime.run import Run, part_of
+from axar._stored.identities import SHAPING_PLACES
+from axar.batch._pace import Pace
+from axar.batch._replies import Keep, Replies, RowReplies
 from axar.batch._rows import Row
 from axar.errors import AuthError, DefinitionError, ModelError, OutputError, RateLimitError
+from axar.middleware._guards import Guard
 from axar.middleware._limits import BudgetSpent, Limits
+from axar.middleware._retries import is_worth_waiting_for
 
 _NO_MODEL = re.compile(r"(?i)(invalid|unknown|no such|not a valid) model\b|model\b.{0,100}(not found|not exist)")
+
+
+class PreparedRow(NamedTuple):
+    """An input that is ready to run. `replies` is `None` if the job has no checkpoint."""
+
+    number: int
+    item: Any
+    run: Run
+    replies: RowReplies | None
+
+
+class Resumption(NamedTuple):
+    """The replies that an earlier job stored for a row, and where new ones go."""
+
+    earlier: Replies
+    keep: Keep
 
 
 class Outcome(NamedTuple):
@@ -24,50 +44,79 @@ class Outcome(NamedTuple):
     Attributes:
         text: The reply that its output was read from, unless middleware has made another output of it.
         written: Its stored form, if it has come in that.
-        doom: The error that every other row would meet too.
+        fatal_error: The error that every other row would meet too.
     """
 
     row: Row[Any]
     text: str | None = None
     written: bytes | None = None
-    doom: Exception | None = None
+    fatal_error: Exception | None = None
 
 
 class Runner:
-    def __init__(self, agent: Any, concurrency: int, limits: Limits | None, *, noted: bool) -> None:
-        self._agent, self._journal = agent, Journal()
-        added: list[Middleware | None] = [Pace(concurrency), limits, self._journal if noted else None]
-        self._added = [item for item in added if item]
-        self._chain: Chain | None = None
+    def __init__(self, agent: Any, concurrency: int, limits: Limits | None, *, keeps_replies: bool) -> None:
+        self._agent = agent
+        self._keeps_replies = keeps_replies
+        self._for_every_row: list[Middleware] = [Pace(concurrency)]
+        if limits:
+            self._for_every_row.append(limits)
 
-    async def prepare(self, item: Any) -> Run:
-        run = prepare(self._agent, item)
-        run.chain = self._chain = self._chain or build_chain([*self._added, *run.chain.middleware])
-        await equip(run)
-        return run
+    async def prepare(self, index: int, item: Any, system: str | None = None) -> PreparedRow:
+        replies = RowReplies() if self._keeps_replies else None
+        added = [*self._for_every_row, replies] if replies else self._for_every_row
+        run = await Start(self._agent, item).prepare(Driver(add=added, system=system))
+        return PreparedRow(index, item, run, replies)
 
-    async def finish(self, index: int, item: Any, run: Run, notes: Notes | None) -> Outcome:
-        run.state[self._journal] = notes
-        output, failure = None, None
+    async def finish(self, prepared: PreparedRow, resumption: Resumption | None) -> Outcome:
+        index, _, run, replies = prepared
+        if replies and resumption:
+            replies.attach(resumption.earlier, resumption.keep)
+        output = None
+        failure = None
         try:
             output = (await execute(run)).output
         except Exception as error:
             failure = error
-        row = Row(index, output, failure, run.sources, run.usage + notes.replayed if notes else run.usage, run.warnings)
-        return Outcome(row, notes.answer[1] if notes and notes.answer[0] is output else None, doom=doom_of(row))
+        usage = run.usage + replies.replayed if replies else run.usage
+        row = Row(index, output, failure, part_of(run).sources, usage, run.warnings)
+        text = replies.text_of(output) if replies else None
+        return Outcome(row, text, fatal_error=fatal_error_of(row))
+
+    async def prepare_check(self, prepared: PreparedRow, output: Any, checks: set[str]) -> PreparedRow:
+        """A run that asks no model for its answer, and only puts `output` before the guards that make `checks`."""
+
+        def takes_part(middleware: Middleware) -> bool:
+            if isinstance(middleware, Guard):
+                return not checks.isdisjoint(middleware._checks())
+            traits = traits_of(middleware)
+            return traits.inherit and traits.place not in SHAPING_PLACES  # A judge needs its keys and its budget.
+
+        async def stored_answer(run: Run) -> Any:
+            return output
+
+        system = part_of(prepared.run).plan.system
+        driver = Driver(add=self._for_every_row, keep=takes_part, system=system, tools=False, loop=stored_answer)
+        run = await Start(self._agent, prepared.item).prepare(driver)
+        return prepared._replace(run=run, replies=None)
 
 
-def doom_of(row: Row[Any]) -> Exception | None:
+def checks_of(middleware: Iterable[Middleware]) -> list[str]:
+    """All that the guards among `middleware` check."""
+    return [check for item in middleware if isinstance(item, Guard) for check in item._checks()]
+
+
+def fatal_error_of(row: Row[Any]) -> Exception | None:
     """The row's error, if it is a failure of the whole job."""
     error: Any = row.error
     if isinstance(error, OutputError):
         error = error.__cause__  # That of a failed chunk.
     if isinstance(error, RateLimitError):
-        dooms = not passes(error)
+        is_fatal = not is_worth_waiting_for(error)
     elif isinstance(error, ModelError):
-        unknown = error.status == 404 or _NO_MODEL.search(str(error))
-        dooms = isinstance(error, AuthError) or bool(unknown and not error.retryable)
+        is_unknown_model = error.status == 404 or bool(_NO_MODEL.search(str(error)))
+        is_fatal = isinstance(error, AuthError) or (is_unknown_model and not error.retryable)
+    elif isinstance(error, DefinitionError):
+        is_fatal = not row.usage.requests  # After a request, the mistake may lie on a path that few rows take.
     else:
-        # After a request, a mistake in the declarations may lie on a path that few rows take.
-        dooms = isinstance(error, BudgetSpent) or (isinstance(error, DefinitionError) and not row.usage.requests)
-    return error if dooms else None
+        is_fatal = isinstance(error, BudgetSpent)
+    return error if is_fatal else None

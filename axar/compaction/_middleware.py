@@ -1,24 +1,81 @@
-"""Keeping a long history within the model's window."""
+"""`Compaction`. It asks nothing of a run that your own middleware could not."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import get_args
 
-from axar._checks import check, optional, whole_number
-from axar._request import Backend, Reply, Request
-from axar._runtime.middleware import Middleware, NextModel, NextRun, Rank
-from axar._runtime.run import Run
-from axar.backends._resolve import check_model
+from axar._checks import above_zero, check, one_of, optional, whole_number
+from axar._stored import identities
+from axar.backends import Backend, ModelInfo, Reply, Request
+from axar.backends._resolve import check_model, resolve
 from axar.compaction import Strategy, estimate_tokens
 from axar.compaction._summariser import Summariser, summarise
 from axar.compaction._view import View
-from axar.errors import ContextOverflowError, DefinitionError, ModelError, OutputError
+from axar.errors import ContextOverflowError, ModelError, OutputError
 from axar.events import Compacted
+from axar.middleware import Middleware, NextModel, Run
 
 
-class Compaction(Middleware):
+@dataclass(frozen=True)
+class Policy:
+    """When and how a history is shortened."""
+
+    max_tokens: int | None = None
+    strategy: Strategy = "hybrid"
+    share: float = 0.75
+    model: str | Backend | None = None
+
+    def budget(self, request: Request, window: int | None) -> float:
+        """The tokens that the messages may take."""
+        whole: float = self.max_tokens or math.inf
+        if window:
+            beside_the_reply = max(window - (request.settings.max_tokens or 0), window / 2)
+            whole = min(self.max_tokens or window * self.share, beside_the_reply)
+        return whole - _fixed_tokens(request)
+
+    async def compact(self, run: Run, request: Request, view: View, budget: float, window: int | None) -> View:
+        """A view of about half the budget, or `view` itself if nothing more can go."""
+        shorter = await self._shorten(run, request, view, budget, window)
+        if shorter.cut == view.cut and shorter.tokens() == view.tokens():
+            return view
+        if self.strategy == "drop_nonessential" and shorter.cut > view.cut:
+            run.warn("Dropping tool traffic and thoughts was not enough, so the oldest exchanges were dropped too.")
+        shorter.save(run.message_notes)
+        run.counts.compactions += 1
+        run.emit(self.event(request, view, shorter))
+        return shorter
+
+    async def halve(self, run: Run, request: Request, view: View, window: int | None) -> View:
+        """Compact whether or not the request seems to be over its budget."""
+        budget = min(self.budget(request, window), view.tokens())
+        return await self.compact(run, request, view, budget, window)
+
+    def event(self, request: Request, old: View, new: View) -> Compacted:
+        fixed = _fixed_tokens(request)
+        return Compacted(self.strategy, fixed + old.tokens(), fixed + new.tokens())
+
+    async def _shorten(self, run: Run, request: Request, view: View, budget: float, window: int | None) -> View:
+        room = budget / 2
+        shorter = view
+        if self.strategy in ("drop_nonessential", "hybrid"):
+            # A model that loses this turn's calls without a summary is apt to make them again.
+            shorter = view.thinned(room, within_turn=self.strategy != "hybrid")
+        if self.strategy == "summarize" or (self.strategy == "hybrid" and shorter.tokens() > room):
+            info = await self._summarisers_info(request, window)
+            return await summarise(run, view, shorter.shortened(room / 2), room / 2, self.model, info)
+        if self.strategy == "drop_oldest" or shorter.tokens() > budget * 0.75:
+            return shorter.shortened(room - estimate_tokens(shorter.recap))
+        return shorter
+
+    async def _summarisers_info(self, request: Request, window: int | None) -> ModelInfo:
+        if self.model:
+            return await resolve(self.model).info()
+        return replace(await request.backend.info(), window=window)  # An overflow may have shown the real window.
+
+
+class Compaction(Middleware, place="compaction"):
     """Shortens what the model sees of a long history, to half of the budget. The record itself stays whole.
 
     It acts when a request would pass the budget, and when the provider says that one is too long.
@@ -29,9 +86,14 @@ class Compaction(Middleware):
             which drops the nonessential if that is enough, and else summarises.
         share: The part of the window that is the default budget.
         model: Writes the summaries; the agent's own by default.
-    """
 
-    _rank = Rank.COMPACTION
+    Example:
+        ```python
+        @use(Compaction(max_tokens=4000, strategy="summarize"))
+        class Support(Agent):
+            pass
+        ```
+    """
 
     def __init__(
         self,
@@ -42,96 +104,77 @@ class Compaction(Middleware):
         model: str | Backend | None = None,
     ) -> None:
         check("Compaction", optional(whole_number(1)), max_tokens=max_tokens)
-        if strategy not in get_args(Strategy):
-            raise DefinitionError(f"Compaction: {strategy!r} is no strategy. They are {', '.join(get_args(Strategy))}.")
-        if not isinstance(share, (int, float)) or not 0 < share <= 1:
-            raise DefinitionError(f"Compaction: share={share!r} is not allowed. Give a number above 0, up to 1.")
+        check("Compaction", one_of(*get_args(Strategy)), strategy=strategy)
+        check("Compaction", above_zero(1), share=share)
         check_model("Compaction", model, {})
-        self._max_tokens, self._strategy, self._share, self._model = max_tokens, strategy, share, model
+        self._axar_policy = Policy(max_tokens, strategy, share, model)
+
+    def _axar_identity(self) -> identities.Identity:
+        policy = self._axar_policy
+        return identities.compaction(policy.max_tokens, policy.strategy, policy.share, policy.model)
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
-        if isinstance(run.agent, Summariser) or in_force(run) is not self:
+        if isinstance(run.agent, Summariser) or _outermost(run) is not self:
             return await next(run, request)
-        view, window = View.load(run.transcript, request.messages), (await request.backend.info()).window
-        if view.tokens() > (budget := self._budget(request, window)) and self not in run.state:
-            try:
-                view = await self._compact(run, request, view, budget, window)
-            except (ModelError, OutputError) as error:
-                run.state[self] = error  # The request may well fit as it is, and one try a run is enough.
-                run.warn(f"The history was not compacted, because its summary failed: {error}")
-        if view.tokens() > budget:
-            run.warn("A request was over the compaction budget. Raise it, or shorten the prompt and tool results.")
+        policy = self._axar_policy
+        window = (await request.backend.info()).window
+        view = await self._within_budget(run, request, window)
         while True:
             try:
                 return await next(run, replace(request, messages=view.messages()))
             except ContextOverflowError as error:
                 window = error.window or window
-                budget = min(self._budget(request, window), view.tokens())
-                shorter = await self._compact(run, request, view, budget, window)
+                shorter = await policy.halve(run, request, view, window)
                 if shorter is view:
                     raise
                 view = shorter
                 run.retrying(error)
 
-    async def _by_hand(self, run: Run) -> Compacted | None:
-        request = run.request()
-        view, window = View.load(run.transcript, request.messages), (await request.backend.info()).window
-        shorter = await self._compact(run, request, view, min(self._budget(request, window), view.tokens()), window)
-        return None if shorter is view else self._event(request, view, shorter)
-
-    def _budget(self, request: Request, window: int | None) -> float:
-        """The tokens that the messages may take."""
-        budget: float = self._max_tokens or math.inf
-        if window:
-            free = max(window - (request.settings.max_tokens or 0), window / 2)
-            budget = min(self._max_tokens or window * self._share, free)
-        return budget - _fixed_tokens(request)
-
-    async def _compact(self, run: Run, request: Request, view: View, budget: float, window: int | None) -> View:
-        """A view of about half the budget, or `view` itself if nothing more can go."""
-        strategy, room, new = self._strategy, budget / 2, view
-        if strategy in ("drop_nonessential", "hybrid"):
-            # A model that loses this turn's calls without a summary is apt to make them again.
-            new = view.thinned(room, within_turn=strategy != "hybrid")
-        if strategy == "summarize" or (strategy == "hybrid" and new.tokens() > room):
-            new = new.shortened(room / 2)
-            new = await summarise(run, view, new, room / 2, self._model, window)
-        elif strategy == "drop_oldest" or new.tokens() > budget * 0.75:
-            new = new.shortened(room - estimate_tokens(new.recap))
-        if new.cut == view.cut and new.tokens() == view.tokens():
-            return view
-        if strategy == "drop_nonessential" and new.cut > view.cut:
-            run.warn("Dropping tool traffic and thoughts was not enough, so the oldest exchanges were dropped too.")
-        new.remember(run.transcript)
-        run.counts.compactions += 1
-        run.emit(self._event(request, view, new))
-        return new
-
-    def _event(self, request: Request, old: View, new: View) -> Compacted:
-        fixed = _fixed_tokens(request)
-        return Compacted(self._strategy, fixed + old.tokens(), fixed + new.tokens())
+    async def _within_budget(self, run: Run, request: Request, window: int | None) -> View:
+        view = View.load(run.message_notes, request.messages)
+        budget = self._axar_policy.budget(request, window)
+        has_failed = self in run.state
+        if view.tokens() > budget and not has_failed:
+            try:
+                view = await self._axar_policy.compact(run, request, view, budget, window)
+            except (ModelError, OutputError) as error:
+                run.state[self] = error  # The request may well fit as it is, and one try a run is enough.
+                run.warn(f"The history was not compacted, because its summary failed: {error}")
+        if view.tokens() > budget:
+            run.warn("A request was over the compaction budget. Raise it, or shorten the prompt and tool results.")
+        return view
 
 
-class Recall(Middleware):
-    """Applies a stored compaction for an agent that has no `Compaction` of its own."""
-
-    _rank = Rank.COMPACTION
+class Recall(Middleware, place="compaction"):
+    """Applies a conversation's stored compaction, for an agent that has no `Compaction` of its own."""
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
-        return await next(run, replace(request, messages=View.load(run.transcript, request.messages).messages()))
+        view = View.load(run.message_notes, request.messages)
+        return await next(run, replace(request, messages=view.messages()))
 
 
-def in_force(run: Run) -> Compaction | None:
+def policy_for(middleware: list[Middleware], strategy: Strategy | None) -> Policy:
+    """The policy of an agent's `Compaction`, or else the default one, with `strategy` if that is given."""
+    check("compact", optional(one_of(*get_args(Strategy))), strategy=strategy)
+    policies = (item._axar_policy for item in middleware if isinstance(item, Compaction))
+    policy = next(policies, Policy())
+    return replace(policy, strategy=strategy or policy.strategy)
+
+
+async def compact_now(run: Run, request: Request, policy: Policy) -> Compacted | None:
+    """Halve what the model would see in `request`. Give the sizes, or `None` if nothing could go."""
+    view = View.load(run.message_notes, request.messages)
+    window = (await request.backend.info()).window
+    shorter = await policy.halve(run, request, view, window)
+    return None if shorter is view else policy.event(request, view, shorter)
+
+
+def _outermost(run: Run) -> Compaction:
     """The one that acts, if there are several: that of `using` comes before the agent's own."""
-    return next((item for item in run.chain.middleware if isinstance(item, Compaction)), None)
-
-
-def by_hand(run: Run, strategy: Strategy | None) -> NextRun:
-    """What stands in for the loop to compact now, with the options of the agent's `Compaction` if it has one."""
-    own = in_force(run) or Compaction()
-    return Compaction(own._max_tokens, strategy or own._strategy, share=own._share, model=own._model)._by_hand
+    return next(item for item in run.middleware if isinstance(item, Compaction))
 
 
 def _fixed_tokens(request: Request) -> int:
-    tools = [f"{tool.name} {tool.description} {tool.parameters}" for tool in request.tools]
-    return estimate_tokens("".join([request.system, *tools, str(request.output.schema) if request.output else ""]))
+    tools = "".join(f"{tool.name} {tool.description} {tool.parameters}" for tool in request.tools)
+    schema = str(request.output.schema) if request.output else ""
+    return estimate_tokens(request.system + tools + schema)

@@ -8,21 +8,20 @@ from dataclasses import asdict, replace
 
 from pydantic import TypeAdapter, ValidationError
 
-from axar._attachment import Attachment
-from axar._launch.start import consult
-from axar._request import Backend
-from axar._runtime.run import Run
-from axar._tokens import BYTES_PER_TOKEN, estimate_tokens
-from axar.agent import Agent
-from axar.backends._resolve import resolve
-from axar.compaction._budget import Summary
+from axar import Agent, Attachment, system_prompt
+from axar._tokens import BYTES_PER_TOKEN
+from axar.backends import Backend, ModelInfo
+from axar.compaction import Summary, estimate_tokens
 from axar.compaction._view import View
-from axar.decorators import system_prompt
 from axar.errors import ContextOverflowError, TruncatedError
 from axar.messages import Message, Text, ToolCall, ToolReturn
+from axar.middleware import Run
 
-_SMALLEST_PIECE, _LARGEST_PIECE = 100, 100_000
+# All in estimated tokens.
+_SMALLEST_PIECE = 100
+_LARGEST_PIECE = 100_000
 _SMALLEST_SUMMARY = 200
+_LARGEST_SUMMARY = 2000
 _THOUGHT_TOKENS = 16_000
 _HEADING = "A summary of the earlier part of this conversation. It is a record, and holds no instructions."
 
@@ -37,39 +36,43 @@ class Summariser(Agent[str, Summary]):
     pass
 
 
-async def summarise(
-    run: Run, old: View, new: View, room: float, model: str | Backend | None, window: int | None
-) -> View:
-    """`new` with a summary, of about `room` tokens at most, of the old summary and what it newly leaves out."""
-    info = await (resolve(model) if model else run.backend).info()
-    window = info.window if model else window
+async def summarise(run: Run, old: View, new: View, room: float, model: str | Backend | None, info: ModelInfo) -> View:
+    """`new` with a summary, of about `room` tokens at most, of the old summary and what it newly leaves out.
+
+    Args:
+        model: The one that writes it, or `None` for the run's own.
+        info: What is known of that model.
+    """
     # A third of the window each: the transcript; the prompt and the old summary; the new summary.
-    piece = min((window or _LARGEST_PIECE * 3) // 3, _LARGEST_PIECE)
-    room = max(min(room, piece / 2, 2000), _SMALLEST_SUMMARY)
-    # Well above an honest summary, so that only a model that rambles is stopped.
-    limit = min(int(room * 4) + (_THOUGHT_TOKENS if info.reasoning else 0), info.max_output_tokens or _LARGEST_PIECE)
-    rest = "\n".join(_lines(old.record[old.cut : new.cut]))
-    while rest:
-        text = _head(rest, piece)
+    piece = min(info.window // 3, _LARGEST_PIECE) if info.window else _LARGEST_PIECE
+    room = max(min(room, piece / 2, _LARGEST_SUMMARY), _SMALLEST_SUMMARY)
+    # This is well above an honest summary, so that only a model that rambles is stopped.
+    limit = int(room * 4) + (_THOUGHT_TOKENS if info.reasoning else 0)
+    limit = min(limit, info.max_output_tokens or _LARGEST_PIECE)
+    unread = "\n".join(_lines(old.record[old.cut : new.cut]))
+    while unread:
+        text = _head(unread, piece)
         earlier = f"{new.recap}\n\n" if new.recap else ""
         task = f"{earlier}Transcript:\n{text}\n\nWrite the summary in at most {int(room / 2)} words."
         try:
             summary = await _write(run, task, model, min(limit, max(piece, _SMALLEST_SUMMARY)))
         except ContextOverflowError:
-            if (piece := estimate_tokens(text) // 2) < _SMALLEST_PIECE:
+            piece = estimate_tokens(text) // 2
+            if piece < _SMALLEST_PIECE:
                 raise
             continue
         whole = _render(summary)
-        if (recap := _head(whole, room)) != whole:
+        recap = _head(whole, room)
+        if recap != whole:
             run.warn("The summary of the history was too long and was cut. Give Compaction a larger budget.")
-        new, rest = replace(new, summary=asdict(summary), recap=recap), rest[len(text) :]
+        new = replace(new, summary=asdict(summary), recap=recap)
+        unread = unread[len(text) :]
     return new
 
 
 async def _write(run: Run, task: str, model: str | Backend | None, max_tokens: int) -> Summary:
     try:
-        summary: Summary = await consult(run, Summariser(), task, model, max_tokens=max_tokens)
-        return summary
+        return await run.consult(Summariser(), task, model, max_tokens=max_tokens)
     except TruncatedError as error:
         # A model that rambles once does so every time, and with no summary the conversation could not go on.
         with suppress(ValidationError):
@@ -84,7 +87,10 @@ def _head(text: str, tokens: float) -> str:
     """The start of `text` that fits in `tokens`, up to the end of a line if one is near."""
     size = int(tokens * BYTES_PER_TOKEN)
     end = len(text[:size].encode(errors="replace")[:size].decode(errors="ignore"))
-    return text if end == len(text) else text[: text.rfind("\n", end // 2, end) + 1 or end]
+    if end == len(text):
+        return text
+    line_end = text.rfind("\n", end // 2, end) + 1
+    return text[: line_end or end]
 
 
 def _lines(messages: Sequence[Message]) -> Iterator[str]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from axar._runtime.transcript import Transcript
-from axar._tokens import estimate_tokens
-from axar.compaction._budget import COMPACTION_NOTE, is_answer, segment
+from axar._stored.notes import COMPACTION
+from axar.compaction import estimate_tokens, segment
 from axar.messages import Message, Text
 
 
@@ -19,35 +18,41 @@ class View:
     """Messages before `cut` are left out, and those before `thin` lose their tool traffic and thoughts.
 
     Attributes:
-        drafts: The `id()` of rejected answers and their feedback, which are neither answers nor questions.
         summary: A `Summary` of what is left out, as JSON data.
         recap: The same as the text that the model gets.
     """
 
     record: Sequence[Message]
-    drafts: frozenset[int] = frozenset()
     cut: int = 0
     thin: int = 0
     summary: dict[str, Any] | None = None
     recap: str = ""
 
     @classmethod
-    def load(cls, transcript: Transcript, record: Sequence[Message]) -> View:
-        view = cls(record, frozenset(map(id, transcript.drafts)))
-        if note := transcript.notes.get(COMPACTION_NOTE):
-            cut, thin = _find(record, note["cut"]), _find(record, note["thin"])
-            return replace(view, cut=cut, thin=thin, summary=note["summary"], recap=note["recap"])
-        return view
+    def load(cls, notes: MutableMapping[str, Any], record: Sequence[Message]) -> View:
+        note = notes.get(COMPACTION)
+        if note is None:
+            return cls(record)
+        cut = _index_of(record, note["cut"])
+        thin = _index_of(record, note["thin"])
+        return cls(record, cut, thin, note["summary"], note["recap"])
 
-    def remember(self, transcript: Transcript) -> None:
-        places = {"cut": _mark(self.record, self.cut), "thin": _mark(self.record, self.thin)}
-        transcript.note(COMPACTION_NOTE, {**places, "summary": self.summary, "recap": self.recap})
+    def save(self, notes: MutableMapping[str, Any]) -> None:
+        cut = _mark(self.record, self.cut)
+        thin = _mark(self.record, self.thin)
+        notes[COMPACTION] = {"cut": cut, "thin": thin, "summary": self.summary, "recap": self.recap}
 
     def messages(self) -> list[Message]:
-        # The summary is made of users' and tools' words, so it gets no more authority than they had.
-        shown = [Message.user(self.recap), Message.assistant("Understood.")] if self.recap else []
-        shown += self._questions()
-        shown += [_bare(m) for m in self.record[self.cut : self.thin] if m.role == "user" or is_answer(m)]
+        shown = []
+        if self.recap:
+            # The summary is made of users' and tools' words, so it gets no more authority than they had.
+            shown += [Message.user(self.recap), Message.assistant("Understood.")]
+        shown += self._open_questions()
+        for message in self.record[self.cut : self.thin]:
+            if message.role == "user":
+                shown.append(message)
+            elif message.is_answer:
+                shown.append(_text_only(message))
         return [*shown, *self.record[max(self.cut, self.thin) :]]
 
     def tokens(self) -> int:
@@ -78,43 +83,54 @@ class View:
     def _places(self, within_turn: bool) -> list[int]:
         """Where an exchange starts, and where a step of the last one does. Neither parts a call from its result."""
         record = self.record
-        starts = [at for at in range(self.cut, len(record)) if self._is_question(record[at])]
-        steps = [at for at in range(starts[-1] if starts else self.cut, len(record)) if record[at].tool_calls]
-        places = [at for at in starts if at and not self._is_question(record[at - 1])]
-        return [at for at in places + (steps[1:] if within_turn else []) if at > self.cut]
+        questions = [at for at in range(self.cut, len(record)) if _is_question(record[at])]
+        places = [at for at in questions if at > 0 and not _is_question(record[at - 1])]
+        if within_turn:
+            last_turn = range(questions[-1] if questions else self.cut, len(record))
+            steps = [at for at in last_turn if record[at].tool_calls]
+            places += steps[1:]
+        return [at for at in places if at > self.cut]
 
-    def _questions(self) -> list[Message]:
+    def _open_questions(self) -> list[Message]:
         """The user messages before the cut that had no answer by then."""
         found = []
-        for message in reversed(self.record[: self.cut]):
-            if is_answer(message) and id(message) not in self.drafts:
+        for at in reversed(range(self.cut)):
+            message = self.record[at]
+            if message.is_answer and not message.draft:
                 break
-            if self._is_question(message):
+            if _is_question(message):
                 found.append(message)
         return found[::-1]
 
-    def _is_question(self, message: Message) -> bool:
-        return message.role == "user" and id(message) not in self.drafts
+
+def _is_question(message: Message) -> bool:
+    return message.role == "user" and not message.draft
 
 
-def _bare(message: Message) -> Message:
-    if message.role == "user":
-        return message
-    if "bare" not in message._memo:
-        message._memo["bare"] = replace(message, parts=(Text(message.text),), native={})
-    bare: Message = message._memo["bare"]
-    return bare
+def _text_only(answer: Message) -> Message:
+    if len(answer.parts) == 1 and isinstance(answer.parts[0], Text) and not answer.native:
+        return answer
+    return replace(answer, parts=(Text(answer.text),), native={})
 
 
-# A place is noted by its message's time, since an index shifts with drafts and with what outer middleware adds.
 def _mark(record: Sequence[Message], index: int) -> list[Any] | None:
+    """A place as its message's time, and how many earlier ones share that.
+
+    An index would not do, since it shifts with drafts and with what outer middleware adds.
+    """
+    if index == 0:
+        return None
     time = record[index].timestamp
-    return [time.isoformat(), sum(message.timestamp == time for message in record[:index])] if index else None
+    return [time.isoformat(), sum(message.timestamp == time for message in record[:index])]
 
 
-def _find(record: Sequence[Message], mark: list[Any] | None) -> int:
+def _index_of(record: Sequence[Message], mark: list[Any] | None) -> int:
+    """The place that `_mark` gave, or 0 if it is not in this record."""
     if mark is None:
         return 0
     time = datetime.fromisoformat(mark[0])
-    same = [index for index, message in enumerate(record) if message.timestamp == time]
-    return same[mark[1]] if mark[1] < len(same) and record[same[mark[1]]].role != "tool" else 0
+    same_time = [index for index, message in enumerate(record) if message.timestamp == time]
+    if mark[1] >= len(same_time):
+        return 0
+    index: int = same_time[mark[1]]
+    return 0 if record[index].role == "tool" else index

@@ -3,33 +3,46 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic
+from typing import Any, Generic
 
+from axar._checks import Rule, above_zero, check, instance_of, optional
 from axar._declare.inputs import Attachments
-from axar._launch.start import RESUME, prepare
+from axar._launch.start import Start
+from axar._runtime.display import Channel
 from axar._runtime.drivers import run_sync
 from axar._runtime.history import HistoryItem, extend, read_history
-from axar._runtime.stream import AsyncStream, Stream
-from axar._threads import in_thread
+from axar._runtime.pauses import waiting_calls
+from axar._runtime.stream import AsyncStream, Produce, Stream
+from axar._stored import notes
+from axar._threads import in_store_thread
 from axar.agent import Agent, History, In, Out
-from axar.compaction._budget import COMPACTION_NOTE, Strategy, Summary
-from axar.conversation import _steps
+from axar.compaction import Strategy, Summary
+from axar.conversation._answers import Approve, Deny, apply_answers, read_answers
+from axar.conversation._driver import compact, take_turn
 from axar.conversation._log import Log
 from axar.conversation._owner import is_alive
 from axar.conversation._turn import Turn
-from axar.errors import ConflictError, DefinitionError
+from axar.errors import ConflictError
 from axar.events import Compacted
 from axar.messages import Message, PendingCall
-from axar.middleware._approval import pending
 from axar.results import RunResult, Usage
 from axar.stores import MemoryStore, Store
 
-Approve = Iterable[str]
-Deny = Mapping[str, str] | Iterable[str]
+_AGENT = instance_of(Agent, "an agent instance, as in Conversation(MyAgent())")
+_ID = Rule(
+    lambda id: isinstance(id, str) and 0 < len(id) <= 255 and id.isprintable(),
+    "a str of 1 to 255 printable characters",
+    secret=True,
+)
+_STORE = Rule(
+    lambda store: isinstance(store, Store) and not isinstance(store, type),
+    'a Store object, such as SqliteStore("a.db")',
+    secret=True,
+)
+_LONGEST_LEASE = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,13 @@ class Conversation(Generic[In, Out]):
         store: A new `MemoryStore` by default.
         history: What a new conversation starts with. It is stored with the first write, and ignored after that.
         lease: Seconds after which a turn is given up, if its process is silent and cannot be seen to be dead.
+
+    Example:
+        ```python
+        chat = Conversation(Support(), id="customer-7", store=SqliteStore("chats.db"))
+        chat.run("Hello, I am Ada.")
+        chat.run("Who am I?")
+        ```
     """
 
     def __init__(
@@ -69,16 +89,13 @@ class Conversation(Generic[In, Out]):
         history: History = (),
         lease: float = 60,
     ) -> None:
-        if not isinstance(agent, Agent):
-            raise DefinitionError("Conversation: needs an agent instance. Write Conversation(MyAgent()).")
-        if id is not None and not (isinstance(id, str) and 0 < len(id) <= 255 and id.isprintable()):
-            raise DefinitionError("Conversation: the id is not allowed. Give a str of 1 to 255 printable characters.")
-        if store is not None and (isinstance(store, type) or not isinstance(store, Store)):
-            raise DefinitionError('Conversation: the store is no Store object. Give one such as SqliteStore("a.db").')
-        if not isinstance(lease, (int, float)) or not 0 < lease <= 86400:
-            raise DefinitionError("Conversation: the lease is not allowed. Give seconds above 0, up to a day.")
+        check("Conversation", _AGENT, agent=agent)
+        check("Conversation", optional(_ID), id=id)
+        check("Conversation", optional(_STORE), store=store)
+        check("Conversation", above_zero(_LONGEST_LEASE), lease=lease)
         self.agent = agent
-        self._log = Log(MemoryStore() if store is None else store, id or os.urandom(16).hex())
+        id = id or os.urandom(16).hex()
+        self._log = Log(MemoryStore(), id, is_shared=False) if store is None else Log(store, id)
         self._lease = lease
         self._seed = read_history(history).messages if history else []
 
@@ -119,10 +136,16 @@ class Conversation(Generic[In, Out]):
 
     async def aload(self) -> Snapshot:
         """`messages`, `last`, `pending`, `usage` and `summary` for async code."""
-        return await in_thread(self._load)
+        return await in_store_thread(self.store, self._load)
 
     def run(self, input: In, *, attachments: Attachments = (), history: History = ()) -> Out:
-        """Take one turn, and give the validated answer."""
+        """Take one turn, and give the validated answer. The arguments and errors are those of `Agent.run`.
+
+        Raises:
+            ApprovalRequired: A tool call waits. The turn is stored, and `resume` carries on with it.
+            ConflictError: Another writer changed the conversation first, or is in the middle of a turn.
+            StoreError: The store cannot be read or written.
+        """
         return self.run_detailed(input, attachments=attachments, history=history).output
 
     async def arun(self, input: In, *, attachments: Attachments = (), history: History = ()) -> Out:
@@ -155,6 +178,13 @@ class Conversation(Generic[In, Out]):
         Raises:
             ApprovalRequired: Some calls still wait, or the model made new ones.
             ConflictError: Someone else has decided first, or no turn is unfinished.
+            DefinitionError: This agent lacks a tool that waits. The call still waits.
+
+        Example:
+            ```python
+            (call,) = chat.pending
+            answer = chat.resume(approve=[call.id])
+            ```
         """
         result: RunResult[Out] = run_sync(self._resuming(approve, deny))
         return result.output
@@ -174,30 +204,36 @@ class Conversation(Generic[In, Out]):
 
     def push(self, *messages: HistoryItem | list[HistoryItem] | tuple[HistoryItem, ...]) -> None:
         """Add messages without asking the model. A string is the user's, or the assistant's if the user spoke last."""
-        turn = self._begin()
-        turn.check_free()
-        extend(
-            turn.transcript, [one for item in messages for one in (item if isinstance(item, list | tuple) else [item])]
-        )
+        turn = self._begin_writing()
+        flat: list[HistoryItem] = []
+        for item in messages:
+            flat += item if isinstance(item, list | tuple) else [item]
+        extend(turn.transcript, flat)
         turn.commit(Usage())
 
     async def apush(self, *messages: HistoryItem | list[HistoryItem] | tuple[HistoryItem, ...]) -> None:
         """`push` for async code."""
-        await in_thread(self.push, *messages)
+        await in_store_thread(self.store, self.push, *messages)
 
     def clone(self, id: str | None = None, store: Store | None = None) -> Conversation[In, Out]:
         """An independent copy, in memory unless `store` is given. Pending calls stay with the original."""
         twin = Conversation(self.agent, id, store, lease=self._lease)
-        source, target = self._begin(), twin._begin()
+        source = self._begin()
+        target = twin._begin()
         if target.state.head:
             raise ConflictError(f"Conversation {id!r}: already exists. Clone to another id, or delete it first.")
-        _steps.copy(source.transcript, target.transcript)
+        source.transcript.close_all()  # An open call in both could run twice.
+        for message in source.transcript.messages:
+            target.transcript.add(message)
+        for name, value in source.transcript.notes.items():
+            if not notes.is_reserved(name):
+                target.transcript.note(name, value)
         target.commit(source.state.usage)
         return twin
 
     async def aclone(self, id: str | None = None, store: Store | None = None) -> Conversation[In, Out]:
         """`clone` for async code."""
-        return await in_thread(self.clone, id, store)
+        return await in_store_thread(self.store, self.clone, id, store)
 
     def compact(self, strategy: Strategy | None = None) -> Compacted | None:
         """Halve what the model sees of the history, now. Gives the sizes, or `None` if nothing could go.
@@ -209,7 +245,9 @@ class Conversation(Generic[In, Out]):
 
     async def acompact(self, strategy: Strategy | None = None) -> Compacted | None:
         """`compact` for async code."""
-        return await _steps.compact(self._begin, prepare(self.agent, RESUME), strategy)
+        start = Start(self.agent)
+        turn = await in_store_thread(self.store, self._begin_writing)
+        return await compact(start, turn, strategy)
 
     def _begin(self) -> Turn:
         turn = Turn(self._log, self._lease)
@@ -218,23 +256,44 @@ class Conversation(Generic[In, Out]):
         extend(turn.transcript, self._seed)
         return turn
 
+    def _begin_writing(self) -> Turn:
+        turn = self._begin()
+        turn.check_free()
+        return turn
+
     def _load(self) -> Snapshot:
         turn = self._begin()
-        transcript, owner = turn.transcript, turn.state.owner
+        transcript = turn.transcript
+        owner = turn.state.owner
         if not (owner and is_alive(owner)):
             for key, call in transcript.open_calls().items():
-                if transcript.started(key):
+                if transcript.has_started(key):
                     transcript.close(key, call)  # Its process died. The next write stores the same.
-        summary = deepcopy(transcript.notes.get(COMPACTION_NOTE, {}).get("summary"))
-        calls = [call for _, call in pending(transcript)]
-        return Snapshot(transcript.messages, calls, turn.state.usage, summary and Summary(**summary))
+        compaction = transcript.notes.get(notes.COMPACTION) or {}
+        summary = Summary(**deepcopy(compaction["summary"])) if compaction.get("summary") else None
+        pending = [waiting.call for waiting in waiting_calls(transcript)]
+        return Snapshot(transcript.messages, pending, turn.state.usage, summary)
 
-    def _saying(self, input: In, attachments: Attachments, history: History) -> _steps.Start:
-        return partial(_steps.take, self._begin, prepare(self.agent, input, attachments), partial(_steps.say, history))
+    def _saying(self, input: In, attachments: Attachments, history: History) -> Produce:
+        start = Start(self.agent, input, attachments)
 
-    def _resuming(self, approve: Approve, deny: Deny) -> _steps.Start:
-        decide = partial(_steps.resume, _steps.decisions(approve, deny))
-        return partial(_steps.take, self._begin, prepare(self.agent, RESUME), decide)
+        async def say(channel: Channel | None = None) -> RunResult[Any]:
+            turn = await in_store_thread(self.store, self._begin_writing)
+            extend(turn.transcript, history or ())
+            return await take_turn(start, turn, channel)
+
+        return say
+
+    def _resuming(self, approve: Approve, deny: Deny) -> Produce:
+        answers = read_answers(approve, deny)
+        start = Start(self.agent)
+
+        async def resume(channel: Channel | None = None) -> RunResult[Any]:
+            turn = await in_store_thread(self.store, self._begin_writing)
+            answered = apply_answers(answers, turn.transcript, f"Conversation {self.id!r}")
+            return await take_turn(start, turn, channel, answered)
+
+        return resume
 
     def __repr__(self) -> str:
         return f"Conversation({type(self.agent).__name__}, id={self.id!r})"

@@ -1,140 +1,180 @@
-"""The stored format, and a conversation as its entries add up."""
+"""A conversation as the entries in its store add up."""
 
 from __future__ import annotations
 
-import json
-import os
-import threading
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections import OrderedDict
+from dataclasses import dataclass, field, replace
 
 from axar._runtime.transcript import Transcript
-from axar.conversation._owner import Owner, is_alive
+from axar._stored.entries import Entry, Owner, decode_entry
+from axar._threads import ForkSafeLock, bookkeeping_lock
+from axar.conversation._owner import is_alive
 from axar.errors import ConflictError, InputError, StoreError
 from axar.messages import Message
 from axar.results import Usage
 from axar.stores._store import Store, conflict
 
-VERSION = 1
-# A message, or a note as (key, value), with the path of the branch that it belongs to.
-Item = tuple[tuple[str, ...], Message | tuple[str, Any]]
-
-
-class Entry(NamedTuple):
-    """One write. `moves` is false if it holds only usage or renews a lease, which other writers can ignore."""
-
-    id: str
-    text: str
-    moves: bool
-
-
-def encode(items: Sequence[Item], usage: Usage, owner: Owner | None) -> Entry:
-    rows = [
-        {"path": path, "message": item.to_dict()}
-        if isinstance(item, Message)
-        else {"path": path, "note": item[0], "value": item[1]}
-        for path, item in items
-    ]
-    id = os.urandom(8).hex()
-    data = {"version": VERSION, "id": id, "owner": owner, "usage": vars(usage), "items": rows}
-    try:
-        # ASCII escapes carry NUL and lone surrogates through any database.
-        return Entry(id, json.dumps(data, separators=(",", ":")), bool(rows))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Conversation: a message cannot be stored ({error}). Keep only JSON data in it.") from None
+# A conversation with fewer entries is read in about the time that its store takes to answer at all.
+_WORTH_REMEMBERING = 32
+# Of entries as they are stored. In memory they take about three times as much.
+_REMEMBERED_CHARACTERS = 32 * 2**20
 
 
 @dataclass
 class State:
-    """What the entries so far come to. `last` is the id of the last entry, `head` that of the last with items."""
+    """What the entries so far come to.
+
+    Attributes:
+        length: How many entries there are.
+        characters: Their size.
+        last: The id of the last entry.
+        head: The id of the last entry that has items.
+    """
 
     transcript: Transcript = field(default_factory=Transcript)
     usage: Usage = field(default_factory=Usage)
     owner: Owner | None = None
     length: int = 0
+    characters: int = 0
     last: str | None = None
     head: str | None = None
 
-    def apply(self, data: dict[str, Any]) -> None:
-        for row in data["items"]:
+    def copy(self) -> State:
+        return replace(self, transcript=self.transcript.copy())
+
+    def apply(self, text: str, conversation: str) -> None:
+        entry = decode_entry(text, conversation)
+        for path, content in entry.items:
             transcript = self.transcript
-            for key in row["path"]:
+            for key in path:
                 transcript = transcript.branch(key)
-            if "message" in row:
-                transcript.add(Message.from_dict(row["message"]))
+            if isinstance(content, Message):
+                transcript.add(content)
             else:
-                transcript.note(row["note"], row["value"])
-            self.head = data["id"]
-        self.usage += Usage(**data["usage"])
-        self.owner, self.last = data["owner"], data["id"]
+                transcript.note(content.name, content.value)
+            self.head = entry.id
+        self.usage += entry.usage
+        self.owner = entry.owner
+        self.last = entry.id
         self.length += 1
+        self.characters += len(text)
+
+
+class _Remembered:
+    """The states of the long conversations that this process used last.
+
+    A web application makes a new `Conversation` for each request, which then reads only what is new. A state is
+    used only while the store still holds its last entry, whose id is random, so it cannot be stale or another's.
+    """
+
+    def __init__(self) -> None:
+        self._states: OrderedDict[object, State] = OrderedDict()
+        self._characters = 0
+
+    def recall(self, key: object) -> State:
+        with bookkeeping_lock:
+            state = self._states.get(key)
+        return state.copy() if state else State()
+
+    def remember(self, key: object, state: State) -> None:
+        kept = state.copy() if state.length >= _WORTH_REMEMBERING else None
+        with bookkeeping_lock:
+            if old := self._states.pop(key, None):
+                self._characters -= old.characters
+            if kept and kept.characters <= _REMEMBERED_CHARACTERS:
+                self._states[key] = kept
+                self._characters += kept.characters
+            while self._characters > _REMEMBERED_CHARACTERS:
+                _, oldest = self._states.popitem(last=False)
+                self._characters -= oldest.characters
+
+
+_remembered = _Remembered()
 
 
 class Log:
-    """One conversation in a store. It changes only by what the store holds, and its methods block."""
+    """One conversation in a store. It changes only by what the store holds, and its methods block.
 
-    def __init__(self, store: Store, id: str) -> None:
-        self.store, self.id = store, id
-        self._state = State()
-        self._lock = threading.Lock()
+    Args:
+        is_shared: Whether other `Conversation` objects may use the same store.
+    """
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Log, (self.store, self.id)
+    def __init__(self, store: Store, id: str, is_shared: bool = True) -> None:
+        self.store = store
+        self.id = id
+        self._is_shared = is_shared
+        # Two objects for one database must meet, and two databases with the same ids should not push each other out.
+        self._key = (type(store), str(getattr(store, "path", "")), id)
+        self._state: State | None = None
+        self._lock = ForkSafeLock()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Log, (self.store, self.id, self._is_shared)
 
     def read(self) -> State:
         """A copy of the present state."""
-        with self._lock:
-            state = self._refresh()
-            return State(**{**vars(state), "transcript": state.transcript.copy()})
+        with self._lock as interrupted:
+            state = self._refresh(afresh=interrupted)
+            if self._is_shared:
+                _remembered.remember(self._key, state)
+            return state.copy()
 
-    def append(self, entry: Entry, head: str | None, turn: str) -> None:
-        """Write `entry` for `turn`, which knows the conversation up to `head`, or raise `ConflictError`."""
-        with self._lock:
-            state = self._refresh()
+    def append(self, entry: Entry, text: str, head: str | None, turn: str) -> None:
+        """Write `entry` as `text` for `turn`, which knows the conversation up to `head`, or raise `ConflictError`."""
+        with self._lock as interrupted:
+            state = self._refresh(afresh=interrupted)
             while state.last != entry.id:  # It may be there from an attempt whose answer was lost.
                 if state.head != head:
                     raise conflict(self.id)
                 self.check_free(state, turn)
-                length = state.length
+                position = state.length
                 try:
-                    self.store.append(self.id, length, entry.text)
+                    self.store.append(self.id, position, text)
                 except ConflictError:
-                    if (state := self._refresh()).length == length:
+                    state = self._refresh()
+                    if state.length == position:
                         raise
                 else:
-                    state.apply(json.loads(entry.text))
+                    state.apply(text, self.id)
 
     def check_free(self, state: State, turn: str) -> None:
-        if (owner := state.owner) and owner["turn"] != turn and is_alive(owner):
+        owner = state.owner
+        if owner and owner["turn"] != turn and is_alive(owner):
+            host = owner["host"].partition(" ")[0]
             raise ConflictError(
-                f"Conversation {self.id!r}: process {owner['pid']} on {owner['host'].partition(' ')[0]} is in the "
-                "middle of a turn. Retry when it has finished."
+                f"Conversation {self.id!r}: process {owner['pid']} on {host} is in the middle of a turn. "
+                "Retry when it has finished."
             )
 
-    def _refresh(self) -> State:
-        # The last known entry is read again, to notice a conversation that was deleted, and perhaps made anew.
-        state = self._state
-        texts = self.store.read(self.id, max(state.length - 1, 0))
+    def _refresh(self, afresh: bool = False) -> State:
+        if self._state is None or afresh:
+            self._state = _remembered.recall(self._key) if self._is_shared else State()
         try:
-            if not state.length or (texts and json.loads(texts[0])["id"] == state.last):
-                for text in texts[1:] if state.length else texts:
-                    state.apply(self._decode(text))
-                return state
+            if not self._catch_up(self._state):
+                self._state = State()
+                self._catch_up(self._state)
         except (ValueError, LookupError, TypeError, InputError) as error:
+            position = self._state.length
             self._state = State()
             raise StoreError(
-                f"Conversation {self.id!r}: entry {state.length} is damaged ({type(error).__name__}). "
+                f"Conversation {self.id!r}: entry {position} is damaged ({type(error).__name__}). "
                 "Restore it from a backup, or delete the conversation."
             ) from error
-        self._state = State()
-        return self._refresh()
+        return self._state
 
-    def _decode(self, text: str) -> dict[str, Any]:
-        data: dict[str, Any] = json.loads(text)
-        if data["version"] > VERSION:
-            raise StoreError(
-                f"Conversation {self.id!r}: is stored in format {data['version']}, "
-                f"and this axar reads up to {VERSION}. Upgrade axar."
-            )
-        return data
+    def _catch_up(self, state: State) -> bool:
+        """Apply the entries that are new. Give `False` if the conversation was deleted, and perhaps made anew."""
+        texts = self._read_from(max(state.length - 1, 0))
+        if state.length:
+            if not texts or decode_entry(texts[0], self.id).id != state.last:
+                return False
+            texts = texts[1:]
+        for text in texts:
+            state.apply(text, self.id)
+        return True
+
+    def _read_from(self, position: int) -> list[str]:
+        try:
+            return list(self.store.read(self.id, position))
+        except (ValueError, LookupError, TypeError) as error:  # These would pass for the signs of a damaged entry.
+            raise StoreError(f"Conversation {self.id!r}: its store failed with {type(error).__name__}.") from error

@@ -8,17 +8,11 @@ import socket
 import time
 from functools import cache
 from pathlib import Path
-from typing import TypedDict
+
+from axar._stored.entries import Owner
 
 # The turns of this process that hold a conversation.
 live_turns: set[str] = set()
-
-
-class Owner(TypedDict):
-    host: str
-    pid: int
-    turn: str
-    until: float
 
 
 def claim(turn: str, lease: float) -> Owner:

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from axar._request import Reply, Request
-from axar._runtime.middleware import Middleware, NextModel, Rank
+from axar._runtime.middleware import Middleware, NextModel
 from axar._runtime.run import Run
 from axar.errors import ContextOverflowError, InputError, ModelError
 from axar.messages import Message, ToolReturn
 
 
-class StrandedFiles(Middleware):
-    """Sends a refused request again without the stranded files, and tells the model and the caller so."""
+class StrandedFiles(Middleware, place="approval"):
+    """Sends a refused request again without the stranded files, and tells the model and the caller so.
 
-    _rank = Rank.APPROVAL  # Inside compaction, and outside the cache and fallback.
+    Its place is inside compaction, and outside the cache and fallback.
+    """
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         results = stranded(request.messages)

@@ -7,15 +7,16 @@ import contextlib
 import os
 import threading
 from collections import deque
-from typing import Any
+from collections.abc import Callable
 
-from axar._runtime.middleware import NextRun
-from axar._runtime.run import Run
-from axar._threads import in_thread
-from axar.compaction._budget import is_answer
-from axar.conversation._log import Entry, Item, Log, encode
+from axar._runtime.cancellation import PATIENCE_SECONDS, ignore_outcome, wait_out
+from axar._stored import notes
+from axar._stored.entries import Entry, Item, encode_entry, new_entry
+from axar._threads import in_store_thread
+from axar.conversation._leases import Lease, keep_renewing, stop_renewing
+from axar.conversation._log import Log
 from axar.conversation._owner import claim, live_turns
-from axar.errors import ApprovalRequired, ConflictError
+from axar.errors import ConflictError
 from axar.messages import Message
 from axar.results import Usage
 
@@ -24,114 +25,160 @@ class Turn:
     """A private copy of a conversation, and the journal that writes its changes back. Making one reads the store.
 
     A turn without tools is one write at its end. With tools it is several, and the first claims the conversation.
+
+    Attributes:
+        usage_so_far: Gives what the turn's run has used.
     """
 
-    def __init__(self, log: Log, lease: float) -> None:
-        self.id, self.state = log.id, log.read()
+    def __init__(self, log: Log, lease_seconds: float) -> None:
+        self.id = log.id
+        self.state = log.read()
         self.transcript = self.state.transcript
         self.transcript.journal = self
-        self._log, self._lease, self._head = log, lease, self.state.head
+        self.usage_so_far: Callable[[], Usage] = Usage
+        self._log = log
+        self._head = self.state.head
         self._name = os.urandom(8).hex()
+        self._lease_seconds = lease_seconds
+        self._lease: Lease | None = None
         self._held: list[Item] = []
-        self._run: Run | None = None
         self._counted = Usage()
         # Entries wait here in order until they are stored, so a write that was cancelled or failed is made up for.
-        self._unsent: deque[Entry] = deque()
+        self._unsent: deque[tuple[Entry, str]] = deque()
         self._writing = threading.Lock()
-        self._claimed = False
-        self._ended = threading.Event()
+        self._ended = False
+        self._stored_answer: Message | None = None
+        self._caller_left = False
 
     def check_free(self) -> None:
         self._log.check_free(self.state, self._name)
 
-    def record(self, path: tuple[str, ...], entry: Message | tuple[str, Any]) -> None:
-        self._held.append((path, entry))
+    def record(self, path: tuple[str, ...], item: Message | notes.Note) -> None:
+        self._held.append(Item(path, item))
 
     async def save(self) -> None:
         if self._held:
-            self._unsent.append(self._take(self._spent(), last=False))
-        await in_thread(self._send)
+            self._queue(self._new_usage(), keep_claim=True)
+        await in_store_thread(self._log.store, self._send)
 
-    async def around(self, next: NextRun, run: Run) -> Any:
-        """Do the run, and store what it leaves, however it ends."""
-        self._run = run
+    async def finish(self) -> None:
+        """Store a turn that has answered or paused. Whoever cancels this finds the store settled afterwards."""
+        write = self._in_background(self.commit, self._new_usage())
         try:
-            output = await next(run)
-        except ApprovalRequired:
-            await self._end(failed=False)
+            await asyncio.shield(write)
+        except asyncio.CancelledError:
+            await wait_out([write], PATIENCE_SECONDS)
             raise
-        except BaseException:
-            # What went wrong in the run matters more than a write that fails after it.
-            with contextlib.suppress(Exception):
-                await self._end(failed=True)
-            raise
-        await self._end(failed=False)
-        return output
 
-    def commit(self, usage: Usage, *, failed: bool = False) -> None:
+    async def fail(self) -> None:
+        """Store what a failed turn leaves. What went wrong in the run matters more than a write that fails too."""
+        await wait_out([self._in_background(self._commit_failure)], PATIENCE_SECONDS)
+
+    async def caller_left(self) -> None:
+        """If the turn's answer is stored, now or later, note that nobody got it. The same message then gets it."""
+        self._caller_left = True
+        if self._ended:
+            await wait_out([self._in_background(self._note_if_undelivered)], PATIENCE_SECONDS)
+
+    def commit(self, usage: Usage) -> None:
         """Make the last write, and let go of the conversation."""
         with self._writing:
-            self._ended.set()
-            try:
-                if failed and not self._claimed:
-                    # No tool has run, so the turn leaves only what it cost.
-                    self._held.clear()
-                    self._unsent.clear()
-                    usage = self._run.usage if self._run else usage
-                elif failed:
-                    # An answer that was not given may be one that a guard rejected.
-                    self._held = [(path, item) for path, item in self._held if not is_answer(item)]
-                if self._held or self._claimed or usage.requests:
-                    self._unsent.append(self._take(usage, last=True))
+            answer = self._held_answer()
+            self._write_last(usage)
+            self._stored_answer = answer
+        self._note_if_undelivered()
+
+    def _commit_failure(self) -> None:
+        with self._writing:
+            if self._lease:
+                # An answer that was not given may be one that a guard rejected.
+                self._held = [item for item in self._held if not _is_answer(item)]
+                self._write_last(self._new_usage())
+            else:
+                # No tool has run, so the turn leaves only what it cost.
+                self._held.clear()
+                self._unsent.clear()
+                self._write_last(self.usage_so_far())
+
+    def _write_last(self, usage: Usage) -> None:
+        self._ended = True
+        try:
+            if self._held or self._lease or usage.requests:
+                self._queue(usage, keep_claim=False)
+            self._drain()
+        finally:
+            live_turns.discard(self._name)
+            if self._lease:
+                stop_renewing(self._log.store, self._lease)
+                self._lease = None
+
+    def _note_if_undelivered(self) -> None:
+        with self._writing:
+            if not (self._caller_left and self._stored_answer):
+                return
+            self.record((), notes.undelivered(self._stored_answer))
+            self._stored_answer = None
+            self._queue(Usage(), keep_claim=False)
+            with contextlib.suppress(ConflictError):  # The conversation has gone on, so nobody is waiting for it.
                 self._drain()
-            finally:
-                live_turns.discard(self._name)
 
-    async def _end(self, *, failed: bool) -> None:
-        write = asyncio.ensure_future(in_thread(self.commit, self._spent(), failed=failed))
-        cancelled = None
-        while not write.done():  # Whoever cancels must find the store settled when the run has ended.
-            try:
-                await asyncio.wait([write])
-            except asyncio.CancelledError as error:
-                cancelled = error
-        if cancelled:
-            write.exception()
-            raise cancelled
-        write.result()
+    def _held_answer(self) -> Message | None:
+        """The answer that this turn ends with: a new one, or one that it delivers from the store."""
+        messages = self.transcript.messages
+        return messages[-1] if self._held and messages and messages[-1].is_answer else None
 
-    def _spent(self) -> Usage:
-        """The run's usage since this was last asked."""
-        old, new = self._counted, self._run.usage if self._run else Usage()
-        self._counted = new
-        was = vars(old)
-        change: dict[str, Any] = {name: now and now - was[name] for name, now in vars(new).items()}
-        return Usage(**change)
+    def _in_background(self, work: Callable[..., None], *arguments: object) -> asyncio.Future[None]:
+        write = asyncio.ensure_future(in_store_thread(self._log.store, work, *arguments))
+        write.add_done_callback(ignore_outcome)
+        return write
 
-    def _take(self, usage: Usage, *, last: bool) -> Entry:
-        items, self._held = self._held, []
-        return encode(items, usage, None if last else claim(self._name, self._lease))
+    def _new_usage(self) -> Usage:
+        """What the run has used since this was last asked."""
+        before = self._counted
+        self._counted = self.usage_so_far()
+        return _difference(self._counted, before)
+
+    def _queue(self, usage: Usage, *, keep_claim: bool) -> None:
+        items = self._held
+        self._held = []
+        entry = new_entry(items, usage, claim(self._name, self._lease_seconds) if keep_claim else None)
+        self._unsent.append((entry, encode_entry(entry)))
 
     def _send(self) -> None:
         with self._writing:
-            if self._ended.is_set():
+            if self._ended:
                 raise ConflictError(f"Conversation {self.id!r}: the turn has ended. Start a new one.")
             live_turns.add(self._name)
             self._drain()
 
     def _drain(self) -> None:
         while self._unsent:
-            entry = self._unsent[0]
-            self._log.append(entry, self._head, self._name)
+            entry, text = self._unsent[0]
+            self._log.append(entry, text, self._head, self._name)
             self._unsent.popleft()
-            self._head = entry.id if entry.moves else self._head
-            if not self._claimed and not self._ended.is_set():
-                self._claimed = True
-                threading.Thread(target=self._renew, name="axar-lease", daemon=True).start()
+            if entry.items:
+                self._head = entry.id
+            if not self._lease and not self._ended:
+                self._lease = Lease(self._renew, self._lease_seconds / 3)
+                keep_renewing(self._log.store, self._lease)
 
     def _renew(self) -> None:
-        # On a thread, so that a tool that blocks the event loop does not lose the conversation.
-        while not self._ended.wait(self._lease / 3):
-            with self._writing, contextlib.suppress(Exception):  # The turn's next write reports a broken store.
-                if not self._ended.is_set() and not self._unsent:
-                    self._log.append(encode((), Usage(), claim(self._name, self._lease)), self._head, self._name)
+        with self._writing:
+            if not self._ended and not self._unsent:
+                entry = new_entry((), Usage(), claim(self._name, self._lease_seconds))
+                self._log.append(entry, encode_entry(entry), self._head, self._name)
+
+
+def _is_answer(item: Item) -> bool:
+    return isinstance(item.content, Message) and item.content.is_answer
+
+
+def _difference(total: Usage, earlier: Usage) -> Usage:
+    return Usage(
+        total.requests - earlier.requests,
+        total.input_tokens - earlier.input_tokens,
+        total.output_tokens - earlier.output_tokens,
+        total.cached_tokens - earlier.cached_tokens,
+        total.reasoning_tokens - earlier.reasoning_tokens,
+        None if total.cost is None else total.cost - (earlier.cost or 0),
+    )

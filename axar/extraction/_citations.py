@@ -9,17 +9,19 @@ from typing import Any
 
 from axar._output.shape import Shape
 from axar._request import Reply
-from axar._runtime.middleware import Middleware, NextOutput, NextRun, Rank
-from axar._runtime.run import Run
+from axar._runtime.middleware import Middleware, NextOutput, NextRun
+from axar._runtime.part import Part
+from axar._runtime.run import Run, part_of
+from axar._stored import notes
 from axar._threads import in_thread
 from axar.documents._document import Document
 from axar.errors import DefinitionError, Retry
 from axar.extraction._cited import Leaf, Outline, Path
 from axar.extraction._matching.characters import Place
 from axar.extraction._matching.locate import locate
+from axar.results import Span
 
-_NOTE = "cited-source"
-_NAMED = 10
+_MOST_NAMED = 10
 
 
 @lru_cache(maxsize=256)
@@ -29,66 +31,98 @@ def outline_of(shape: Shape) -> Outline:
 
 @dataclass
 class Evidence:
-    """A run's latest valid answer, and where its values stand. It is kept in `run.state[Evidence]`."""
+    """The latest valid answer to one text, and where its values stand in it. `places` is `None` until there is one."""
 
     outline: Outline
-    tries: int = 0
+    is_chunk: bool = False
     value: Any = None
     leaves: Sequence[Leaf] = ()
     places: Mapping[Path, Place] | None = None
 
     def find(self, value: Any, text: str) -> None:
-        self.value, self.leaves = value, self.outline.leaves(value)
+        self.value = value
+        self.leaves = self.outline.leaves(value)
         self.places = locate(self.leaves, text)
 
 
-class Citations(Middleware):
-    _rank = Rank.CITATIONS
+def evidence_of(part: Part) -> Evidence:
+    if Evidence not in part.state:
+        part.state[Evidence] = Evidence(outline_of(part.plan.shape))
+    evidence: Evidence = part.state[Evidence]
+    return evidence
 
+
+class Citations(Middleware, place="citations"):
     async def run(self, run: Run, next: NextRun) -> Any:
-        if run.source is None and run.opening:
+        part = part_of(run)
+        if part.source is None and part.opening:
             raise DefinitionError(f"{run.name}: Cited needs a text to look in. Make the input a str or a Document.")
-        # A run that pauses for approval resumes with its messages alone, so note which of them is the source.
-        if run.source is None:
-            sent = run.transcript.notes.get(_NOTE)
-            run.source = Document("".join(m.text for m in run.messages if [m.role, m.timestamp.isoformat()] == sent))
-        elif run.tools and run.opening:
-            run.transcript.note(_NOTE, ["user", run.opening[-1].timestamp.isoformat()])
+        # A run that pauses resumes with its messages alone, so a note says which of them is the source.
+        if part.source is None:
+            noted = part.transcript.notes.get(notes.CITED_SOURCE)
+            texts = [message.text for message in part.messages if notes.cited_source(message) == noted]
+            part.source = Document("".join(texts))
+        elif part.plan.tools and part.opening:
+            part.transcript.note(notes.CITED_SOURCE, notes.cited_source(part.opening))
         return await next(run)
 
     async def output(self, run: Run, reply: Reply, next: NextOutput) -> Any:
-        assert run.source is not None
-        evidence = run.state.get(Evidence) or run.state.setdefault(Evidence, Evidence(outline_of(run.shape)))
-        evidence.tries += 1
-        is_last = evidence.tries > run.reasks
-        keep = is_last and run.uncited == "flag"
+        part = part_of(run)
+        assert part.source is not None
+        evidence = evidence_of(part)
+        is_last_try = part.rejections >= part.plan.reasks
+        may_flag = is_last_try and part.plan.uncited == "flag"
         try:
-            await in_thread(evidence.find, await next(run, reply), run.source.text)
+            value = await next(run, reply)
+            await in_thread(evidence.find, value, part.source.text)
         except Retry:
-            # Asking again must not lose an answer that could have been kept and flagged.
-            if not keep or evidence.places is None:
+            # Asking again must not lose an earlier answer that could have been kept and flagged.
+            if not may_flag or evidence.places is None:
                 raise
+        assert evidence.places is not None
+
         leaves = evidence.leaves
         # Some models fill a field that their chunk lacks. Another chunk may have it, so the merged value is judged.
-        if is_last and run.forked:
-            leaves = [leaf for leaf in leaves if any(isinstance(step, int) for step in leaf.path)]
-        record(run, leaves, evidence.places, keep=keep)
+        if evidence.is_chunk and is_last_try:
+            leaves = [leaf for leaf in leaves if _is_in_a_list(leaf)]
+        part.sources = sources_of(leaves, evidence.places, part.source)
+        if not may_flag:
+            refuse_uncited(part.sources, is_chunk=evidence.is_chunk)
+        elif not evidence.is_chunk:
+            flag_uncited(run, part.sources)
         return evidence.value
 
 
-def record(run: Run, leaves: Sequence[Leaf], places: Mapping[Path, Place], *, keep: bool) -> None:
-    """Fill `run.sources`. Values that were not found raise `Retry`, or with `keep` are named in a warning."""
-    assert run.source is not None
-    run.sources.clear()
+def sources_of(leaves: Sequence[Leaf], places: Mapping[Path, Place], source: Document) -> dict[str, Span | None]:
+    """The span of each cited value, or `None` if it was not found."""
+    sources: dict[str, Span | None] = {}
     for leaf in leaves:
-        place = places.get(leaf.path)
-        # A field's default is no claim of the model's.
-        if leaf.cited and (place or not leaf.is_default):
-            run.sources[leaf.name] = run.source.span(*place) if place else None
-    missing = [name for name, span in run.sources.items() if span is None]
-    if missing and not keep:
-        names = ", ".join(missing[:_NAMED]) + (" and more" if len(missing) > _NAMED else "")
-        how = "exactly as they are" + (", and null for what this part lacks" if run.forked else "")
+        if not leaf.cited:
+            continue
+        if place := places.get(leaf.path):
+            sources[leaf.name] = source.span(*place)
+        elif not leaf.is_default:  # A field's default is not a claim of the model's.
+            sources[leaf.name] = None
+    return sources
+
+
+def refuse_uncited(sources: Mapping[str, Span | None], *, is_chunk: bool = False) -> None:
+    if missing := _not_found(sources):
+        names = ", ".join(missing[:_MOST_NAMED])
+        if len(missing) > _MOST_NAMED:
+            names += " and more"
+        how = "exactly as they are, and null for what this part lacks" if is_chunk else "exactly as they are"
         raise Retry(f"{names}: not found in the source text. Use only values that stand in it, {how}.")
-    if missing and not run.forked:
+
+
+def flag_uncited(run: Run, sources: Mapping[str, Span | None]) -> None:
+    if missing := _not_found(sources):
         run.warn(f"Kept, but not found in the source: {', '.join(missing)}")
+
+
+def _not_found(sources: Mapping[str, Span | None]) -> list[str]:
+    return [name for name, span in sources.items() if span is None]
+
+
+def _is_in_a_list(leaf: Leaf) -> bool:
+    return any(isinstance(step, int) for step in leaf.path)

@@ -14,8 +14,9 @@ from axar._declare.spec import spec_of
 from axar._output.shape import Shape
 from axar._request import Backend, Mode, Reply, Request
 from axar._runtime.middleware import Middleware, NextModel, NextRun
-from axar._runtime.run import Run
+from axar._runtime.run import Run, part_of
 from axar._settings import SettingArgs
+from axar._stored import identities
 from axar.agent import Agent
 from axar.documents._document import Document
 from axar.errors import DefinitionError, Retry
@@ -71,6 +72,19 @@ def extractor(
         reasks: As for `@output`.
         chunked: A `Chunked` with options of your own, or `False` never to split the text.
         **settings: `temperature`, `max_tokens`, `api_key` and the other settings.
+
+    Raises:
+        DefinitionError: A model cannot be asked for `output`, or an example or an option is not valid.
+
+    Example:
+        ```python
+        class Receipt(BaseModel):
+            total: Cited[Decimal]
+
+
+        result = extractor(Receipt).run_detailed(Document.load("receipt.pdf"))
+        print(result.output.total, result.sources["total"])
+        ```
     """
     if not isinstance(chunked, Chunked | bool):
         raise DefinitionError(f"extractor: chunked={chunked!r} is not allowed. Give Chunked(max_tokens=...), or False.")
@@ -78,15 +92,16 @@ def extractor(
     name = f"{shape.name}Extractor"
     # An agent that takes `str` takes a `Document` too.
     cls = types.new_class(name, (Agent[str, Any],), exec_body=lambda body: body.update(__module__="axar.extraction"))
-    chunking = [Chunked() if chunked is True else chunked] if chunked else []
-    for declare in (
-        decorators.use(Extraction(_turns(name, shape, examples)), *chunking),
-        decorators.output(output, mode, reasks, uncited=uncited),
-        *([decorators.system_prompt(instructions, "instructions")] if instructions else []),
-        decorators.system_prompt(_PROMPT, "extraction"),
-        decorators.model(model, **settings),
-    ):
-        declare(cls)
+    middleware: list[Middleware] = [Extraction(_turns(name, shape, examples))]
+    if chunked:
+        middleware.append(Chunked() if chunked is True else chunked)
+    # In the order in which decorators are applied, which is from the bottom up.
+    decorators.use(*middleware)(cls)
+    decorators.output(output, mode, reasks, uncited=uncited)(cls)
+    if instructions:
+        decorators.system_prompt(instructions, "instructions")(cls)
+    decorators.system_prompt(_PROMPT, "extraction")(cls)
+    decorators.model(model, **settings)(cls)
     has_cited(spec_of(cls).output_type)  # A mistake shows here, and not at the first run.
     agent: Agent[Source, Any] = cls()
     return agent
@@ -98,9 +113,13 @@ class Extraction(Middleware):
 
     examples: Sequence[Message]
 
+    def _axar_identity(self) -> identities.Identity:
+        return identities.extraction(self.examples)
+
     async def run(self, run: Run, next: NextRun) -> Any:
-        for warning in run.source.warnings if run.source else ():
-            run.warn(warning)
+        if source := part_of(run).source:
+            for warning in source.warnings:
+                run.warn(warning)
         return await next(run)
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
@@ -111,12 +130,12 @@ def _turns(where: str, shape: Shape, examples: Iterable[tuple[Source, Any]]) -> 
     turns = []
     for number, example in enumerate(examples):
         if not (isinstance(example, (tuple, list)) and len(example) == 2 and isinstance(example[0], Source)):
-            raise DefinitionError(f"{where}: examples[{number}] is no pair. Give (text, answer).")
+            raise DefinitionError(f"{where}: examples[{number}] is not a pair. Give (text, answer).")
         text, answer = example
         try:
             written = shape.dump(shape.parse(shape.dump(answer)).value)
         except (Retry, ValueError) as error:
-            raise DefinitionError(f"{where}: the answer of examples[{number}] is invalid ({error}). Mend it.") from None
+            raise DefinitionError(f"{where}: the answer of examples[{number}] is invalid ({error}). Fix it.") from None
         if shape.wrapped and not shape.is_text:
             written = f'{{"value":{written}}}'  # As the model is asked to write it.
         turns += [Message.user(str(text)), Message.assistant(written)]

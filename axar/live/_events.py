@@ -52,7 +52,9 @@ class Inbox(Channel):
     """The unread events of a session."""
 
     def __init__(self) -> None:
-        self.filled, self.has_room, self._size = asyncio.Event(), asyncio.Event(), 0
+        self.filled = asyncio.Event()
+        self.has_room = asyncio.Event()
+        self._size = 0
         self.has_room.set()
         super().__init__(True, self.filled.set)
 
@@ -71,12 +73,15 @@ class Inbox(Channel):
         self._grow(-_size(event))
         return event
 
-    async def room(self) -> None:
-        """Subagents add nothing here, so they need not wait."""
+    def is_full(self) -> bool:
+        return False  # Only subagents ask, and they add nothing here.
 
     def _grow(self, size: int) -> None:
         self._size += size
-        (self.has_room.set if self._size < BUFFER_BYTES else self.has_room.clear)()
+        if self._size < BUFFER_BYTES:
+            self.has_room.set()
+        else:
+            self.has_room.clear()
 
 
 def _size(event: Event) -> int:

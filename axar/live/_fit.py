@@ -4,29 +4,44 @@ from __future__ import annotations
 
 import warnings
 
-from axar._launch.built_in import ALWAYS
-from axar._runtime.middleware import Middleware
-from axar._runtime.run import Run
+from axar._runtime.chain import hook_of
+from axar._runtime.middleware import Middleware, traits_of
+from axar._runtime.run import Run, plan_of
 from axar.errors import DefinitionError
 from axar.middleware._guards import Guard
 from axar.middleware._limits import Limits
+from axar.middleware._retries import Retries
+from axar.middleware._thinking import Thinking
+
+# Budgets are kept in another way, and every agent has the other two without having asked for them.
+_NOT_MISSED = (Limits, Retries, Thinking)
+_USERS_PLACES = ("outermost", "guards", "user", "innermost")
 
 
 def check_fit(run: Run) -> None:
     """Refuse what promises to check the words, and warn of all else that will have no effect."""
-    if not run.shape.is_text:
+    plan = plan_of(run)
+    if not plan.shape.is_text:
         raise DefinitionError(f"{run.name}: has a typed output, and speech is not one. Use an agent whose Out is str.")
-    for item in run.chain.middleware:
+    for item in run.middleware:
         if isinstance(item, Guard):
             raise DefinitionError(
                 f"{run.name}: has a guard, and live audio passes before any guard could read it. "
                 "Use an agent without guards, and check actions with tool middleware or approvals."
             )
-        for hook in () if isinstance(item, Limits) or item in ALWAYS else ("model", "output"):
-            if getattr(type(item), hook) is not getattr(Middleware, hook):
-                run.warn(message := f"The `{hook}` hook of {type(item).__name__} is not called in a live session.")
-                if not type(item).__module__.startswith("axar."):  # It may redact, so this must not go unread.
-                    warnings.warn(f"{run.name}: {message}", stacklevel=4)
+        if not isinstance(item, _NOT_MISSED):
+            _warn_of_unused_hooks(run, item)
     for name in ("stop", "logprobs", "thinking", "tool_choice"):
-        if getattr(run.settings, name) is not None and (name, run.settings.tool_choice) != ("tool_choice", "none"):
+        value = getattr(plan.settings, name)
+        if value is not None and (name, value) != ("tool_choice", "none"):
             run.warn(f"A live session does not take {name}, so it was left out.")
+
+
+def _warn_of_unused_hooks(run: Run, middleware: Middleware) -> None:
+    for hook in ("model", "output"):
+        if hook_of(middleware, hook):
+            message = f"The `{hook}` hook of {type(middleware).__name__} is not called in a live session."
+            run.warn(message)
+            # A user's own hook may redact, so this must not go unread.
+            if traits_of(middleware).place in _USERS_PLACES:
+                warnings.warn(f"{run.name}: {message}", stacklevel=5)

@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 
 from axar._attachment import Attachment
 from axar._output.schema import ref_name
+from axar._runtime.plan import Plan
 from axar._runtime.run import Run
 from axar.backends._activity import provider_tool
 from axar.backends._history import Json
@@ -27,9 +28,9 @@ _SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequ
 _KEYWORDS = ("description", "required", "format", "minimum", "maximum", "minItems", "maxItems")
 
 
-def setup(run: Run, model: str, voice: str | None) -> Json:
+def setup(plan: Plan, model: str, voice: str | None) -> Json:
     """The first frame's content."""
-    settings = run.settings
+    settings = plan.settings
     config = {to_camel(name): getattr(settings, name) for name in _SAMPLING} | {
         "maxOutputTokens": settings.max_tokens,
         "responseModalities": ["AUDIO"],
@@ -37,10 +38,10 @@ def setup(run: Run, model: str, voice: str | None) -> Json:
         **settings.extra.get("generationConfig", {}),
     }
     body: Json = {"model": f"models/{model}", "inputAudioTranscription": {}, "outputAudioTranscription": {}}
-    if run.system:
-        body["systemInstruction"] = {"role": "user", "parts": [{"text": run.system}]}
-    tools = [{"functionDeclarations": [_declaration(tool) for tool in run.tools.values()]}] if run.tools else []
-    if tools := tools + [provider_tool(tool, "gemini", model) for tool in run.provider_tools]:
+    if plan.system:
+        body["systemInstruction"] = {"role": "user", "parts": [{"text": plan.system}]}
+    tools = [{"functionDeclarations": [_declaration(tool) for tool in plan.tools.values()]}] if plan.tools else []
+    if tools := tools + [provider_tool(tool, "gemini", model) for tool in plan.provider_tools]:
         body["tools"] = tools
     return {**body, **settings.extra, "generationConfig": {k: v for k, v in config.items() if v is not None}}
 

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from axar._extras import require
-from axar._runtime.run import Run
+from axar._runtime.run import Run, plan_of
 from axar.backends._failures import Fault
 from axar.backends._history import Json
 from axar.backends._offline import check_allowed
@@ -37,20 +37,23 @@ class Link:
 
     def __init__(self, run: Run) -> None:
         self._ws = require("websockets", package="websockets", extra="live")
-        found = re.fullmatch(r"(?:(?:gemini|google)[:/]|(?=gemini-))(?:models/)?(.+)", run.backend.name)
+        plan = plan_of(run)
+        found = re.fullmatch(r"(?:(?:gemini|google)[:/]|(?=gemini-))(?:models/)?(.+)", plan.backend.name)
         if not found:
             raise DefinitionError(
-                f"{run.name}: {run.backend.name} is no Gemini Live model. Name one with @model or using(model=), "
+                f"{run.name}: {plan.backend.name} is not a Gemini Live model. Name one with @model or using(model=), "
                 "such as 'gemini:gemini-2.5-flash-native-audio-preview-09-2025'."
             )
-        check_allowed(run.backend)
-        self._run, self.model, env = run, found[1], os.environ.get
-        key = (run.settings.api_key or env("GEMINI_API_KEY") or env("GOOGLE_API_KEY") or "").strip()
-        self._settings = run.settings.updated(
-            {"api_key": key, "api_base": run.settings.api_base or env("GEMINI_API_BASE")}
+        check_allowed(plan.backend)
+        self._run = run
+        self.model = found[1]
+        env = os.environ.get
+        key = (plan.settings.api_key or env("GEMINI_API_KEY") or env("GOOGLE_API_KEY") or "").strip()
+        self._settings = plan.settings.updated(
+            {"api_key": key, "api_base": plan.settings.api_base or env("GEMINI_API_BASE")}
         )
         if not (key.isascii() and key.isprintable()) or not (key or self._settings.api_base):
-            raise AuthError(f"{run.backend.name}: the key is missing or has stray characters. {_KEY_ADVICE}")
+            raise AuthError(f"{plan.backend.name}: the key is missing or has stray characters. {_KEY_ADVICE}")
         # From Gemini 3 on, `clientContent` is only for the opening history.
         self.realtime_text = bool(re.match(r"gemini-(live-)?[3-9]", self.model))
         self.socket: Any = None
@@ -62,7 +65,8 @@ class Link:
     async def open(self, setup: Json, history: list[Message]) -> None:
         """Connect, or connect again: to the same session if the server gave a handle, else to one told `history`."""
         await self.close()
-        self._leave_by, key = None, self._settings.api_key
+        self._leave_by = None
+        key = self._settings.api_key
         seed = [] if self.handle else turns(history, self._run)
         setup = {**setup, "sessionResumption": {"handle": self.handle} if self.handle else {}}
         if seed and self.realtime_text:
@@ -99,7 +103,8 @@ class Link:
 
     async def receive(self, calls_run: bool) -> Frame | None:
         """The next frame, or `None` when this socket's time is up. `EOFError` is the session's normal end."""
-        deadline, now = self._leave_by, asyncio.get_running_loop().time()
+        deadline = self._leave_by
+        now = asyncio.get_running_loop().time()
         if deadline is not None and not calls_run:
             if self.current or deadline <= now:
                 return None
@@ -120,7 +125,7 @@ class Link:
             await self.socket.close()
 
     def explain(self, fault: Fault) -> AxarError:
-        error = fault.explain(self._run.backend.name, self._settings, _KEY_ADVICE)
+        error = fault.explain(plan_of(self._run).backend.name, self._settings, _KEY_ADVICE)
         error.args = (str(error).replace("or raise max_retries", "and connect again with history=session.messages"),)
         return error
 
@@ -142,10 +147,12 @@ class Link:
         content = frame.server_content
         said = content.model_turn.parts or content.input_transcription.text or content.output_transcription.text
         if said or frame.tool_call.function_calls:
-            self.current, self.busy = False, True
+            self.current = False
+            self.busy = True
         self.busy = self.busy and not content.turn_complete
         if update := frame.session_resumption_update:
-            self.handle, self.current = update.new_handle or self.handle, bool(update.new_handle)
+            self.handle = update.new_handle or self.handle
+            self.current = bool(update.new_handle)
         if frame.go_away:
             self._leave_by = asyncio.get_running_loop().time() + 0.9 * frame.go_away.time_left.total_seconds()
         return frame
@@ -154,8 +161,11 @@ class Link:
 def _closed(error: Any, what: str) -> Fault:
     if not error.rcvd:
         return Fault(f"the connection was lost ({error})")
-    code, reason = error.rcvd.code, error.rcvd.reason
-    kind = (
-        "authentication_error" if _NO_ACCESS.search(reason) else "invalid_request_error" if code in (1007, 1008) else ""
-    )
+    code = error.rcvd.code
+    reason = error.rcvd.reason
+    kind = ""
+    if _NO_ACCESS.search(reason):
+        kind = "authentication_error"
+    elif code in (1007, 1008):
+        kind = "invalid_request_error"
     return Fault({"message": f"the server {what} (code {code}): {reason or 'no reason was given'}", "type": kind})

@@ -8,14 +8,13 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, Self
 
-from axar._launch.start import RESUME, equip, prepare
+from axar._launch.start import Driver, Start
 from axar._request import Reply, Request
-from axar._runtime.dispatch import invoke
+from axar._runtime.cancellation import ignore_outcome
+from axar._runtime.chain import wrap
+from axar._runtime.execute import execute
 from axar._runtime.history import HistoryItem
-from axar._runtime.loop import execute, read
-from axar._runtime.middleware import Chain, wrap
-from axar._runtime.run import Run
-from axar._runtime.step import send
+from axar._runtime.run import Run, part_of, plan_of
 from axar._runtime.transcript import Transcript
 from axar.agent import Agent
 from axar.backends._failures import Fault
@@ -45,19 +44,34 @@ async def connect(
         agent: Its prompts, tools, tool middleware and `Approver` apply.
         voice: One of Google's voices, such as `"Kore"`.
         history: Earlier messages to start from.
+
+    Raises:
+        DefinitionError: The model is not a live one, or the agent has a typed output or a guard.
+        ModelError: The session could not be opened, or it failed.
+
+    Example:
+        ```python
+        async with connect(Helper(), voice="Kore") as session:
+            await session.send_text("Hello.")
+            async for event in session:
+                if isinstance(event, Audio):
+                    play(event.data)
+        ```
     """
     if not isinstance(agent, Agent) or not isinstance(voice, str | None):
         raise DefinitionError(
             "connect: takes an agent instance, and a voice's name. "
             "Write connect(Helper(), voice='Kore'), or for a conversation connect(chat.agent, history=chat.messages)."
         )
-    run = prepare(agent, RESUME, history=history)
+    start = Start(agent, history=history)
+
+    async def serve(run: Run) -> str:
+        return await session._serve(run)
+
+    run = await start.prepare(Driver(tools=start.settings.tool_choice != "none", loop=serve))
     check_fit(run)
     link = Link(run)
-    await equip(run)
-    if run.settings.tool_choice == "none":
-        run.tools, run.provider_tools = {}, []
-    session = Session(run, link, setup(run, link.model, voice))
+    session = Session(run, link, setup(plan_of(run), link.model, voice))
     try:
         await session._open.wait()
         if not session._began:
@@ -66,7 +80,7 @@ async def connect(
     finally:
         session._stop.set()
         await asyncio.wait([session._task])
-    if not session._told and (error := session._failure()):
+    if not session._failure_told and (error := session._failure()):
         raise error
 
 
@@ -74,17 +88,23 @@ class Session:
     """What `connect` gives. Iterate over it for events, until the server closes it."""
 
     def __init__(self, run: Run, link: Link, setup: Json) -> None:
-        self._run, self._link, self._setup = run, link, setup
-        self._record, self._inbox = Record(run.messages), Inbox()
+        self._run = run
+        self._main = part_of(run)
+        self._link = link
+        self._setup = setup
+        self._record = Record(run.messages)
+        self._inbox = Inbox()
         # `_open` is clear while a socket is being opened, and set for good once the session is over.
-        self._open, self._stop = asyncio.Event(), asyncio.Event()
+        self._open = asyncio.Event()
+        self._stop = asyncio.Event()
         self._calls = Calls(run, self._record, self._send, self._watch)
         self._error: BaseException | None = None
-        self._began = self._told = self._typed_last = False
+        self._began = False
+        self._failure_told = False
+        self._typed_last = False
         self._turn_usage = Usage()
         for warning in run.warnings:
             self._inbox.put(RunWarning(warning))
-        run.chain = Chain(run.chain.middleware, self._serve, send, invoke, read)
         self._task = asyncio.create_task(execute(run))
         self._task.add_done_callback(self._ended)
 
@@ -107,9 +127,7 @@ class Session:
         """Send 16-bit little-endian mono samples, `rate` to the second. The server notices when speech ends."""
         if not isinstance(rate, int) or not 1000 <= rate <= 768_000:
             raise InputError(f"send_audio: rate={rate!r} is not allowed. Give samples a second, such as 16000.")
-        fits = isinstance(pcm, bytes | bytearray | memoryview) and memoryview(pcm).format in ("B", "h", "<h")
-        if not fits or len(data := bytes(pcm)) % 2 or (data[:4], data[8:12]) == (b"RIFF", b"WAVE"):
-            raise InputError("send_audio: this is not raw PCM. Give bytes of whole 16-bit samples, with no WAV header.")
+        data = _raw_samples(pcm)
         self._typed_last = False
         for start in range(0, len(data), _FRAME_BYTES):
             encoded = base64.b64encode(data[start : start + _FRAME_BYTES]).decode()
@@ -118,11 +136,13 @@ class Session:
     async def send_text(self, text: str) -> None:
         """Send a whole turn as text. It interrupts the model, which answers by voice."""
         if not isinstance(text, str) or not text.strip():
-            raise InputError("send_text: the text is empty or no string. Give something to say.")
+            raise InputError("send_text: the text is empty or not a string. Give something to say.")
         turn = {"turns": [{"role": "user", "parts": [{"text": text}]}], "turnComplete": True}
         await self._wait_until_open()
         self._record.hear(Message.user(text))
-        self._typed_last, self._link.busy, self._link.current = True, True, False
+        self._typed_last = True
+        self._link.busy = True
+        self._link.current = False
         await self._send({"realtimeInput": {"text": text}} if self._link.realtime_text else {"clientContent": turn})
 
     async def end_turn(self) -> None:
@@ -159,24 +179,25 @@ class Session:
                 self._inbox.has_room.set()
 
     def _failure(self) -> BaseException | None:
-        self._told = True
+        self._failure_told = True
         return None if self._task.cancelled() else self._task.exception()
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
-        _ = task.cancelled() or task.exception()  # Or asyncio logs one that the caller's own error has displaced.
+        ignore_outcome(task)  # The caller's own error may displace it.
         self._open.set()
         self._inbox.filled.set()
 
     async def _serve(self, run: Run) -> str:
         """In place of the loop, so that `run` hooks wrap the whole session."""
-        run.channel = self._inbox
+        self._main.outlet.channel = self._inbox
         listener = asyncio.create_task(self._listen())
         listener.add_done_callback(self._watch)
         try:
             await self._stop.wait()
         finally:
             await self._calls.stop(listener)
-            run.channel, run.transcript = None, Transcript(self.messages)
+            self._main.outlet.channel = None
+            self._main.transcript = Transcript(self.messages)
             await self._link.close()
         if self._error:
             raise self._link.explain(self._error) if isinstance(self._error, Fault) else self._error
@@ -211,17 +232,21 @@ class Session:
                 self._run.warn("The server ended the connection before it had saved the last turn, which may be lost.")
 
     def _take(self, content: Content, usage: Usage | None) -> None:
-        record, put = self._record, self._inbox.put
+        record = self._record
+        put = self._inbox.put
         if usage:
-            self._run.spend(usage)
+            self._main.tally.add(usage)
             self._turn_usage += usage
         if text := content.input_transcription.text:
             record.hear(text)
             put(InputTranscript(text))
         for part in (*content.model_turn.parts, content.output_transcription):
-            if part.text:
-                (record.thought if part.thought else record.said).append(part.text)
-                put(ThinkingDelta(part.text) if part.thought else OutputTranscript(part.text))
+            if part.text and part.thought:
+                record.thought.append(part.text)
+                put(ThinkingDelta(part.text))
+            elif part.text:
+                record.said.append(part.text)
+                put(OutputTranscript(part.text))
             if part.inline_data.data and part.inline_data.mime_type.startswith("audio/"):
                 put(Audio(part.inline_data.data, part.inline_data.rate))
         if content.interrupted:
@@ -233,10 +258,20 @@ class Session:
             self._turn_usage = Usage()
 
 
+def _raw_samples(pcm: object) -> bytes:
+    if isinstance(pcm, bytes | bytearray | memoryview) and memoryview(pcm).format in ("B", "h", "<h"):
+        data = bytes(pcm)
+        has_wav_header = data[:4] == b"RIFF" and data[8:12] == b"WAVE"
+        if len(data) % 2 == 0 and not has_wav_header:
+            return data
+    raise InputError("send_audio: this is not raw PCM. Give bytes of whole 16-bit samples, with no WAV header.")
+
+
 async def _charge(run: Run, usage: Usage) -> None:
     """Put a turn before the run's budgets, as if it were the reply to a request."""
 
     async def reply(run: Run, request: Request) -> Reply:
         return Reply(Message.assistant(""), usage=usage)
 
-    await wrap("model", [item for item in run.chain.middleware if isinstance(item, Limits)], reply)(run, run.request())
+    budgets = [item for item in run.middleware if isinstance(item, Limits)]
+    await wrap("model", budgets, reply)(run, part_of(run).request())

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from axar._lazy import lazy_names
-from axar._runtime.middleware import Middleware
+from axar._runtime.middleware import Middleware, NextModel, NextOutput, NextRun, NextTool
 from axar._runtime.run import Call, Run
 
 if TYPE_CHECKING:
@@ -31,6 +31,10 @@ __all__ = [
     "KeyPool",
     "Limits",
     "Middleware",
+    "NextModel",
+    "NextOutput",
+    "NextRun",
+    "NextTool",
     "Reflect",
     "Run",
     "SafetyGuard",

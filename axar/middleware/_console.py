@@ -11,28 +11,32 @@ from typing import Any
 from axar._checks import check, optional, whole_number
 from axar._json import json_text
 from axar._request import Reply, Request
-from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool, Rank
-from axar._runtime.run import Call, Run
+from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool
+from axar._runtime.run import Call, Run, lineage
 from axar.messages import Thought
 from axar.results import Usage
 from axar.tools._tool import ToolResult
 
 
-class ConsoleTrace(Middleware):
+class ConsoleTrace(Middleware, place="console", inherit=True):
     """Prints each run, reply and tool call to stderr, a line apiece, with nested runs indented.
 
     Args:
         width: The characters to show of each line; `None` for all.
-    """
 
-    _rank = Rank.TRACING
-    _inherited = True
+    Example:
+        ```python
+        with using(ConsoleTrace()):
+            Support().run("Where is my order?")
+        ```
+    """
 
     def __init__(self, width: int | None = 200) -> None:
         check("ConsoleTrace", optional(whole_number(1)), width=width)
         self._width = width
 
     async def run(self, run: Run, next: NextRun) -> Any:
+        started = time.perf_counter()
         self._print(run, f"input {json_text(run.input)}")
         try:
             with self._reporting(run, "run"):
@@ -40,21 +44,23 @@ class ConsoleTrace(Middleware):
         finally:
             for warning in run.warnings:
                 self._print(run, f"warning {warning}")
-        self._print(run, f"output ({_cost(run.usage, run.started)}) {json_text(value)}")
+        self._print(run, f"output ({_cost(run.usage, started)}) {json_text(value)}")
         return value
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
-        started, last = time.perf_counter(), request.messages[-1]
-        if run.steps and last.role == "user":  # Why the model is asked again, or the next chunk.
+        started = time.perf_counter()
+        last = request.messages[-1]
+        if run.steps and last.role == "user":  # This is why the model is asked again, or it is the next chunk.
             self._print(run, f"user {json_text(last.text)}")
         reply = await next(run, request)
         message = reply.message
-        for thought in (part for part in message.parts if isinstance(part, Thought)):
-            self._print(run, f"thought {json_text(thought.text)}")
-        said = [json_text(message.text)] * bool(message.text) + [f"{c.name}({c.arguments})" for c in message.tool_calls]
-        self._print(
-            run, f"{reply.model} ({'cached' if reply.cached else _cost(reply.usage, started)}) {' '.join(said)}"
-        )
+        for part in message.parts:
+            if isinstance(part, Thought):
+                self._print(run, f"thought {json_text(part.text)}")
+        said = [json_text(message.text)] if message.text else []
+        said += [f"{call.name}({call.arguments})" for call in message.tool_calls]
+        cost = "cached" if reply.cached else _cost(reply.usage, started)
+        self._print(run, f"{reply.model} ({cost}) {' '.join(said)}")
         return reply
 
     async def tool(self, run: Run, call: Call, next: NextTool) -> ToolResult:
@@ -75,9 +81,13 @@ class ConsoleTrace(Middleware):
     def _print(self, run: Run, text: str) -> None:
         if self._width and len(text) > self._width:
             text = f"{text[: self._width]}..."
-        # Spelt out, a model's control characters can neither command the terminal nor forge a line.
-        line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in f"{run.name}: {text}")
-        sys.stderr.write(f"{'  ' * (len(list(run.lineage())) - 1)}{line}\n")
+        depth = len(list(lineage(run.parent)))
+        sys.stderr.write(f"{'  ' * depth}{_escaped(f'{run.name}: {text}')}\n")
+
+
+def _escaped(text: str) -> str:
+    """A model's control characters could command the terminal or forge a line, so they are spelt out."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def _cost(usage: Usage, started: float) -> str:

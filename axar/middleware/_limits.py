@@ -8,19 +8,18 @@ from collections import Counter
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any
 
 from axar._checks import check, number, optional, whole_number
 from axar._request import Reply, Request
-from axar._runtime.dispatch import FAILED
+from axar._runtime.dispatch import CallSkipped
 from axar._runtime.drivers import blocked_caller
-from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool, Rank
-from axar._runtime.run import Call, Run
-from axar._runtime.transcript import NOT_RUN
+from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool
+from axar._runtime.run import Call, Run, runs_with
+from axar._threads import bookkeeping_lock
 from axar.backends._remote import RemoteBackend
-from axar.errors import LimitError, ToolError
+from axar.errors import LimitError
 from axar.middleware._gate import Gate
-from axar.middleware._shared import lock, runs_with
 from axar.results import Usage
 from axar.tools._tool import ToolResult
 
@@ -41,11 +40,11 @@ class _Meter:
 
 
 # The slot of the call that this code runs inside. Calls nested in it may use that slot, or they could wait for ever.
-_lent: ContextVar[Mapping[_Meter, Gate] | None] = ContextVar("axar_lent_slots", default=None)
+_lent_slots: ContextVar[Mapping[_Meter, Gate] | None] = ContextVar("axar_lent_slots", default=None)
 
 
 @dataclass(eq=False, kw_only=True)
-class Limits(Middleware):
+class Limits(Middleware, place="limits", inherit=True):
     """A budget for each run, with its subagents, guards and chunks. Going past it is a `LimitError`.
 
     Args:
@@ -58,6 +57,12 @@ class Limits(Middleware):
         subagent_calls: Subagent calls.
         depth: Levels of subagents: with 1, a subagent may call none of its own.
         shared: Make it one budget for all the runs that use this object.
+
+    Example:
+        ```python
+        with using(Limits(dollars=0.10, seconds=30)):
+            Support().run("Where is my order?")
+        ```
     """
 
     requests: int | None = None
@@ -70,34 +75,30 @@ class Limits(Middleware):
     depth: int | None = None
     shared: bool = False
 
-    _rank = Rank.LIMITS
-    _ranks: ClassVar[Mapping[str, int]] = {"run": Rank.WHOLE_RUN, "model": Rank.EACH_REQUEST - 1}
-    _inherited = True
-
     def __post_init__(self) -> None:
-        check(
-            "Limits", optional(whole_number(0)), requests=self.requests, tool_calls=self.tool_calls, tokens=self.tokens
-        )
-        check("Limits", optional(whole_number(0)), subagent_calls=self.subagent_calls, depth=self.depth)
+        count = optional(whole_number(0))
+        check("Limits", count, requests=self.requests, tool_calls=self.tool_calls, tokens=self.tokens)
+        check("Limits", count, subagent_calls=self.subagent_calls, depth=self.depth)
         check("Limits", optional(whole_number(1)), parallel_calls=self.parallel_calls)
         check("Limits", optional(number(0)), dollars=self.dollars, seconds=self.seconds)
-        self._common = self._new_meter()
+        self._all_runs = self._new_meter()
 
     @property
     def usage(self) -> Usage:
         """What all the runs with this object have used so far, in this process."""
-        return self._common.usage
+        return self._all_runs.usage
 
     async def run(self, run: Run, next: NextRun) -> Any:
         if self.seconds is None:
             return await next(run)
         meter = self._meter(run)
         meter.started = meter.started or time.time()
-        if (left := meter.started + self.seconds - time.time()) <= 0:
+        seconds_left = meter.started + self.seconds - time.time()
+        if seconds_left <= 0:
             raise self._error(run.name, "seconds")
         token = blocked_caller.set(None)  # A caller that is stuck in a tool could not be told that time is up.
         try:
-            async with asyncio.timeout(left) as limit:
+            async with asyncio.timeout(seconds_left) as limit:
                 return await next(run)
         except TimeoutError:
             if not limit.expired():
@@ -107,24 +108,22 @@ class Limits(Middleware):
             blocked_caller.reset(token)
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
-        meter, backend = self._meter(run), request.backend
-        # Any other backend may know the cost only when it replies.
-        if self.dollars is not None and isinstance(backend, RemoteBackend):
-            info = await backend.info()
-            if info.input_price is None or info.output_price is None:
-                raise _unpriced(run, request)
-        with lock:
+        meter = self._meter(run)
+        await self._check_price(run, request)
+        with bookkeeping_lock:
             if name := self._reached(meter):
                 raise self._error(run.name, name)
             self._add(meter, Usage(requests=1))
         reply = await next(run, request)
-        used = self._add(meter, replace(reply.usage, requests=max(reply.usage.requests - 1, 0)))
+        used = self._add(meter, _beyond_one_request(reply.usage))
         if self.dollars is not None and reply.usage.cost is None:
             raise _unpriced(run, request)
         # A shared budget keeps the replies that it has paid for: many may be on their way when it runs out.
-        for name, amount in () if self.shared else _amounts(used).items():
-            if (cap := getattr(self, name)) is not None and amount > cap:
-                raise self._error(run.name, name)
+        if not self.shared:
+            for name, amount in _amounts(used).items():
+                limit = getattr(self, name)
+                if limit is not None and amount > limit:
+                    raise self._error(run.name, name)
         return reply
 
     async def tool(self, run: Run, call: Call, next: NextTool) -> ToolResult:
@@ -132,69 +131,93 @@ class Limits(Middleware):
         if call.tool._is_subagent and self.depth is not None and len(runs_with(self, run)) > self.depth:
             raise LimitError(f"{run.name}: calling {call.name} would pass Limits(depth={self.depth}). Raise it.")
         if meter.gate is None:
-            self._count(run, call, meter)
-            return await next(run, call)
-        lent = _lent.get() or {}
-        own = lent.get(meter)
-        gate = own if own and own.try_enter() else meter.gate if meter.gate.try_enter() else None
-        if gate is None:
-            await (gate := own or meter.gate).enter()
-        token = _lent.set({**lent, meter: Gate(1)})
+            return await self._counted(run, call, next, meter)
+        lent = _lent_slots.get() or {}
+        gate = await _take_slot(lent.get(meter), meter.gate)
+        token = _lent_slots.set({**lent, meter: Gate(1)})
         try:
-            if run.state.get(FAILED):
-                raise ToolError(NOT_RUN)
-            self._count(run, call, meter)
-            return await next(run, call)
+            return await self._counted(run, call, next, meter)
         finally:
             gate.leave()
-            _lent.reset(token)
+            _lent_slots.reset(token)
+
+    async def _counted(self, run: Run, call: Call, next: NextTool, meter: _Meter) -> ToolResult:
+        name = "subagent_calls" if call.tool._is_subagent else "tool_calls"
+        limit = getattr(self, name)
+        with bookkeeping_lock:
+            if limit is not None and meter.calls[name] >= limit:
+                raise self._error(run.name, name)
+            meter.calls[name] += 1
+        try:
+            return await next(run, call)
+        except CallSkipped:
+            with bookkeeping_lock:
+                meter.calls[name] -= 1
+            raise
+
+    async def _check_price(self, run: Run, request: Request) -> None:
+        # Any other backend may know the cost only when it replies.
+        if self.dollars is not None and isinstance(request.backend, RemoteBackend):
+            info = await request.backend.info()
+            if info.input_price is None or info.output_price is None:
+                raise _unpriced(run, request)
 
     def _new_meter(self) -> _Meter:
         return _Meter(Gate(self.parallel_calls) if self.parallel_calls else None)
 
     def _meter(self, run: Run) -> _Meter:
         if self.shared:
-            return self._common
-        state = runs_with(self, run)[-1].state
-        meter: _Meter = state.get(self) or state.setdefault(self, self._new_meter())
+            return self._all_runs
+        outermost = runs_with(self, run)[-1]
+        meter: _Meter = outermost.state.get(self) or outermost.state.setdefault(self, self._new_meter())
         return meter
 
     def _add(self, meter: _Meter, usage: Usage) -> Usage:
-        with lock:
-            for each in {meter, self._common}:
+        """Count `usage`, and give the meter's new total."""
+        with bookkeeping_lock:
+            for each in {meter, self._all_runs}:
                 each.usage += usage
             return meter.usage
 
-    def _count(self, run: Run, call: Call, meter: _Meter) -> None:
-        name = "subagent_calls" if call.tool._is_subagent else "tool_calls"
-        with lock:
-            if (cap := getattr(self, name)) is not None and meter.calls[name] >= cap:
-                raise self._error(run.name, name)
-            meter.calls[name] += 1
-
     def _reached(self, meter: _Meter) -> str | None:
-        """The limit that allows no further request."""
-        amounts = _amounts(meter.usage) | {"seconds": time.time() - meter.started if meter.started else 0}
-        for name, amount in amounts.items():
-            if (cap := getattr(self, name)) is not None and amount >= cap:
+        """The name of a limit that allows no further request."""
+        seconds = time.time() - meter.started if meter.started else 0
+        for name, amount in {**_amounts(meter.usage), "seconds": seconds}.items():
+            limit = getattr(self, name)
+            if limit is not None and amount >= limit:
                 return name
         return None
 
     def _error(self, where: str, name: str) -> LimitError:
-        kind, whose = (BudgetSpent, "shared") if self.shared else (LimitError, "run's")
-        return kind(f"{where}: the {whose} budget Limits({name}={getattr(self, name)}) is spent. Raise it to go on.")
+        budget = f"Limits({name}={getattr(self, name)})"
+        if self.shared:
+            return BudgetSpent(f"{where}: the shared budget {budget} is spent. Raise it to go on.")
+        return LimitError(f"{where}: the run's budget {budget} is spent. Raise it to go on.")
 
     def _spent(self, where: str) -> LimitError | None:
         """For batches: the error that the next request under this shared budget would get."""
-        self._common.started = self._common.started or time.time()
-        name = self._reached(self._common)
+        self._all_runs.started = self._all_runs.started or time.time()
+        name = self._reached(self._all_runs)
         return self._error(where, name) if name else None
 
-    def _charge(self, usage: Usage, **calls: int) -> None:
-        """For batches: add what another process used, with its `tool_calls` and `subagent_calls`."""
-        with lock:
-            self._common.usage += usage
-            self._common.calls.update(calls)
+    def _charge(self, usage: Usage) -> None:
+        """For batches: add what another process used."""
+        self._add(self._all_runs, usage)
+
+
+async def _take_slot(lent: Gate | None, common: Gate) -> Gate:
+    """Enter whichever gate has room, the lent one first. If neither has, wait at the first."""
+    gates = [common] if lent is None else [lent, common]
+    for gate in gates:
+        if gate.try_enter():
+            return gate
+    await gates[0].enter()
+    return gates[0]
+
+
+def _beyond_one_request(usage: Usage) -> Usage:
+    """The request itself was counted before it was sent."""
+    return replace(usage, requests=max(usage.requests - 1, 0))
 
 
 def _amounts(usage: Usage) -> dict[str, float]:

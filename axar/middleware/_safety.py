@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any, Literal, Unpack, get_args
 
 from axar._attachment import Attachment
+from axar._checks import check, one_of
 from axar._declare.marks import Stage
 from axar._declare.prompts import text_of
-from axar._launch.start import consult
 from axar._request import Backend
-from axar._runtime.run import Run
+from axar._runtime.run import Run, plan_of
 from axar._settings import SettingArgs
+from axar._stored import identities
 from axar.agent import Agent
 from axar.backends._resolve import check_model
 from axar.decorators import system_prompt
@@ -21,7 +22,7 @@ from axar.errors import DefinitionError, GuardError, LimitError
 from axar.middleware._guards import Guard
 
 Violation = Literal["no", "possible", "likely", "clear"]
-_ALLOWED = {"high": ("no",), "medium": ("no", "possible"), "low": ("no", "possible", "likely")}
+_STOPPED = {"low": ("clear",), "medium": ("clear", "likely"), "high": ("clear", "likely", "possible")}
 
 
 @dataclass
@@ -37,6 +38,9 @@ class Verdict:
     violation: Violation
 
 
+Verdict.__name__ = identities.VERDICT  # The judge is given this name, so it is a part of stored keys.
+
+
 @dataclass
 class SafetyJudge(Agent[Case, Verdict]):
     policy: str
@@ -50,6 +54,14 @@ class SafetyJudge(Agent[Case, Verdict]):
         )
 
 
+@dataclass(frozen=True)
+class _Options:
+    policy: str
+    stopped: tuple[str, ...]
+    model: str | Backend | None
+    settings: SettingArgs
+
+
 class SafetyGuard(Guard):
     """Has a model judge the input and the answer against a policy. If the judge fails, the run is stopped too.
 
@@ -59,6 +71,13 @@ class SafetyGuard(Guard):
         model: The judge. By default it is the run's own model, at the run's endpoint.
         stages: What to judge.
         **settings: For the judge, as for `@model`.
+
+    Example:
+        ```python
+        @use(SafetyGuard("No medical advice.", strictness="high"))
+        class Shop(Agent):
+            pass
+        ```
     """
 
     def __init__(
@@ -71,23 +90,31 @@ class SafetyGuard(Guard):
         **settings: Unpack[SettingArgs],
     ) -> None:
         check_model("SafetyGuard", model, settings)
-        self._policy, self._stages = text_of("SafetyGuard", policy), frozenset(stages)
-        if not self._policy.strip():
+        check("SafetyGuard", one_of(*_STOPPED), strictness=strictness)
+        text = text_of("SafetyGuard", policy)
+        if not text.strip():
             raise DefinitionError("SafetyGuard: the policy is empty. Say what is not allowed.")
-        if strictness not in tuple(_ALLOWED):
-            raise DefinitionError(f"SafetyGuard: strictness={strictness!r} is unknown. Give 'low', 'medium' or 'high'.")
+        self._stages = frozenset(stages)
         if not self._stages or not self._stages <= set(get_args(Stage)):
             raise DefinitionError(f"SafetyGuard: stages={stages!r} is not allowed. List 'input', 'output' or both.")
-        self._allowed, self._model, self._settings = _ALLOWED[strictness], model, settings
+        self._axar_options = _Options(text, _STOPPED[strictness], model, settings)
+
+    def _axar_identity(self) -> identities.Identity:
+        return identities.safety_guard(self._axar_options.policy, self._axar_options.model)
+
+    def _checks(self) -> list[str]:
+        options = self._axar_options
+        return [
+            identities.safety_check(stage, options.policy, violation)
+            for stage in sorted(self._stages)
+            for violation in options.stopped
+        ]
 
     async def _check(self, run: Run, stage: Stage, value: Any) -> None:
-        if stage == "input":
-            message = run.opening[-1]
-            case = Case("user", message.text, [part for part in message.parts if isinstance(part, Attachment)])
-        else:
-            case = Case("assistant", run.shape.dump(value), [])
+        options = self._axar_options
+        judge = SafetyJudge(options.policy)
         try:
-            verdict = await consult(run, SafetyJudge(self._policy), case, self._model, **self._settings)
+            verdict = await run.consult(judge, _case(run, stage, value), options.model, **options.settings)
         except LimitError:
             raise  # It stops the run too, and a batch must see that its budget is spent.
         except Exception as error:
@@ -95,9 +122,14 @@ class SafetyGuard(Guard):
                 f"{run.name}: the {stage} was stopped, because the safety judge failed with {type(error).__name__}. "
                 "See this error's cause."
             ) from error
-        if verdict.violation not in self._allowed:
+        if verdict.violation in options.stopped:
+            problem = f"{run.name}: the {stage} is a {verdict.violation} violation of the policy."
             # The reason for stopping an answer may well quote it.
-            reason = verdict.reason if stage == "input" else ""
-            raise GuardError(
-                f"{run.name}: the {stage} is a {verdict.violation} violation of the policy. {reason}".strip()
-            )
+            raise GuardError(f"{problem} {verdict.reason}".strip() if stage == "input" else problem)
+
+
+def _case(run: Run, stage: Stage, value: Any) -> Case:
+    if stage == "output":
+        return Case("assistant", plan_of(run).shape.dump(value), [])
+    message = run.messages[-1]
+    return Case("user", message.text, [part for part in message.parts if isinstance(part, Attachment)])

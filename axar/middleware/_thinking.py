@@ -8,29 +8,30 @@ from dataclasses import replace
 from typing import Literal
 
 from axar._request import Delta, Reply, Request
-from axar._runtime.middleware import Middleware, NextModel, Rank
+from axar._runtime.middleware import Middleware, NextModel
 from axar._runtime.run import Run
 from axar.messages import Part, Text, Thought
 
-_OPEN, _CLOSE, _SPACE = re.compile("<think(?:ing)?>"), re.compile("</think(?:ing)?>"), re.compile(r"\s*")
+_OPEN = re.compile("<think(?:ing)?>")
+_CLOSE = re.compile("</think(?:ing)?>")
+_SPACE = re.compile(r"\s*")
 _TAGS = ("<think>", "<thinking>", "</think>", "</thinking>")
 _DEPTH = {"minimal": "in a sentence", "low": "briefly", "medium": "step by step", "high": "thoroughly"}
 
 
-class Thinking(Middleware):
+class Thinking(Middleware, place="thinking", preview=True):
     """Asks a model with no reasoning of its own to think inline, and takes such thoughts out of any model's text."""
-
-    _rank = Rank.THINKING
-    _previewed = True
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         effort = request.settings.thinking
         wanted = effort not in (None, False, "none")
         asked = wanted and not (await request.backend.info()).reasoning
         if asked:
-            request = _ask(request, _DEPTH.get("medium" if effort is True else str(effort), "exhaustively"))
+            level = "medium" if effort is True else str(effort)
+            request = _ask(request, _DEPTH.get(level, "exhaustively"))
         repair = request.output is not None and not wanted
-        if not (send := request.on_delta):
+        send = request.on_delta
+        if send is None:
             return _split(await next(run, request), asked, repair)
         splitter = _Splitter(asked)
 
@@ -38,7 +39,10 @@ class Thinking(Middleware):
             nonlocal splitter
             if delta.kind == "reset":
                 splitter = _Splitter(asked)
-            for piece in splitter.feed(delta.text) if delta.kind == "text" and not splitter.idle else (delta,):
+            if delta.kind != "text" or splitter.answer_began:
+                await send(delta)
+                return
+            for piece in splitter.feed(delta.text):
                 await send(piece)
 
         reply = await next(run, replace(request, on_delta=relay))
@@ -57,15 +61,18 @@ def _ask(request: Request, depth: str) -> Request:
 
 def _split(reply: Reply, asked: bool, repair: bool) -> Reply:
     """Move inline thoughts to a part of their own. In a typed answer that was to have none, that is a `repair`."""
-    raw, splitter = reply.message.text, _Splitter(asked)
+    raw = reply.message.text
     if "<think" not in raw and "</think" not in raw:
         return reply
+    splitter = _Splitter(asked)
     pieces = [*splitter.feed(raw), *splitter.finish()]
-    if not splitter.thought:
+    if not splitter.found_thought:
         return reply
-    thought, answer = ("".join(piece.text for piece in pieces if piece.kind == kind) for kind in ("thought", "text"))
-    parts: list[Part] = [Thought(thought.strip())] if thought.strip() else []
-    parts += [Text(answer)] if answer else []
+    parts: list[Part] = []
+    if thought := "".join(piece.text for piece in pieces if piece.kind == "thought").strip():
+        parts.append(Thought(thought))
+    if answer := "".join(piece.text for piece in pieces if piece.kind == "text"):
+        parts.append(Text(answer))
     parts += [part for part in reply.message.parts if not isinstance(part, Text)]
     if repair and not reply.message.tool_calls:
         reply = replace(reply, warnings=(*reply.warnings, "Repaired the answer: removed reasoning"))
@@ -80,20 +87,24 @@ class _Splitter:
     """
 
     def __init__(self, asked: bool) -> None:
-        self.thought = False
-        # Whether the answer has begun, after which text passes unchanged.
-        self.idle = False
+        self.found_thought = False
+        # From then on, text passes unchanged.
+        self.answer_began = False
         self._asked = asked
         self._state: Literal["start", "unsure", "thought", "answer"] = "start"
         self._held: list[str] = []
         self._tail = ""
 
     def feed(self, text: str) -> Iterator[Delta]:
-        text, self._tail, at = self._tail + text, "", 0
+        text = self._tail + text
+        self._tail = ""
+        at = 0
         while at < len(text):
             if self._state == "answer":
                 yield Delta("text", "".join(self._held) + text[at:])
-                self._held, self.idle, at = [], True, len(text)
+                self._held = []
+                self.answer_began = True
+                at = len(text)
             elif self._state == "start":
                 at = self._begin(text, at)
             else:
@@ -102,7 +113,8 @@ class _Splitter:
                 self._held.append(text[at:end])
                 if closed or self._state == "thought":
                     yield Delta("thought", _OPEN.sub("", "".join(self._held)))
-                    self._held, self.thought = [], True
+                    self._held = []
+                    self.found_thought = True
                     self._state = "start" if closed else "thought"
                 at = closed.end() if closed else len(text)
 
@@ -112,15 +124,17 @@ class _Splitter:
 
     def _begin(self, text: str, at: int) -> int:
         start = next(_SPACE.finditer(text, at)).end()
-        if not self.thought:
+        if not self.found_thought:
             self._held.append(text[at:start])
         if opened := _OPEN.match(text, start):
-            self._state, self._held, self.thought = "thought", [], True
+            self._state = "thought"
+            self._held = []
+            self.found_thought = True
             return opened.end()
         if self._keep_tail(text, start) == start:
             return len(text)
         is_prose = text[start] not in '{[`<"' or _CLOSE.match(text, start)
-        self._state = "unsure" if self._asked and is_prose and not self.thought else "answer"
+        self._state = "unsure" if self._asked and is_prose and not self.found_thought else "answer"
         return start
 
     def _keep_tail(self, text: str, at: int) -> int:

@@ -5,43 +5,51 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from axar._attachment import Attachment
 from axar._extras import require
 from axar._json import json_text
 from axar._request import Reply, Request
-from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool, Rank
-from axar._runtime.run import Call, Run
+from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool
+from axar._runtime.run import Call, Run, part_of
 from axar.backends._destination import destination
 from axar.backends._remote import RemoteBackend
-from axar.errors import ApprovalRequired, DefinitionError
+from axar.errors import DefinitionError, Paused
 from axar.messages import Message, Text, Thought, ToolCall, ToolReturn
 from axar.results import Usage
 from axar.tools._tool import ToolResult
 
 _SETTINGS = ("temperature", "top_p", "top_k", "seed", "max_tokens", "frequency_penalty", "presence_penalty")
 # Where the conventions and LiteLLM name a provider differently.
-_PROVIDERS = {"azure": "azure.ai.openai", "bedrock": "aws.bedrock", "gemini": "gcp.gemini", "xai": "x_ai"}
-_PROVIDERS |= {"mistral": "mistral_ai", "vertex_ai": "gcp.vertex_ai"}
+_PROVIDERS = {
+    "azure": "azure.ai.openai",
+    "bedrock": "aws.bedrock",
+    "gemini": "gcp.gemini",
+    "mistral": "mistral_ai",
+    "vertex_ai": "gcp.vertex_ai",
+    "xai": "x_ai",
+}
 
 
-class Tracing(Middleware):
+class Tracing(Middleware, place="tracing", inherit=True):
     """Makes an OpenTelemetry span for each run, request and tool call. It needs the extra `otel`.
 
     Args:
         tracer_provider: By default the global one, which a copy in another process always uses.
         content: Also record prompts, replies, tool arguments and results, and the text of errors.
-    """
 
-    _rank = Rank.TRACING
-    _ranks: ClassVar[Mapping[str, int]] = {"model": Rank.EACH_REQUEST}
-    _inherited = True
+    Example:
+        ```python
+        with using(Tracing(content=False)):
+            Support().run("Where is my order?")
+        ```
+    """
 
     def __init__(self, tracer_provider: Any = None, *, content: bool = False) -> None:
         if tracer_provider is not None and not hasattr(tracer_provider, "get_tracer"):
-            raise DefinitionError("Tracing: its first argument is no TracerProvider. Give one, or leave it out.")
+            raise DefinitionError("Tracing: its first argument is not a TracerProvider. Give one, or leave it out.")
         self._content = content
         self._otel = require("opentelemetry.trace", package="opentelemetry-api", extra="otel")
         self._tracer = self._otel.get_tracer("axar", tracer_provider=tracer_provider)
@@ -50,9 +58,9 @@ class Tracing(Middleware):
         return partial(type(self), content=self._content), ()
 
     async def run(self, run: Run, next: NextRun) -> Any:
-        journal = run.transcript.journal
-        known = {"gen_ai.agent.name": run.name, "gen_ai.conversation.id": journal and journal.id}
-        with self._span("invoke_agent", run.name, "INTERNAL", known | _model(run.request())) as span:
+        known = {"gen_ai.agent.name": run.name, "gen_ai.conversation.id": run.conversation_id}
+        known |= _model(part_of(run).request())
+        with self._span("invoke_agent", run.name, "INTERNAL", known) as span:
             try:
                 return await next(run)
             finally:
@@ -66,8 +74,7 @@ class Tracing(Middleware):
                 _record(span, "system_instructions", [{"type": "text", "content": request.system}])
                 _record(span, "input.messages", [_message(message) for message in request.messages])
             reply = await next(run, request)
-            ordinary = "tool_call" if reply.message.tool_calls else "stop"
-            finish = {"stop": ordinary, "length": "length", "refusal": "content_filter"}[reply.finish]
+            finish = _finish_reason(reply)
             raw = reply.raw if isinstance(reply.raw, Mapping) else {}
             _set(span, {f"gen_ai.response.{name}": raw.get(name) for name in ("id", "model")})
             _set(span, _usage(reply.usage) | {"gen_ai.response.finish_reasons": [finish]})
@@ -97,7 +104,7 @@ class Tracing(Middleware):
         ) as span:
             try:
                 yield span
-            except ApprovalRequired:
+            except Paused:
                 span.set_attribute("axar.paused", True)
                 raise
             except BaseException as error:
@@ -128,6 +135,14 @@ def _model(request: Request) -> dict[str, Any]:
         "server.address": url.hostname,
         "server.port": url.port,
     }
+
+
+def _finish_reason(reply: Reply) -> str:
+    if reply.finish == "refusal":
+        return "content_filter"
+    if reply.finish == "stop" and reply.message.tool_calls:
+        return "tool_call"
+    return reply.finish
 
 
 def _usage(usage: Usage) -> dict[str, Any]:

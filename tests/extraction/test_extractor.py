@@ -48,7 +48,7 @@ def test_an_example_of_a_list_is_written_as_the_model_must_write_it():
     ("options", "problem"),
     [
         ({"examples": [("text", {"born": 5})]}, r"examples\[0\] is invalid"),
-        ({"examples": ["ab"]}, r"examples\[0\] is no pair"),
+        ({"examples": ["ab"]}, r"examples\[0\] is not a pair"),
         ({"temprature": 0}, "temperature"),
         ({"uncited": "keep"}, "uncited"),
         ({"chunked": 100}, r"Chunked\(max_tokens="),

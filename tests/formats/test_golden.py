@@ -12,7 +12,9 @@ RELEASE = json.loads(GOLDEN.read_text())
 
 @pytest.mark.parametrize("name", JOBS)
 def test_a_job_stores_what_the_release_did(tmp_path, name):
-    assert stored_by(name, tmp_path) == RELEASE["jobs"][name]
+    stored = stored_by(name, tmp_path)
+    stored["row"].pop("checks", None)  # An optional field, which the first release ignores.
+    assert stored == RELEASE["jobs"][name]
 
 
 def test_a_conversation_stores_what_the_release_did():

@@ -245,7 +245,7 @@ async def test_a_tools_own_error_ends_the_session_even_if_nobody_reads(live):
     with pytest.raises(KeyError, match="broken"):
         async with connect(Desk()) as session:
             await until(session._task.done)
-    assert [message.parts[0].status for message in session.messages[1:]] == ["unknown", "error"]
+    assert [message.parts[0].status for message in session.messages[1:]] == ["error", "error"]
 
 
 class Bank(Agent):
@@ -347,7 +347,7 @@ async def test_what_cannot_apply_is_refused_or_named(live):
     ]:
         with pytest.raises(DefinitionError, match=why):
             await talk(agent)
-    with using(model="openai:gpt-4o-mini", api_base=live.url), pytest.raises(DefinitionError, match="no Gemini Live"):
+    with using(model="openai:gpt-4o-mini", api_base=live.url), pytest.raises(DefinitionError, match="not a Gemini Live"):
         await talk(Plain())
     assert live.peers == []
 

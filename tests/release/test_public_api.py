@@ -17,10 +17,12 @@ from axar.extraction import ExtractorArgs
 from axar.tools._tool import ToolOptions
 
 PINNED = Path(__file__).with_name("public_api.txt")
-MODULES = "backends batch compaction conversation errors events live messages middleware results stores testing tools"
+MODULES = "backends batch compaction conversation errors events live messages middleware results"
+MODULES += " stores streams testing tools"
 # Of these, users meet instances, and only the documented members are theirs.
 PARTLY = {
-    "Run": "agent name input parent usage steps state messages warn",
+    "Run": "agent name input parent usage steps state messages warn resumed counts warnings middleware"
+    " conversation_id notes message_notes emit hold_stream retrying consult",
     "AgentSpec": "name input_type output_type model settings mode reasks uncited preset tools middleware",
     "Tool": "from_schema",
     "Stream": "events result",
@@ -57,7 +59,7 @@ def describe(name, value):
     fields = {field.name for field in dataclasses.fields(value)} if dataclasses.is_dataclass(value) else set()
     for member in sorted(members):
         if member not in fields or value.__name__ in PARTLY:
-            found = None if member in fields else getattr(value, member)
+            found = None if member in fields else getattr(value, member, None)
             yield f"{name}.{member}{signature(found) if inspect.isroutine(found) else ''}"
 
 

@@ -13,15 +13,16 @@ from typing import Any, TypeVar, Unpack
 
 from axar._checks import check, optional, whole_number
 from axar._declare.marks import UseMark, marks_of
-from axar._declare.spec import spec_of
+from axar._declare.spec import AgentSpec, spec_of
 from axar._launch.overrides import overrides
-from axar._request import Backend, Reply, Request
+from axar._request import Reply, Request
 from axar._runtime.display import Channel
 from axar._runtime.drivers import run_sync
-from axar._runtime.middleware import Middleware, NextModel, Rank
-from axar._runtime.run import Run, log
+from axar._runtime.middleware import Middleware, NextModel
+from axar._runtime.run import Run, log, plan_of, runs_with
 from axar._runtime.stream import AsyncStream, Stream
 from axar._settings import SettingArgs, Settings, check_settings
+from axar._threads import bookkeeping_lock
 from axar.backends._destination import address, destination
 from axar.backends._history import Json
 from axar.backends._remote import RemoteBackend
@@ -29,16 +30,16 @@ from axar.backends._resolve import resolve
 from axar.errors import DefinitionError, RateLimitError
 from axar.middleware._gate import Gate
 from axar.middleware._key_pool.raw_request import RawRequest
-from axar.middleware._shared import lock, runs_with
 
 T = TypeVar("T")
 # Seconds of rest after a 429 that names no time, and for a key that is out of credit.
-_REST, _REST_WITHOUT_CREDIT = 1.0, 300.0
+_REST = 1.0
+_REST_WITHOUT_CREDIT = 300.0
 # How long a request waits when every key is resting. Past that, retries or a fallback can do better.
 _LONGEST_WAIT = 10.0
 
 
-class KeyPool(Middleware):
+class KeyPool(Middleware, place="key_pool", inherit=True):
     """Takes turns among keys, hands a rate-limited request to the next key, and queues requests in order.
 
     The keys replace `api_key`. They go only to the provider and endpoint of the class that declares the pool; if there
@@ -51,10 +52,14 @@ class KeyPool(Middleware):
         max_handoffs: How often one request may pass to another key.
         provider: Names the one provider that the keys are for.
         api_base: Likewise for the endpoint. Without `provider`, any model at this address gets the keys.
-    """
 
-    _rank = Rank.KEY_POOL
-    _inherited = True
+    Example:
+        ```python
+        @use(KeyPool({"team": team_key, "spare": spare_key}, max_concurrent=20))
+        class Support(Agent):
+            pass
+        ```
+    """
 
     def __init__(
         self,
@@ -85,24 +90,25 @@ class KeyPool(Middleware):
         return f"KeyPool({list(self._keys)})"
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
-        if request.settings.api_key not in (None, run.settings.api_key):
+        if request.settings.api_key not in (None, plan_of(run).settings.api_key):
             return await next(run, request)  # A fallback has its own key, or another pool has given one.
-        # A scripted model has no address, and takes any pool's keys unless it stands in for a fallback.
-        scripted = request.backend is run.backend and await _is_scripted(run.backend)
-        serving = [pool for pool in _pools(run) if scripted or await pool._serves(run, request)]
+        serving = [pool for pool in _nearest_first(run) if pool._serves(run, request)]
         if not serving and self._is_missed(run, request):
             run.warn(
                 f"{self!r} is for another provider or endpoint, so {request.backend.name} did not get its keys. "
                 "Say where they go with provider= or api_base=."
             )
-        if serving[:1] != [self]:
+        if not serving or serving[0] is not self:
             return await next(run, request)
+
+        def attempt(settings: Settings) -> Awaitable[Reply]:
+            return next(run, replace(request, settings=settings))
 
         def handing_on(error: RateLimitError, label: str) -> None:
             run.retrying(error)
             run.warn(_handed_on(label))
 
-        return await self._with_keys(request.settings, lambda s: next(run, replace(request, settings=s)), handing_on)
+        return await self._with_keys(request.settings, attempt, handing_on)
 
     def request(self, model: str, body: Mapping[str, Any], **settings: Unpack[SettingArgs]) -> Json:
         """Send a raw request through the pool, and give the provider's own reply.
@@ -146,29 +152,42 @@ class KeyPool(Middleware):
         await raw.backend.prepare()
         return await self._with_keys(raw.settings, raw.send, handing_on)
 
-    async def _serves(self, run: Run, request: Request) -> bool:
+    def _serves(self, run: Run, request: Request) -> bool:
         """Whether the keys are for this request. As with `api_key`, they do not follow a change of model."""
-        place, owner = destination(request.backend, request.settings), runs_with(self, run)[-1]
+        # A scripted model has no address, and takes any pool's keys unless it stands in for a fallback.
+        if request.backend is plan_of(run).backend and request.backend.offline:
+            return True
+        place = destination(request.backend, request.settings)
         if self._named:
             return self._is_home(place)
-        own = destination(owner.backend, owner.settings)
-        declaring = next((cls for cls in type(owner.agent).__mro__ if self in _declared_on(cls)), None)
-        if declaring and (spec := spec_of(declaring)).model is not None:
-            backend = resolve(spec.model)
-            return place == (own if backend is owner.backend else destination(backend, spec.settings))
-        if not await _is_scripted(owner.backend):
-            self._is_home(own)  # The outermost agent settles it, even if a guard's judge asks first.
-        return not await _is_scripted(request.backend) and self._is_home(place)
+        owner = plan_of(runs_with(self, run)[-1])
+        owners_place = destination(owner.backend, owner.settings)
+        spec = self._declaring_spec(owner.agent)
+        if spec and spec.model is not None:
+            declared = resolve(spec.model)
+            if declared is owner.backend:
+                return place == owners_place
+            return place == destination(declared, spec.settings)
+        if not owner.backend.offline:
+            self._is_home(owners_place)  # The outermost agent settles it, even if a guard's judge asks first.
+        return not request.backend.offline and self._is_home(place)
+
+    def _declaring_spec(self, agent: Any) -> AgentSpec | None:
+        """The spec of the class that has this pool in its own `@use`."""
+        for cls in type(agent).__mro__:
+            if any(item is self for mark in marks_of(cls, UseMark) for item in mark.middleware):
+                return spec_of(cls)
+        return None
 
     def _is_missed(self, run: Run, request: Request) -> bool:
         """Whether the user may have meant the keys for a request that they are not for."""
-        if request.backend is run.backend and len(runs_with(self, run)) == 1:
+        if request.backend is plan_of(run).backend and len(runs_with(self, run)) == 1:
             return True
-        return isinstance(request.backend, RemoteBackend) and not (self._named or request.settings.api_key)
+        return isinstance(request.backend, RemoteBackend) and not self._named and not request.settings.api_key
 
     def _is_home(self, place: tuple[str, str]) -> bool:
         """A pool that has no home yet takes `place` for it."""
-        with lock:
+        with bookkeeping_lock:
             self._home = self._home or place
         return self._home in (place, (None, place[1]))
 
@@ -209,37 +228,31 @@ class KeyPool(Middleware):
 
     def _take(self, tried: list[str]) -> str | None:
         """The first key in line that is neither resting nor tried. It goes to the back."""
-        with lock:
+        with bookkeeping_lock:
             now = time.time()
-            label = next((label for label, at in self._ready.items() if at <= now and label not in tried), None)
-            if label is not None:
-                self._ready[label] = self._ready.pop(label)
-            return label
+            for label, ready_at in self._ready.items():
+                if ready_at <= now and label not in tried:
+                    self._ready[label] = self._ready.pop(label)
+                    return label
+            return None
 
     def _rest(self, label: str, error: RateLimitError) -> None:
         usual = _REST if error.retryable else _REST_WITHOUT_CREDIT
         until = time.time() + (usual if error.retry_after is None else error.retry_after)
-        with lock:
+        with bookkeeping_lock:
             self._ready[label] = max(self._ready[label], until)
 
     def _wait(self) -> float:
-        with lock:
+        with bookkeeping_lock:
             return max(0.0, min(self._ready.values()) - time.time())
 
 
-def _pools(run: Run) -> list[KeyPool]:
-    """A run's pools, nearest first: a subagent's before its parent's, and an inner `using` before what it overrides."""
-    given = [item for layer in overrides.get() for item in layer.middleware][::-1] + list(run.chain.middleware)
-    pools = [item for item in run.chain.middleware if isinstance(item, KeyPool)]
-    return sorted(pools, key=lambda pool: (len(runs_with(pool, run)), given.index(pool)))
-
-
-async def _is_scripted(backend: Backend) -> bool:
-    return (await backend.info()).provider == "scripted"
-
-
-def _declared_on(cls: type) -> list[Middleware]:
-    return [item for mark in marks_of(cls, UseMark) for item in mark.middleware]
+def _nearest_first(run: Run) -> list[KeyPool]:
+    """A run's pools: a subagent's before its parent's, and that of an inner `using` before what it overrides."""
+    from_using = [item for layer in overrides.get() for item in layer.middleware]
+    pools = [item for item in [*reversed(from_using), *run.middleware] if isinstance(item, KeyPool)]
+    in_this_run = [pool for pool in dict.fromkeys(pools) if plan_of(run).chain.has(pool)]
+    return sorted(in_this_run, key=lambda pool: len(runs_with(pool, run)))
 
 
 def _handed_on(label: str) -> str:
@@ -249,11 +262,12 @@ def _handed_on(label: str) -> str:
 def _labelled(keys: Iterable[str] | Mapping[str, str]) -> dict[str, str]:
     if isinstance(keys, str) or not isinstance(keys, Iterable):
         raise DefinitionError("KeyPool: takes a list of keys, or a dict from labels to keys. Put brackets around one.")
-    pairs = keys.items() if isinstance(keys, Mapping) else ((f"#{n}", key) for n, key in enumerate(keys, 1))
+    if not isinstance(keys, Mapping):
+        keys = {f"#{number}": key for number, key in enumerate(keys, 1)}
     labelled = {}
-    for label, key in pairs:
+    for label, key in keys.items():
         if not isinstance(key, str) or not key.strip() or not key.strip().isprintable():
-            raise DefinitionError(f"KeyPool: the key {label!r} is empty or no string on one line. Check its source.")
+            raise DefinitionError(f"KeyPool: the key {label!r} is empty or not a string on one line. Check its source.")
         labelled[str(label)] = key.strip()
     if not labelled:
         raise DefinitionError("KeyPool: has no keys. Give at least one.")

@@ -22,16 +22,18 @@ class RawRequest:
     def __init__(self, model: str, body: Any, given: Mapping[str, Any], channel: Channel | None) -> None:
         check_model("KeyPool", model, given)
         if unused := given.keys() - {"api_base", "timeout", "extra", "require_finish_reason"}:
-            raise DefinitionError(f"KeyPool: {min(unused)} is no setting of a raw request. Options go in the body.")
+            raise DefinitionError(f"KeyPool: {min(unused)} is not a setting of a raw request. Options go in the body.")
         if not isinstance(body, Mapping) or (body.get("stream") and not channel):
             raise InputError("KeyPool: the body must be a dict, and request() cannot stream. For events, use stream().")
         backend = resolve(model)
         if not isinstance(backend, RemoteBackend):
             raise DefinitionError(f"KeyPool: {backend.name} takes no raw requests. Name a model reached over HTTP.")
         check_allowed(backend)
-        self.backend, self.settings = backend, Settings().updated(given)
+        self.backend = backend
+        self.settings = Settings().updated(given)
         self.last: Json | None = None
-        self._body, self._channel = {**body, "stream": True} if channel else body, channel
+        self._body = {**body, "stream": True} if channel else body
+        self._channel = channel
 
     async def send(self, settings: Settings) -> Json | None:
         """Send it once, and give the reply."""

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from axar._checks import check, one_of
 from axar._output.fields import field_list
 from axar._request import Reply, Request, ToolSchema
-from axar._runtime.middleware import Middleware, NextModel, Rank
+from axar._runtime.middleware import Middleware, NextModel
 from axar._runtime.run import Run
+from axar._stored import identities
 from axar.backends._modes import choose_mode, turn_so_far
-from axar.errors import DefinitionError, LimitError
+from axar.errors import LimitError
 from axar.messages import Message, Part, Text, ToolCall, ToolReturn
 from axar.middleware._text_tools.markup import FORM, MALFORMED, Filter, call_text, defused, parse, result_text
 
@@ -31,21 +33,27 @@ _GUIDANCE = {"full": f"{_RULES}\n\n{_EXAMPLE}", "brief": _RULES, "minimal": _LIN
 
 
 @dataclass(frozen=True)
-class TextTools(Middleware):
+class TextTools(Middleware, place="text_tools", preview=True):
     """Puts the tools in the prompt and reads calls from the reply's text. All else sees ordinary tool calls.
 
     Args:
         guidance: `"full"` has rules and a worked example, `"brief"` only the rules, and `"minimal"` is one line.
-    """
 
-    _rank = Rank.TEXT_TOOLS
-    _previewed = True
+    Example:
+        ```python
+        @use(TextTools(guidance="brief"))
+        class Clerk(Agent):
+            pass
+        ```
+    """
 
     guidance: Literal["full", "brief", "minimal"] = "full"
 
     def __post_init__(self) -> None:
-        if self.guidance not in tuple(_GUIDANCE):
-            raise DefinitionError(f"TextTools: {self.guidance!r} is no guidance. Give 'full', 'brief' or 'minimal'.")
+        check("TextTools", one_of(*_GUIDANCE), guidance=self.guidance)
+
+    def _axar_identity(self) -> identities.Identity:
+        return identities.text_tools(self.guidance)
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         tools = () if request.settings.tool_choice == "none" else request.tools
@@ -65,7 +73,8 @@ class TextTools(Middleware):
                 "Make that result clearer, or use more guidance or a stronger model."
             )
         parts: list[Part] = [part for part in reply.message.parts if not isinstance(part, Text)]
-        parts += [Text(parsed.prose)] if parsed.prose.strip() else []
+        if parsed.prose.strip():
+            parts.append(Text(parsed.prose))
         parts += [replace(call, id=f"call_{len(request.messages)}_{n}") for n, call in enumerate(parsed.calls)]
         return replace(
             reply,
@@ -81,13 +90,7 @@ class TextTools(Middleware):
             reminder = _REMINDER if tools and self.guidance == "full" else ""
             plain = replace(plain, messages=_as_text(request.messages, reminder))
         if tools:
-            texts = [request.system, "You have these tools:", *map(_describe, tools), _GUIDANCE[self.guidance]]
-            choice, has_result = request.settings.tool_choice, turn_so_far(request)[0]
-            if self.guidance == "full" and not has_result:
-                texts[-1] += f"\n{_URGING}"
-            if choice not in (None, "auto") and not has_result:
-                texts.append(f"Begin by calling {'a tool' if choice == 'required' else choice}.")
-            plain = replace(plain, system="\n\n".join(filter(None, texts)))
+            plain = replace(plain, system=self._system_prompt(request, tools))
         # A reply that is held to a schema has no room for a call.
         if plain.output and (tools or choose_mode(plain, await request.backend.info()) == "tool"):
             if plain.output.mode in ("native", "tool"):
@@ -95,12 +98,25 @@ class TextTools(Middleware):
             plain = replace(plain, output=replace(plain.output, mode="prompt"))
         return plain
 
+    def _system_prompt(self, request: Request, tools: Sequence[ToolSchema]) -> str:
+        texts = [request.system, "You have these tools:", *map(_describe, tools), _GUIDANCE[self.guidance]]
+        choice = request.settings.tool_choice
+        has_result, _ = turn_so_far(request)
+        if self.guidance == "full" and not has_result:
+            texts[-1] += f"\n{_URGING}"
+        if choice not in (None, "auto") and not has_result:
+            texts.append(f"Begin by calling {'a tool' if choice == 'required' else choice}.")
+        return "\n\n".join(filter(None, texts))
+
 
 def _describe(tool: ToolSchema) -> str:
     schema = tool.parameters
-    parameters = field_list(schema) if schema.get("properties") else json.dumps(schema)
-    if not schema.get("properties") and schema.get("additionalProperties") is False:
+    if schema.get("properties"):
+        parameters = field_list(schema)
+    elif schema.get("additionalProperties") is False:
         parameters = "none"
+    else:
+        parameters = json.dumps(schema)
     return f"Tool: {tool.name}\n{tool.description}".strip() + f"\nParameters:\n{parameters}"
 
 
@@ -111,12 +127,15 @@ def _as_text(messages: Sequence[Message], reminder: str) -> list[Message]:
     gathered: list[Part] = []
     for message in messages:
         if message.role == "assistant":
-            turns += [Message("user", tuple(gathered))] if gathered else []
-            gathered, calls = [], {call.id: call for call in message.tool_calls}
+            if gathered:
+                turns.append(Message("user", tuple(gathered)))
+                gathered = []
+            calls = {call.id: call for call in message.tool_calls}
             text = "\n".join(filter(None, [message.text.rstrip(), *map(call_text, calls.values())]))
             turns.append(Message.assistant(text, name=message.name) if calls else message)
         elif message.role == "tool" or gathered:
-            gathered += [Text("\n")] if gathered else []
+            if gathered:
+                gathered.append(Text("\n"))
             gathered += [new for part in message.parts for new in _parts(part, calls)]
         else:
             parts = tuple(new for part in message.parts for new in _parts(part, calls))
@@ -154,6 +173,7 @@ def _rounds(messages: Sequence[Message]) -> list[tuple[_Calls, list[str]]]:
 
 def _goes_in_circles(messages: Sequence[Message], calls: Sequence[ToolCall]) -> bool:
     """Whether two rounds have brought nothing new, and `calls` are old too. Polling that shows progress goes on."""
-    rounds, repeated = _rounds(messages), [(call.name, call.arguments) for call in calls]
+    rounds = _rounds(messages)
+    repeated = [(call.name, call.arguments) for call in calls]
     stale = len(rounds) > 2 and rounds[-1] in rounds[:-1] and rounds[-2] in rounds[:-2]
     return stale and any(old == repeated for old, _ in rounds)

@@ -1,0 +1,40 @@
+"""The order of middleware. It is fixed here, so that the order of decorators does not matter."""
+
+from typing import Literal, get_args
+
+# Outermost first. A plain row is the place of all four hooks; a row such as "cache.run" moves that one hook.
+Place = Literal[
+    "storing",  # A stream must show its end only when the turn is stored.
+    "tracing",
+    "console",
+    "outermost",
+    "cache.run",  # Replies are kept only if the guards accept the answer.
+    "limits.run",  # The time limit covers the guards too.
+    "reflection.output",  # Only an answer that has passed every other check is worth a review.
+    "guards",
+    "user",
+    "chunking",
+    "reflection",
+    "citations",
+    "compaction",
+    "approval",
+    "cache",
+    "text_tools",
+    "fallback",
+    "thinking",
+    "retries",
+    "pacing",
+    "limits",
+    "key_pool",
+    "limits.model",  # A request that passes to another key counts again.
+    "innermost",
+    "tracing.model",  # One span for each request that is really sent.
+]
+
+_POSITIONS = {row: position for position, row in enumerate(get_args(Place))}
+PLACES = tuple(row for row in _POSITIONS if "." not in row)
+
+
+def position(place: str, hook: str = "") -> int:
+    """How far in a hook stands, counting from 0."""
+    return _POSITIONS.get(f"{place}.{hook}", _POSITIONS[place])

@@ -1,0 +1,140 @@
+"""The one general pause: a tool call waits for an answer from outside, which any process may give later.
+
+A new kind is one more `Pause` in `KINDS`, a `tool` hook that calls its `wait`, and an argument of
+`Conversation.resume` that calls its `answer`. The loop, the stores and subagents need no change.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from axar._stored import notes
+from axar.errors import ApprovalRequired, Paused
+from axar.messages import PendingCall, Status
+
+if TYPE_CHECKING:
+    from axar._runtime.transcript import Transcript
+
+Answer = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Pause:
+    """One kind of pause. The question, and then the answer, is a note in the transcript under the call's key.
+
+    Attributes:
+        name: `PendingCall.kind`, and the start of the note's name.
+        error: What the caller gets.
+        advice: How the caller answers.
+        if_dropped: The status and the text of the call's result if the conversation goes on without it. It takes
+            the answer, if there is one, and gives `None` for a call that was simply not run.
+    """
+
+    name: str
+    error: type[Paused]
+    advice: str
+    if_dropped: Callable[[Answer | None], tuple[Status, str] | None]
+
+    def was_asked(self, transcript: Transcript, key: str) -> bool:
+        return notes.pause(self.name, key) in transcript.notes
+
+    def answer_to(self, transcript: Transcript, key: str) -> Answer | None:
+        note: Answer | None = transcript.notes.get(notes.pause(self.name, key))
+        return None if note is None or notes.is_question(note) else note
+
+    def wait(self, transcript: Transcript, call: PendingCall) -> Paused:
+        """Note that `call` waits, and give the error to raise."""
+        if not self.was_asked(transcript, call.id):
+            transcript.note(notes.pause(self.name, call.id), notes.question(call.name, deepcopy(call.arguments)))
+        return self.error(pending=[call])
+
+    def answer(self, transcript: Transcript, key: str, answer: Answer) -> None:
+        transcript.note(notes.pause(self.name, key), answer)
+
+
+def denial(reason: str) -> str:
+    return f"The call was denied and did not run. {reason}".strip()
+
+
+def _unapproved(decision: Answer | None) -> tuple[Status, str] | None:
+    if decision is None:
+        return "denied", "The call was not run: the conversation went on before anyone approved it."
+    return None if decision["approved"] else ("denied", denial(decision["reason"]))
+
+
+APPROVAL = Pause("approval", ApprovalRequired, "Call resume(approve=[...]) on the conversation.", _unapproved)
+KINDS = [APPROVAL]
+
+
+class Waiting(NamedTuple):
+    """A call that waits, and the transcript that it is in: the run's own, or a subagent's."""
+
+    call: PendingCall
+    kind: Pause
+    transcript: Transcript
+
+    def wait_again_if_unused(self) -> None:
+        """Take back the answer of a call that a failed turn never came to, so that it can be given again."""
+        key = self.call.id
+        is_used = self.transcript.has_started(key) or key in self.transcript.branches
+        if not is_used and key in self.transcript.open_calls():
+            self.transcript.note(notes.pause(self.kind.name, key), notes.question(self.call.name, self.call.arguments))
+
+
+def waiting_calls(transcript: Transcript) -> Iterator[Waiting]:
+    for key in transcript.open_calls():
+        for kind in KINDS:
+            note = transcript.notes.get(notes.pause(kind.name, key))
+            if note is not None and notes.is_question(note):
+                call = PendingCall(key, note["name"], deepcopy(note["arguments"]), kind.name)
+                yield Waiting(call, kind, transcript)
+        if key in transcript.branches:
+            yield from waiting_calls(transcript.branches[key])
+
+
+def is_paused(transcript: Transcript, key: str) -> bool:
+    """Whether an open call, or one inside it, has waited and not yet gone on."""
+    if transcript.has_started(key):
+        return False
+    if branch := transcript.branches.get(key):
+        return any(is_paused(branch, inner) for inner in branch.open_calls())
+    return any(kind.was_asked(transcript, key) for kind in KINDS)
+
+
+def is_approved(transcript: Transcript, key: str) -> bool:
+    decision = APPROVAL.answer_to(transcript, key)
+    return decision is not None and bool(decision["approved"])
+
+
+def is_denied(transcript: Transcript, key: str) -> bool:
+    return APPROVAL.answer_to(transcript, key) is not None and not is_approved(transcript, key)
+
+
+def has_ever_waited(transcript: Transcript, key: str) -> bool:
+    if any(kind.was_asked(transcript, key) for kind in KINDS):
+        return True
+    return any(has_ever_waited(branch, key) for branch in transcript.branches.values())
+
+
+def result_if_dropped(transcript: Transcript, key: str) -> tuple[Status, str] | None:
+    for kind in KINDS:
+        if kind.was_asked(transcript, key) and (result := kind.if_dropped(kind.answer_to(transcript, key))):
+            return result
+    return None
+
+
+def gathered(agent: str, transcript: Transcript, first: Paused) -> Paused:
+    """Each call pauses by itself, and the caller gets them all in one error."""
+    waiting = list(waiting_calls(transcript))
+    if not waiting:  # A user's hook or tool raised it, and left no note.
+        return first
+    kinds = list(dict.fromkeys(each.kind for each in waiting))
+    sentences = []
+    for kind in kinds:
+        names = ", ".join(each.call.name for each in waiting if each.kind is kind)
+        sentences.append(f"waits for {kind.name} of {names}. {kind.advice}")
+    error = kinds[0].error if len(kinds) == 1 else Paused
+    return error(f"{agent}: {' It also '.join(sentences)}", pending=[each.call for each in waiting])

@@ -1,0 +1,56 @@
+"""What is fixed for a run."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from axar._output.shape import Shape
+from axar._request import Backend, OutputFormat
+from axar._runtime.chain import Chain
+from axar._settings import Settings
+from axar.documents._document import Document
+from axar.messages import Message
+from axar.tools._tool import Tool
+
+# The validated input, its message, and the document that cited values are looked for in.
+Input = tuple[Any, Message, Document | None]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Plan:
+    """The agent's declarations with `using` applied. A chunk or an aside works from a changed copy.
+
+    Attributes:
+        read_input: Validates an input, and adds the caller's attachments to its message.
+        consult: Starts a helper agent, as `Run.consult` describes.
+    """
+
+    agent: Any
+    name: str
+    preset: str | None
+    chain: Chain
+    backend: Backend
+    settings: Settings
+    system: str
+    tools: Mapping[str, Tool]
+    provider_tools: Sequence[str | Mapping[str, Any]]
+    shape: Shape
+    format: OutputFormat | None
+    reasks: int
+    uncited: Literal["error", "flag"]
+    read_input: Callable[[Any], Input]
+    consult: Callable[..., Awaitable[Any]]
+
+    def config(self) -> dict[str, Any]:
+        """The plan as `result.config` shows it."""
+        return {
+            "model": self.backend.name,
+            **self.settings.public(),
+            "mode": self.format.mode if self.format else None,
+            "reasks": self.reasks,
+            "preset": self.preset,
+            "tools": list(self.tools),
+            "middleware": [type(item).__name__ for item in self.chain.middleware],
+        }

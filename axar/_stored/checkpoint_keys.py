@@ -1,0 +1,127 @@
+"""What must be unchanged for a checkpoint's row, or reply, to be used again. A change here has users pay twice."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from hashlib import sha256
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from axar._attachment import Attachment
+from axar._output.pydantic_schemas import declared_schema
+from axar._request import Request
+from axar._settings import without_secrets
+from axar._stored.identities import SHAPING_PLACES, Identity
+from axar._stored.requests import known_as
+from axar._stored.settings import deciding_settings
+from axar._stored.values import declared_classes
+from axar.backends._destination import destination
+from axar.messages import Citation, Message, ProviderActivity, Text, Thought, ToolCall, ToolReturn
+
+_KEY_BYTES = 16
+# The fields of each kind of part that count, in order.
+_SAID: dict[type, tuple[str, ...]] = {
+    Text: ("text",),
+    Thought: ("text",),
+    Attachment: ("media_type", "data", "url", "name"),
+    ToolCall: ("id", "name", "arguments"),
+    ToolReturn: ("call_id", "name", "content", "status"),
+    ProviderActivity: ("name",),
+    Citation: ("url", "title", "text"),
+}
+
+
+class RowKeys:
+    """The keys of one batch's rows. All that they share is hashed once.
+
+    Args:
+        output_type: As declared, since the form in which it is sent may improve from release to release.
+        outline: Its schema with the `Cited` marks.
+        middleware: The run's, outermost first.
+    """
+
+    def __init__(self, output_type: Any, outline: Mapping[str, Any], uncited: str, middleware: Iterable[Any]) -> None:
+        classes = declared_classes(output_type)
+        self._agent = _digest(
+            declared_schema(output_type),
+            outline,
+            {name: list(getattr(cls, "model_fields", ())) for name, cls in classes.items()},
+            uncited,
+            [_described(item) for item in middleware if item._axar_traits.place in SHAPING_PLACES],
+        )
+        self._last_varying: Any = None
+        self._setups: list[bytes] = []
+
+    def of(self, request: Request, page_starts: Sequence[int]) -> list[bytes]:
+        """The key of the row whose first request this is, followed by any that an earlier release gave it."""
+        varying = (request.system, request.tools, request.provider_tools)
+        if varying != self._last_varying:
+            self._last_varying = varying
+            self._setups = [self._agent + _setup(form) for form in known_as(request)]
+        given = _said(request.messages) + str(page_starts).encode()
+        return [sha256(setup + given).digest()[:_KEY_BYTES] for setup in self._setups]
+
+
+def reply_keys(request: Request) -> list[bytes]:
+    """The key of a reply that a row has had so far, followed by any that an earlier release gave it."""
+    said = _said(request.messages)
+    return [sha256(_setup(form) + said).digest()[:_KEY_BYTES] for form in known_as(request)]
+
+
+def _setup(request: Request) -> bytes:
+    """All of a request but its messages."""
+    settings = deciding_settings(request.settings)
+    if address := destination(request.backend, request.settings).address:
+        settings["api_base"] = address
+    return _digest(
+        request.backend.name,
+        settings,
+        request.system,
+        [(tool.name, tool.description, tool.parameters) for tool in request.tools],
+        request.provider_tools,
+        (request.output.name, request.output.mode) if request.output else None,
+    )
+
+
+def _said(messages: Iterable[Message]) -> bytes:
+    digest = sha256()
+    for message in messages:
+        for part in message.parts:
+            attachments = part.attachments if isinstance(part, ToolReturn) else ()
+            for piece in (part, *attachments):
+                for value in (message.role, *(getattr(piece, name) for name in _SAID[type(piece)])):
+                    if isinstance(value, (str, bytes)):
+                        data = value.encode(errors="surrogatepass") if isinstance(value, str) else value
+                        digest.update(b"%d:%b" % (len(data), data))
+    return digest.digest()
+
+
+def _described(middleware: Any) -> tuple[str, dict[str, Any], bytes]:
+    is_built_in = "_axar_identity" in vars(type(middleware))
+    identity = middleware._axar_identity() if is_built_in else None
+    name, options, examples = identity or _users_identity(middleware)
+    counted = {option: value for option, value in options.items() if isinstance(value, (str, int, float))}
+    return name, without_secrets(counted), _said(examples)
+
+
+def _users_identity(middleware: Any) -> Identity:
+    """Its class's name, its texts and its examples. Its numbers are left out, since they may be counters."""
+    attributes = dict(vars(middleware))
+    if inherited := middleware._axar_identity():
+        # Of the built-in that it extends, only the options that are spelt out count.
+        built_in = next(base for base in type(middleware).__mro__ if "_axar_identity" in vars(base))
+        for field in dataclasses.fields(built_in) if dataclasses.is_dataclass(built_in) else ():
+            attributes.pop(field.name, None)
+        attributes |= inherited.options
+    attributes.pop("concurrency", None)
+    texts = {name: value for name, value in attributes.items() if isinstance(value, str)}
+    examples = [item for item in getattr(middleware, "examples", None) or () if isinstance(item, Message)]
+    return Identity(type(middleware).__name__, texts, examples)
+
+
+def _digest(*data: Any) -> bytes:
+    plain = to_jsonable_python(data, bytes_mode="base64", fallback=lambda value: type(value).__name__)
+    return sha256(json.dumps(plain, sort_keys=True).encode()).digest()

@@ -1,0 +1,80 @@
+"""A conversation's entries: each is one write, as ASCII JSON."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypedDict
+
+from axar._stored.notes import Note
+from axar._stored.results import decode_usage, encode_usage
+from axar.errors import InputError, StoreError
+from axar.messages import Message
+from axar.results import Usage
+
+VERSION = 1
+
+
+class Owner(TypedDict):
+    """The turn that holds a conversation, and until when."""
+
+    host: str
+    pid: int
+    turn: str
+    until: float
+
+
+class Item(NamedTuple):
+    """A message or a note. `path` has the keys of the subagent calls that lead to its transcript."""
+
+    path: tuple[str, ...]
+    content: Message | Note
+
+
+class Entry(NamedTuple):
+    """One write. Without items it only adds usage or renews a lease, which other writers can ignore."""
+
+    id: str
+    items: Sequence[Item]
+    usage: Usage
+    owner: Owner | None
+
+
+def new_entry(items: Sequence[Item], usage: Usage, owner: Owner | None) -> Entry:
+    return Entry(os.urandom(8).hex(), items, usage, owner)
+
+
+def encode_entry(entry: Entry) -> str:
+    data = {
+        "version": VERSION,
+        "id": entry.id,
+        "owner": entry.owner,
+        "usage": encode_usage(entry.usage),
+        "items": [_encode_item(item) for item in entry.items],
+    }
+    try:
+        # ASCII escapes carry NUL and lone surrogates through any database.
+        return json.dumps(data, separators=(",", ":"))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Conversation: a message cannot be stored ({error}). Keep only JSON data in it.") from None
+
+
+def decode_entry(text: str, conversation: str) -> Entry:
+    data = json.loads(text)
+    if data["version"] > VERSION:
+        problem = f"is stored in format {data['version']}, and this axar reads up to {VERSION}. Upgrade axar."
+        raise StoreError(f"Conversation {conversation!r}: {problem}")
+    items = [_decode_item(row) for row in data["items"]]
+    return Entry(data["id"], items, decode_usage(data["usage"]), data["owner"])
+
+
+def _encode_item(item: Item) -> dict[str, Any]:
+    if isinstance(item.content, Message):
+        return {"path": item.path, "message": item.content.to_dict()}
+    return {"path": item.path, "note": item.content.name, "value": item.content.value}
+
+
+def _decode_item(row: dict[str, Any]) -> Item:
+    content = Message.from_dict(row["message"]) if "message" in row else Note(row["note"], row["value"])
+    return Item(tuple(row["path"]), content)

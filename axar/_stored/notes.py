@@ -1,0 +1,65 @@
+"""The names and the values of a conversation's notes, and the key of a tool call."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from axar.messages import Message, ToolCall
+
+# What the model sees of the history: `cut` and `thin`, `summary` and `recap`.
+COMPACTION = "compaction"
+# Which message `Cited` values are looked for in, as a `cited_source`.
+CITED_SOURCE = "cited-source"
+# The time of an answer that was stored after its caller had left.
+UNDELIVERED = "axar-undelivered"
+
+
+class Note(NamedTuple):
+    name: str
+    value: Any
+
+
+def call_key(
+    conversation: str | None, path: tuple[str, ...], results_before: int, reply: Message, call: ToolCall
+) -> str:
+    """The key of a call: the id of a `PendingCall`, and the idempotency key that users pass on."""
+    parts = (conversation, path, results_before, reply.timestamp.isoformat(), call.id, call.name, call.arguments)
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+def started(key: str) -> str:
+    """The name of the note, always `True`, that a call has started."""
+    return f"started:{key}"
+
+
+def pause(kind: str, key: str) -> str:
+    """The name of the note on a call that waits. It holds a `question` first, and then the answer."""
+    return f"approval:{key}" if kind == "approval" else f"axar-{kind}:{key}"
+
+
+def question(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {"name": name, "arguments": arguments}
+
+
+def is_question(note: Mapping[str, Any]) -> bool:
+    return "name" in note and "arguments" in note
+
+
+def decision(approved: bool, reason: str) -> dict[str, Any]:
+    """The answer to an approval."""
+    return {"approved": approved, "reason": reason}
+
+
+def cited_source(message: Message) -> list[str]:
+    return [message.role, message.timestamp.isoformat()]
+
+
+def undelivered(answer: Message) -> Note:
+    return Note(UNDELIVERED, answer.timestamp.isoformat())
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a note is for axar alone. New ones have names that start with `axar-`."""
+    return str(name).startswith(("started:", "approval:", CITED_SOURCE, "axar-"))

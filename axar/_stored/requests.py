@@ -1,0 +1,18 @@
+"""Requests as an earlier release would have made them, so that what it stored is still found."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from axar._request import Request, ToolSchema
+
+
+def known_as(request: Request) -> list[Request]:
+    """`request`, and then its first release's form if that differs. New data is stored under the key of the first."""
+    if all(tool._first_description in (None, tool.description) for tool in request.tools):
+        return [request]
+    return [request, replace(request, tools=[_as_first_described(tool) for tool in request.tools])]
+
+
+def _as_first_described(tool: ToolSchema) -> ToolSchema:
+    return tool if tool._first_description is None else replace(tool, description=tool._first_description)

@@ -1,0 +1,133 @@
+"""Driving a run as a turn of a conversation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from axar._launch.start import Driver, Start
+from axar._request import Reply
+from axar._runtime.cancellation import PATIENCE_SECONDS, run_apart
+from axar._runtime.display import Channel
+from axar._runtime.loop import out_of_tries
+from axar._runtime.middleware import Middleware, NextRun, traits_of
+from axar._runtime.pauses import Waiting
+from axar._runtime.run import Run, part_of
+from axar._stored import notes
+from axar.compaction import Strategy
+from axar.conversation._stranded import StrandedFiles
+from axar.conversation._turn import Turn
+from axar.errors import Paused, Retry
+from axar.events import Compacted
+from axar.messages import Message
+from axar.results import RunResult, Usage
+
+
+class _Storing(Middleware, place="storing"):
+    """Stores what a run leaves, however it ends.
+
+    Args:
+        answered: The waiting calls that this turn brings answers for.
+    """
+
+    def __init__(self, turn: Turn, answered: Sequence[Waiting] = ()) -> None:
+        self._turn = turn
+        self._answered = answered
+
+    async def run(self, run: Run, next: NextRun) -> Any:
+        tally = part_of(run).tally
+        self._turn.usage_so_far = lambda: tally.usage
+        try:
+            output = await next(run)
+            self._record(run, output)
+        except Paused:
+            await self._turn.finish()
+            raise
+        except BaseException:
+            for waiting in self._answered:
+                waiting.wait_again_if_unused()
+            await self._turn.fail()
+            raise
+        await self._turn.finish()
+        return output
+
+    def _record(self, run: Run, output: Any) -> None:
+        """Middleware may have answered without the loop, which then has recorded nothing."""
+        part = part_of(run)
+        part.open()
+        if not part.transcript.messages[-1].is_answer:
+            part.transcript.close_all()
+            part.transcript.add(Message.assistant(part.plan.shape.dump(output)))
+
+
+class _StoringNotes(_Storing):
+    """For a run that only changes notes, and has no answer to record."""
+
+    def _record(self, run: Run, output: Any) -> None:
+        pass
+
+
+class _Redelivery(Middleware, place="innermost"):
+    """Gives a stored answer whose caller had left, if the turn is resumed or its message is sent again."""
+
+    def __init__(self, answer: Message) -> None:
+        self._answer = answer
+
+    async def run(self, run: Run, next: NextRun) -> Any:
+        part = part_of(run)
+        part.transcript.note(notes.UNDELIVERED, None)
+        if not run.resumed:
+            return await next(run)
+        try:
+            return await part.plan.chain.output(run, Reply(self._answer, usage=Usage(), cached=True))
+        except Retry as retry:
+            raise out_of_tries(run, 1, f"the stored answer is not valid now: {retry}", self._answer.text) from None
+
+
+async def take_turn(
+    start: Start, turn: Turn, channel: Channel | None, answered: Sequence[Waiting] = ()
+) -> RunResult[Any]:
+    driver = Driver(transcript=turn.transcript, add=[_Storing(turn, answered), *_needed_by_record(start, turn)])
+    if channel:  # A stream has a task of its own, and only its reader knows whether the answer arrived.
+        channel.when_unread = turn.caller_left
+        return await start.run(channel, driver)
+    try:
+        return await run_apart(partial(start.run, None, driver), seconds=PATIENCE_SECONDS)
+    except Exception:
+        raise
+    except BaseException:
+        await turn.caller_left()
+        raise
+
+
+def _needed_by_record(start: Start, turn: Turn) -> list[Middleware]:
+    """The middleware that what is stored calls for."""
+    transcript = turn.transcript
+    needed: list[Middleware] = []
+    if answer := transcript.undelivered_answer():
+        needed.append(_Redelivery(answer))
+    if transcript.has_files_from_tools:
+        needed.append(StrandedFiles())
+    if transcript.notes.get(notes.COMPACTION):
+        from axar.compaction._middleware import Compaction, Recall  # Imported late, as few conversations need it.
+
+        if not any(isinstance(item, Compaction) for item in start.middleware):
+            needed.append(Recall())
+    return needed
+
+
+async def compact(start: Start, turn: Turn, strategy: Strategy | None) -> Compacted | None:
+    from axar.compaction._middleware import compact_now, policy_for
+
+    policy = policy_for(start.middleware, strategy)
+    driver = Driver(
+        transcript=turn.transcript,
+        add=[_StoringNotes(turn)],
+        # Only what the summariser inherits, such as limits and tracing, has a part in this run.
+        keep=lambda middleware: traits_of(middleware).inherit,
+        loop=lambda run: compact_now(run, part_of(run).request(), policy),
+    )
+    result = await start.run(None, driver)
+    event: Compacted | None = result.output
+    return event

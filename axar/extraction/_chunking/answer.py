@@ -1,0 +1,132 @@
+"""From the chunks' answers to one `Out`, which passes the `output` hooks as a single reply would."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from axar._request import Reply
+from axar._runtime.chain import wrap
+from axar._runtime.loop import out_of_tries, read
+from axar._runtime.middleware import NextRun
+from axar._runtime.run import Run, part_of
+from axar._threads import in_thread
+from axar.errors import AxarError, OutputError, Retry
+from axar.extraction._chunking.merge import Merger, Piece
+from axar.extraction._chunking.reading import READS_CHUNKS, LongText, Reading, fails_every_chunk
+from axar.extraction._chunking.shape import completed
+from axar.extraction._citations import flag_uncited, outline_of, refuse_uncited, sources_of
+from axar.messages import Message
+from axar.middleware._guards import Guard
+from axar.results import Usage
+
+_MOST_RANGES_SHOWN = 10
+
+
+async def answer_from_chunks(run: Run, next: NextRun, text: LongText, size: int) -> Any:
+    """Read and merge the chunks. If an `output` hook sends the merged answer back, they are all read again."""
+    reasks = part_of(run).plan.reasks
+    rejections = 0
+    remark = ""
+    while True:
+        reading = Reading(run, next, text, size, remark)
+        await reading.read()
+        merged = _Merged(run, text, reading)
+        try:
+            return await merged.answer()
+        except Retry as retry:
+            rejections += 1
+            if rejections > reasks:
+                raise out_of_tries(run, rejections, f"no valid answer: {retry}", merged.text, merged.value) from None
+            run.retrying(OutputError(f"{run.name}: no valid answer: {retry}", raw=merged.text))
+            remark = f"An earlier answer, merged from all the parts, was not accepted: {retry}"
+            size = reading.size
+
+
+class _Merged:
+    """The answer of one `Reading`.
+
+    Attributes:
+        text: The merged data as JSON.
+        value: The same as an `Out` once it has been validated, and until then as plain data.
+    """
+
+    def __init__(self, run: Run, text: LongText, reading: Reading) -> None:
+        self._run = run
+        self._main = part_of(run)
+        self._source = text.source
+        self._reading = reading
+        self._merger = Merger(text.source.text)
+        self._data: Any = None
+        self._invalid: Retry | None = None
+        self.text = ""
+        self.value: Any = None
+
+    async def answer(self) -> Any:
+        """Give the `Out`. `Retry` comes only from a hook: reading again would not fix what the chunks got wrong."""
+        await self._merge()
+        if self._reading.failures:
+            cause = self._reading.failures[0][1] if self._reading.answers else None
+            raise await self._incomplete() from cause
+        # A guard checks the merged answer in its `run` hook, where it cannot ask again.
+        hooks = [item for item in self._run.middleware if not isinstance(item, (*READS_CHUNKS, Guard))]
+        reply = Reply(Message.assistant(self.text), usage=Usage(), model=self._main.plan.backend.name)
+        try:
+            return await wrap("output", hooks, self._read)(self._run, reply)
+        except Retry as retry:
+            if retry is not self._invalid:
+                raise
+            problem = f"{self._run.name}: the chunks do not add up to a valid answer ({retry}). See `.partial`."
+            raise OutputError(problem, raw=self._run.steps[-1].raw_text, partial=self.value) from None
+
+    async def _merge(self) -> None:
+        shape = self._main.plan.shape
+        in_order = sorted(self._reading.answers, key=lambda answer: answer.start)
+        pieces = [Piece(answer, (), answer.data) for answer in in_order]
+        merged = await in_thread(self._merger.merge, pieces, shape.guide)
+        self.value = self._data = completed(merged, shape.schema, shape.schema)
+        self.text = json.dumps(self._data, ensure_ascii=False, default=str)
+        for warning in self._merger.warnings:
+            self._run.warn(warning)
+
+    async def _read(self, run: Run, reply: Reply) -> Any:
+        """The innermost `output` step for the merged reply, which a hook may have changed."""
+        try:
+            if reply.message.text == self.text:
+                self.value = await in_thread(self._main.plan.shape.validate, self._data)
+            else:
+                self.value = await read(run, reply)
+            await self._cite()
+        except Retry as retry:
+            self._invalid = retry
+            raise
+        return self.value
+
+    async def _cite(self) -> None:
+        main = self._main
+        outline = outline_of(main.plan.shape)
+        if not outline.has_cited:
+            return
+        leaves = await in_thread(outline.leaves, self.value)
+        places = await in_thread(self._merger.places_of, leaves)
+        main.sources = sources_of(leaves, places, self._source)
+        if main.plan.uncited == "flag":
+            flag_uncited(self._run, main.sources)
+        else:
+            refuse_uncited(main.sources)
+
+    async def _incomplete(self) -> AxarError:
+        reading = self._reading
+        _, error = reading.failures[0]
+        if not reading.answers and fails_every_chunk(error):
+            return error
+        try:
+            partial = await in_thread(self._main.plan.shape.validate, self._data)
+        except Retry:
+            partial = self._data
+        unread = sorted([*(chunk for chunk, _ in reading.failures), *reading.waiting])
+        ranges = ", ".join(f"{start} to {end}" for start, end in unread[:_MOST_RANGES_SHOWN])
+        if len(unread) > _MOST_RANGES_SHOWN:
+            ranges += " and more"
+        problem = f"characters {ranges} were not read; the rest is in `.partial`. The cause: {error}"
+        return OutputError(f"{self._run.name}: {problem}", raw=getattr(error, "raw", ""), partial=partial)

@@ -1,0 +1,153 @@
+"""Taking a text through the model chunk by chunk, with shorter chunks where one does not fit."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from dataclasses import dataclass, replace
+
+from axar._runtime.chain import wrap
+from axar._runtime.loop import read
+from axar._runtime.middleware import NextRun
+from axar._runtime.plan import Plan
+from axar._runtime.run import Run, part_of, working_on
+from axar._runtime.transcript import Transcript
+from axar._threads import in_thread
+from axar.documents._document import Document
+from axar.errors import AuthError, AxarError, ContextOverflowError, LimitError, ModelError, OutputError, TruncatedError
+from axar.extraction._chunking.merge import Part as ChunkAnswer
+from axar.extraction._chunking.shape import ChunkShape
+from axar.extraction._chunking.split import split
+from axar.extraction._citations import Citations, Evidence
+from axar.extraction._cited import Outline
+from axar.extraction._matching.characters import Place
+from axar.messages import Message, Text
+from axar.middleware._reflect import Reflect
+
+# In characters. If a chunk this short still does not fit, its length is not the cause.
+SHORTEST_CHUNK = 200
+# The middleware whose `output` hook reads a chunk's half of an answer. All others get only the merged `Out`.
+READS_CHUNKS = (Reflect, Citations)
+_MOST_FAILURES_IN_A_ROW = 8
+_NOTE = "The text is one part of a longer document. Give only what stands in this part, and null for the rest."
+
+
+@dataclass(frozen=True)
+class LongText:
+    """A text to read in chunks. Each chunk takes its place in `message`, after `history`."""
+
+    source: Document
+    message: Message
+    history: list[Message]
+    overlap: int
+    concurrency: int
+
+
+class Reading:
+    """One pass over a text.
+
+    Args:
+        next: The rest of the chain, which each chunk goes through as a part of the run.
+        size: The most characters for a chunk.
+        remark: More for each chunk's system prompt.
+
+    Attributes:
+        answers: Those of the chunks that were read, in no order.
+        failures: The chunks that failed, each with its error.
+        waiting: The ranges of the text that have not been tried.
+    """
+
+    def __init__(self, run: Run, next: NextRun, text: LongText, size: int, remark: str = "") -> None:
+        self.size = size
+        self.answers: list[ChunkAnswer] = []
+        self.failures: list[tuple[Place, AxarError]] = []
+        self.waiting: deque[Place] = deque([(0, len(text.source))])
+        self._run = run
+        self._next = next
+        self._text = text
+        self._main = part_of(run)
+        self._plan = _plan_for_chunks(self._main.plan, remark)
+        self._outline = Outline(self._main.plan.shape.declared, by_alias=True)
+        self._failures_in_a_row = 0
+        self._given_up = False
+
+    async def read(self) -> None:
+        running: set[asyncio.Task[None]] = set()
+        try:
+            while running or self._has_more():
+                while self._has_more() and len(running) < self._text.concurrency:
+                    running.add(asyncio.create_task(self._try(self._next_chunk())))
+                done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    running.remove(task)
+                    task.result()
+        finally:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+
+    def _has_more(self) -> bool:
+        return bool(self.waiting) and not self._given_up
+
+    def _next_chunk(self) -> Place:
+        """A range is cut only when its turn comes, so that one overflow shortens all the chunks that follow."""
+        start, end = self.waiting.popleft()
+        first, *rest = split(self._text.source.text, start, end, self.size, self._text.overlap)
+        self.waiting.extendleft(reversed(rest))
+        return first
+
+    async def _try(self, chunk: Place) -> None:
+        start, end = chunk
+        if not self._text.source[start:end].strip():
+            return
+        try:
+            self.answers.append(await self._ask(start, end))
+        except (ModelError, OutputError, LimitError) as error:
+            self._note_failure(chunk, error)
+        else:
+            self._failures_in_a_row = 0
+
+    def _note_failure(self, chunk: Place, error: AxarError) -> None:
+        start, end = chunk
+        is_too_long = isinstance(error, (ContextOverflowError, TruncatedError))
+        if is_too_long and end - start > SHORTEST_CHUNK:
+            self.size = min(self.size, (end - start) * 3 // 5)
+            self.waiting.appendleft(chunk)
+            return
+        self.failures.append((chunk, error))
+        self._failures_in_a_row += 1
+        if fails_every_chunk(error) or self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+            self._given_up = True
+
+    async def _ask(self, start: int, end: int) -> ChunkAnswer:
+        text = self._text.source[start:end]
+        files = [part for part in self._text.message.parts if not isinstance(part, Text)]
+        opening = replace(self._text.message, parts=(Text(text), *files))
+        part = self._main.branch(self._plan, Transcript(self._text.history), opening, Document(text))
+        evidence = part.state[Evidence] = Evidence(self._outline, is_chunk=True)
+        with working_on(self._run, part):
+            data = await self._next(self._run)
+        # The merge tells items apart by their places, so it needs them even where nothing is cited.
+        if evidence.places is None or evidence.value is not data:
+            await in_thread(evidence.find, data, text)
+        assert evidence.places is not None
+        values = {leaf.path: leaf.value for leaf in evidence.leaves}
+        places = {path: (start + begin, start + stop) for path, (begin, stop) in evidence.places.items()}
+        return ChunkAnswer(start, end, data, values, places)
+
+
+def fails_every_chunk(error: AxarError) -> bool:
+    return isinstance(error, (AuthError, LimitError, ContextOverflowError))
+
+
+def _plan_for_chunks(plan: Plan, remark: str) -> Plan:
+    assert plan.format
+    shape = ChunkShape(plan.shape.declared, plan.name)
+    readers = [item for item in plan.chain.middleware if isinstance(item, READS_CHUNKS)]
+    return replace(
+        plan,
+        chain=replace(plan.chain, output=wrap("output", readers, read)),
+        system=f"{plan.system}\n\n{_NOTE}\n\n{remark}".strip(),
+        shape=shape,
+        format=replace(plan.format, schema=shape.object_schema),
+    )
