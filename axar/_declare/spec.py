@@ -24,7 +24,7 @@ from axar.errors import DefinitionError
 from axar.tools._hints import Unresolved
 from axar.tools._marks import ToolMark, mark_of, marked_by, marked_members, owner_of
 from axar.tools._provider import ProviderTool
-from axar.tools._sources import member_tool, tools_of
+from axar.tools._sources import known_tool, member_tool, tools_of
 from axar.tools._tool import Tool, ToolSource
 
 _METHODS = ("run", "arun", "run_detailed", "arun_detailed", "stream", "astream")
@@ -179,7 +179,8 @@ def _compile(cls: type, alias: Any) -> AgentSpec:
     members = marked_members(cls)
     # Class decorators, such as `@dataclass`, may have changed a class since it was defined.
     for base in _ancestry(cls):
-        check_body(base)
+        if not _is_root(base):
+            check_body(base)
     shadows.check_overrides(cls, members)
 
     preset = next((mark for base in cls.__mro__ for mark in marks_of(base, marks.PresetMark)), None)
@@ -318,6 +319,8 @@ def split_sources(where: str, sources: Iterable[Any]) -> tuple[list[Tool], list[
             later.append(source)
         elif isinstance(source, Tool):
             tools.append(source)
+        elif known := known_tool(source):
+            tools.append(known)
         else:
             check_source(source)
             tools += tools_of(where, source)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from axar._checks import suggestion
@@ -13,19 +13,25 @@ from axar._declare.places import Place
 from axar._settings import hint_for
 from axar.errors import DefinitionError
 from axar.tools._marks import ToolMark, mark_of, marked_members
+from axar.tools._provider import ProviderTool
+from axar.tools._tool import Tool, ToolSource
 
 if TYPE_CHECKING:
     from axar._declare.spec import AgentSpec
+
+_TOOL_TYPES = {Tool, ToolSource, ProviderTool}
 
 
 def check_spec(cls: type, spec: AgentSpec) -> None:
     """Report what `cls` declares and its compiled `spec` has no use for."""
     _check_declared_tool_choice(cls, spec)
     _check_mode(cls, spec)
-    _check_lookalikes(cls, spec)
+    attributes = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+    _check_lookalikes(cls, spec, attributes)
+    _check_loose_tools(cls, spec, attributes)
     for hint in (spec.input_type, spec.output_type):
         for member in generics.members(hint):
-            if isinstance(member, type) and member not in cls.__mro__:
+            if isinstance(member, type) and member is not str and member not in cls.__mro__:
                 _check_data_type(member, spec)
 
 
@@ -75,7 +81,7 @@ def warn_that_nothing_is_cited(cls: type) -> None:
             )
 
 
-def _check_lookalikes(cls: type, spec: AgentSpec) -> None:
+def _check_lookalikes(cls: type, spec: AgentSpec, attributes: Mapping[str, Any]) -> None:
     """Warn of a class attribute such as `system_prompt = "..."`, which declares something in other libraries."""
     has_tools = bool(spec.tools or spec._sources or spec._methods)
     is_undeclared = {
@@ -90,12 +96,26 @@ def _check_lookalikes(cls: type, spec: AgentSpec) -> None:
     }
     fields = getattr(cls, "__dataclass_fields__", ())
     for attribute, undeclared in is_undeclared.items():
-        value = inspect.getattr_static(cls, attribute, None)
+        value = attributes.get(attribute)
         if not undeclared or attribute in fields or not _looks_declared(attribute, value):
             continue
         if attribute not in _names_used_by(cls):
             fix = 'Put @model("...") on the agent.' if attribute == "model" else hint_for(attribute)
             Place.of_caller().warn(f"{spec.name}.{attribute}: axar does not read this attribute. {fix}")
+
+
+def _check_loose_tools(cls: type, spec: AgentSpec, attributes: Mapping[str, Any]) -> None:
+    """Warn of a class attribute such as `files = McpServer(...)`, which no toolset offers."""
+    if any(isinstance(mark, marks.ToolsetMark) for mark in spec._methods.values()):
+        return
+    offered = {id(source) for source in (*spec.tools.values(), *spec._sources)}
+    for attribute, value in attributes.items():
+        is_tool = not _TOOL_TYPES.isdisjoint(type(value).__mro__)
+        if is_tool and id(value) not in offered and attribute not in _names_used_by(cls):
+            Place.of_caller().warn(
+                f"{spec.name}.{attribute}: the model is not offered a tool that is only an attribute. "
+                "Give it to @toolset(...), or return it from a @toolset method."
+            )
 
 
 def _looks_declared(attribute: str, value: Any) -> bool:

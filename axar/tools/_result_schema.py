@@ -6,7 +6,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic.dataclasses import is_pydantic_dataclass
 from pydantic.json_schema import GenerateJsonSchema
 
 from axar._output.fields import field_list
@@ -80,7 +79,7 @@ def _as_written_without_type(core: Any) -> Any:
         kind = node.get("type")
         if not isinstance(kind, str):  # Fields by their names.
             return {name: rewrite(item) for name, item in node.items()}
-        if kind == "model" or (kind == "dataclass" and is_pydantic_dataclass(node["cls"])):
+        if kind in ("model", "dataclass") and hasattr(node["cls"], "__pydantic_serializer__"):
             return node
         if kind == "definition-ref" and node["schema_ref"] not in rewritten:
             ref = node["schema_ref"]

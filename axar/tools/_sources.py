@@ -11,16 +11,19 @@ import inspect
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
+from types import FunctionType, MethodType
 from typing import Any
 
 from axar.errors import DefinitionError
-from axar.tools._callables import label_of, layers_of, unbind, unbind_member
+from axar.tools._callables import Bound, label_of, layers_of, unbind, unbind_member
 from axar.tools._function import FunctionTool
 from axar.tools._hints import annotations_of
 from axar.tools._marks import ToolMark, function_of, mark_within, marked_by, marked_members, owner_of
 from axar.tools._tool import Tool, is_async
 
 _UNMARKED = ToolMark()
+_UNBOUND = Bound()
+_SELF_BOUND = Bound(positional=1)
 
 
 def tools_of(where: str, source: Any) -> list[Tool]:
@@ -31,6 +34,18 @@ def tools_of(where: str, source: Any) -> list[Tool]:
     if not tools:
         raise _has_no_tools(where, source)
     return [tool._calling(getattr(source, attribute)) for attribute, tool in tools.items()]
+
+
+def known_tool(source: Any) -> Tool | None:
+    """The quick way to the tool of a plain function or a bound method that `tools_of` has had before."""
+    is_method = type(source) is MethodType
+    function = source.__func__ if is_method else source
+    if type(function) is not FunctionType:
+        return None
+    tool = _cached(function, _SELF_BOUND if is_method else _UNBOUND, vars(function).get("__axar_mark__", _UNMARKED))
+    if tool is None:
+        return None
+    return tool._calling(source) if is_method else tool
 
 
 def is_function(source: Any) -> bool:
@@ -45,7 +60,7 @@ def _has_no_tools(where: str, source: Any) -> DefinitionError:
     elif isinstance(source, Mapping):
         fix = "Make a tool of a JSON Schema with Tool.from_schema, or of a provider's own dict with ProviderTool."
     else:
-        fix = "Give a function or an object with @tool methods."
+        fix = "Give a function or an object with @tool methods. To call an agent, return it from a @subagent method."
     return DefinitionError(f"{where}: {name} has no tools. {fix}")
 
 
@@ -72,15 +87,22 @@ def _function_tool(source: Any) -> FunctionTool:
     function, bound = unbind(source)
     mark = _tool_mark(source)
     # Partials of one function share its cache, unless one has a mark or labels of its own, which may differ each run.
-    cache = _cache_on(source if bound.by_partial and _is_relabelled(source, function) else function)
-    tool: FunctionTool | None
-    cached_mark, tool = cache.get(bound, (None, None))
-    if tool is None or cached_mark is not mark:
+    owner = source if bound.by_partial and _is_relabelled(source, function) else function
+    tool = _cached(owner, bound, mark)
+    if tool is None:
         name = label_of(source, "__name__")
         where = getattr(function, "__qualname__", name)
         tool = FunctionTool(where, function, mark, name=name, doc=_doc_of(source), bound=bound)
-        cache[bound] = (mark, tool)
+        _cache_on(owner)[bound] = (mark, tool)
     return tool if source is function else tool._calling(source)
+
+
+def _cached(owner: Any, bound: Bound, mark: Any) -> FunctionTool | None:
+    entry: tuple[ToolMark, FunctionTool] | None = _cache_on(owner).get(bound)
+    if entry is None:
+        return None
+    built_with, tool = entry
+    return tool if built_with is mark else None
 
 
 def _is_relabelled(source: Any, function: Any) -> bool:

@@ -128,6 +128,13 @@ def test_an_attribute_that_looks_like_a_declaration(line):
     assert define(agent_with(line, f"def read(self): return self.{name}")).name == "Mine"
 
 
+def test_a_tool_that_is_only_an_attribute():
+    line = "search = axar.tools.ProviderTool('web_search')"
+    with pytest.warns(UserWarning, match="Mine.search: the model is not offered"):
+        define(agent_with(line))
+    assert define(agent_with(line, "@toolset", "def sources(self): return self.search")).name == "Mine"
+
+
 def test_presets_of_two_bases():
     fast, strict = (preset(name)(type(name, (), {})) for name in ("fast", "strict"))
     with pytest.warns(UserWarning, match="inherits two presets"):

@@ -12,7 +12,6 @@ from axar import Agent, spec_of, tool, toolset, use
 from axar.errors import DefinitionError
 from axar.middleware import Approver
 from axar.testing import call
-from axar.tools._sources import tools_of
 from tests.tools.calling import play, sent, tool_of, with_tools
 
 
@@ -142,7 +141,8 @@ def test_a_schema_is_built_once_for_a_function():
     def add(a: int, b: int): ...
 
     for make in (lambda: add, lambda: partial(add, 1), lambda: Owner("north", None).method):
-        assert tools_of("", make())[0]._shape is tools_of("", make())[0]._shape
+        assert tool_of(make())._shape is tool_of(make())._shape
+    assert tool_of(tool(add, name="plus")).name == "plus"
 
 
 def test_a_wrapper_does_not_get_the_cached_tool_of_its_function():
