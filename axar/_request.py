@@ -19,6 +19,7 @@ class ModelInfo:
     """What is known of a model. `None` means unknown.
 
     Attributes:
+        provider: Selects that provider's rules for schemas and tools. Leave it out for a server that is like no other.
         window: Input tokens that it takes.
         input_price: Dollars for a million input tokens.
         output_price: Dollars for a million output tokens.
@@ -41,7 +42,12 @@ class ModelInfo:
 
 @dataclass(frozen=True, eq=False)
 class ToolSchema:
-    """A tool as the model sees it."""
+    """A tool as the model sees it.
+
+    Attributes:
+        parameters: The JSON Schema of its arguments.
+        strict: Whether the provider should hold the model to that schema.
+    """
 
     name: str
     description: str
@@ -53,7 +59,13 @@ class ToolSchema:
 
 @dataclass(frozen=True, eq=False)
 class OutputFormat:
-    """The JSON Schema of a typed answer, with an object at its root."""
+    """The form of a typed answer.
+
+    Attributes:
+        schema: Its JSON Schema, with an object at the root.
+        mode: How to ask for it, as in `@output(mode=...)`.
+        strict: Whether the schema meets the provider's rules for holding the model to it.
+    """
 
     name: str
     schema: Mapping[str, Any]
@@ -106,7 +118,9 @@ class Reply:
         finish: `length` for a token limit, `refusal` for a refusal or a filter, else `stop`.
         raw: The reply as it was received, as JSON data.
         raw_text: The text as the model wrote it, if `message` holds a cleaned one.
+        warnings: Sentences for `result.warnings`, such as a setting that was left out.
         model: Filled in by axar with the backend's name.
+        cached: Whether it came from a `Cache`, and no request was sent.
     """
 
     message: Message
@@ -124,6 +138,15 @@ class Backend(ABC):
 
     Attributes:
         offline: Set it to `True` on a stand-in for a model, which sends nothing. `forbid_requests` then lets it run.
+
+    Example:
+        ```python
+        class Echo(Backend):
+            offline = True
+
+            async def complete(self, request: Request) -> Reply:
+                return Reply(Message.assistant(request.messages[-1].text))
+        ```
     """
 
     offline: bool = False
@@ -135,7 +158,14 @@ class Backend(ABC):
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
-        """Send one request, once. Raise `ModelError` if it fails; axar owns retries and the time limit."""
+        """Send one request, once. axar owns retries and the time limit.
+
+        Args:
+            request: What to send. If it has `on_delta`, await that with each piece of the reply as it arrives.
+
+        Raises:
+            ModelError: If the request fails. Set `retryable` if it is worth repeating.
+        """
 
     async def info(self) -> ModelInfo:
         """What is known of the model. It is called for every request, so keep it cheap."""

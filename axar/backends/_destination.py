@@ -19,16 +19,35 @@ class Destination(NamedTuple):
 
 
 def destination(backend: Backend, settings: Settings) -> Destination:
-    provider = "openai" if backend.name.startswith("direct:") else getattr(backend, "provider", None) or backend.name
-    named = [settings.extra.get("api_base"), settings.extra.get("base_url"), settings.api_base]
-    named += [os.environ.get(f"{provider}_{name}".upper()) for name in ("base_url", "api_base")]
-    return Destination(provider, address(next(filter(None, named), None)))
+    provider = _provider(backend)
+    api_base = (
+        settings.extra.get("api_base")
+        or settings.extra.get("base_url")
+        or settings.api_base
+        or os.environ.get(f"{provider.upper()}_BASE_URL")
+        or os.environ.get(f"{provider.upper()}_API_BASE")
+    )
+    return Destination(provider, address(api_base))
 
 
 @lru_cache(maxsize=256)
 def address(api_base: str | None) -> str:
-    return str(Settings(api_base=api_base).public().get("api_base", "")).rstrip("/")
+    """`api_base` without its credentials, query and last slash."""
+    shown = Settings(api_base=api_base or None).public()
+    return str(shown.get("api_base", "")).rstrip("/")
 
 
 def provider_prefix(backend: Backend) -> str:
+    """The start of a model's name as it was written. Two models may share a key only if this is the same.
+
+    It is stricter than `destination(...).provider`, which is "openai" for `direct:` too, though the two read different
+    variables for their address.
+    """
     return re.split("[:/]", backend.name)[0]
+
+
+def _provider(backend: Backend) -> str:
+    # This goes by the name, so that a user's Backend that wraps one of ours under its name has the same destination.
+    if backend.name.startswith("direct:"):
+        return "openai"
+    return str(getattr(backend, "provider", None) or backend.name)

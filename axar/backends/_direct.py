@@ -8,22 +8,25 @@ from functools import cached_property, lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import PydanticSerializationError, from_json, to_json
+from pydantic_core import PydanticSerializationError, from_json
 
-from axar._lazy import collector_paused
 from axar._request import Request
 from axar._settings import Settings
-from axar._threads import in_thread
 from axar.backends._failures import Fault
 from axar.backends._history import Dialect, Json
-from axar.backends._remote import Api, RemoteBackend
+from axar.backends._loading import load_in_thread
+from axar.backends._profiles import provider_named
+from axar.backends._remote import RemoteBackend, Route
 from axar.backends._table import Entry, lookup, provider_of
+from axar.backends._unicode import sendable_json
 from axar.errors import AuthError, DefinitionError, InputError
 
 if TYPE_CHECKING:
     from yarl import URL
 
-OPENAI = "https://api.openai.com/v1"
+_OPENAI = provider_named("openai")
+_PATHS = {"chat": "chat/completions", "responses": "responses"}
+# The module `_http`, once the first request has imported it and aiohttp.
 _http: Any = None
 
 
@@ -40,11 +43,13 @@ class DirectBackend(RemoteBackend):
 
     async def prepare(self) -> None:
         global _http
-        _http = _http or await in_thread(collector_paused()(import_module), "axar.backends._http")
+        if _http is None:
+            _http = await load_in_thread(lambda: import_module("axar.backends._http"))
 
     def _dialect(self, request: Request) -> Dialect:
         url = _url(request.settings, "")
-        return Dialect(self.provider, "direct", "" if _is_openai(url) else url.host or "")
+        origin = "" if _is_openai(url) else url.host
+        return Dialect(self.provider, "direct", origin or "")
 
     def _key_advice(self, settings: Settings) -> str:
         if _is_openai(_url(settings, "")):
@@ -52,69 +57,76 @@ class DirectBackend(RemoteBackend):
         return "Pass this server's key as api_key=: OPENAI_API_KEY is sent only to OpenAI."
 
     def _encode(self, url: URL, body: Json, settings: Settings) -> tuple[bytes, dict[str, str]]:
-        key = (settings.api_key or (os.environ.get("OPENAI_API_KEY", "") if _is_openai(url) else "")).strip()
+        """The request's body and its headers."""
         headers = {"Content-Type": "application/json"}
-        if key and not url.user:
+        key = _key_for(url, settings)
+        if key and url.user is None and url.password is None:  # Credentials in the URL take the same header.
             headers["Authorization"] = f"Bearer {key}"
-        if extra := dict(settings.extra):
+        if settings.extra:
+            extra = dict(settings.extra)
             headers.update(extra.pop("extra_headers", {}))
-            body = {**body, **extra.pop("extra_body", {}), **extra}
+            extra_body = extra.pop("extra_body", {})
+            body = {**body, **extra_body, **extra}
         if _is_openai(url) and "Authorization" not in headers:
             raise AuthError(f"{self.name}: there is no API key. {self._key_advice(settings)}")
-        try:
-            return to_json(body), headers
-        except PydanticSerializationError as error:
-            raise InputError(
-                f"{self.name}: the request is not JSON data ({error}). Check the text and extra."
-            ) from None
 
-    async def _send(self, api: Api, body: Json, settings: Settings, own: list[Json] | None) -> AsyncGenerator[Json]:
-        url = _url(settings, "chat/completions" if api == "chat" else api)
+        try:
+            return sendable_json(body), headers
+        except PydanticSerializationError as error:
+            raise InputError(f"{self.name}: the request is not JSON data ({error}). Check extra.") from None
+
+    async def _send(
+        self, route: Route, body: Json, settings: Settings, provider_json: list[Json] | None
+    ) -> AsyncGenerator[Json]:
+        url = _url(settings, _PATHS[route])
         data, headers = self._encode(url, body, settings)
-        session, proxy = _http.session(), _http.proxy_for(url)
+        session = _http.session()
+        proxy = _http.proxy_for(url)
         try:
             async with session.post(url, data=data, headers=headers, proxy=proxy, allow_redirects=False) as response:
                 if 300 <= response.status < 400:
-                    moved = response.headers.get("Location", "").partition("?")[0]
-                    raise Fault(f"the server redirects to {moved}, which is never followed", response.status)
+                    target = response.headers.get("Location", "").partition("?")[0]
+                    raise Fault(f"the server redirects to {target}, which is never followed", response.status)
                 if response.status >= 400:
-                    raise Fault(await response.read(), response.status, response.headers)
+                    raise await _http.failure(response)
                 if not body.get("stream") or response.content_type == "application/json":
-                    yield _parse(await response.read())
+                    yield _parse(await _http.read(response))
                     return
+
                 events = _Events()
-                async for block in response.content.iter_any():
+                async for block in _http.blocks(response):
                     for event in events.feed(block):
                         yield event
-                for event in events.feed(b"\n\n"):
+                for event in events.feed(b"\n\n"):  # The last event may lack its blank line.
                     yield event
-        except (_http.aiohttp.ClientError, OSError) as error:
-            # aiohttp's text for these two holds a whole URL, with any password in it.
-            bare = isinstance(error, (_http.aiohttp.ClientResponseError, _http.aiohttp.InvalidURL))
-            detail = getattr(error, "message", "") if bare else error
-            raise Fault(f"the connection to {url.host} failed ({type(error).__name__}: {detail})") from None
+        except _http.CONNECTION_ERRORS as error:
+            raise Fault(f"the connection to {url.host} failed ({_http.describe(error)})") from None
+        except ValueError as error:  # aiohttp refuses a header with a line break, or two kinds of credentials.
+            raise Fault(f"the request cannot be sent ({error})", invalid=True) from None
 
 
 class _Events:
     """Splits server-sent events, in time linear in their size."""
 
     def __init__(self) -> None:
-        self._line: list[bytes] = []
-        self._data: list[bytes] = []
+        self._unfinished_line: list[bytes] = []
+        self._data_lines: list[bytes] = []
 
     def feed(self, block: bytes) -> Iterator[Json]:
-        self._line.append(block)
+        self._unfinished_line.append(block)
         if b"\n" not in block:
             return
-        *lines, rest = b"".join(self._line).split(b"\n")
-        self._line = [rest]
+        *lines, rest = b"".join(self._unfinished_line).split(b"\n")
+        self._unfinished_line = [rest]
+
         for line in lines:
             if line.startswith(b"data:"):
-                self._data.append(line[5:])
-            elif line.startswith(b"error:"):  # llama.cpp's way to fail part-way
-                raise Fault(line[6:])
-            elif self._data and line in (b"", b"\r"):
-                data, self._data = b"\n".join(self._data).strip(), []
+                self._data_lines.append(line.removeprefix(b"data:"))
+            elif line.startswith(b"error:"):  # This is how llama.cpp fails part-way.
+                raise Fault(line.removeprefix(b"error:"))
+            elif self._data_lines and line in (b"", b"\r"):
+                data = b"\n".join(self._data_lines).strip()
+                self._data_lines = []
                 if data and data != b"[DONE]":
                     yield _parse(data)
 
@@ -129,8 +141,17 @@ def _parse(data: bytes) -> Json:
     return parsed
 
 
+def _key_for(url: URL, settings: Settings) -> str:
+    if settings.api_key:
+        return settings.api_key.strip()
+    if _is_openai(url):
+        return os.environ.get("OPENAI_API_KEY", "").strip()
+    return ""
+
+
 def _url(settings: Settings, path: str) -> URL:
-    return _joined(settings.api_base or os.environ.get("OPENAI_BASE_URL") or OPENAI, path)
+    base = settings.api_base or os.environ.get("OPENAI_BASE_URL") or _OPENAI.listing.base
+    return _joined(base, path)
 
 
 @lru_cache(maxsize=256)
@@ -142,9 +163,12 @@ def _joined(base: str, path: str) -> URL:
     except ValueError:
         url = URL()
     if url.scheme not in ("http", "https") or not url.host:
-        raise DefinitionError("api_base (or OPENAI_BASE_URL): is no HTTP URL. Give one like http://localhost:8000/v1.")
-    return url.with_path(f"{url.path.rstrip('/').removesuffix('/chat/completions')}/{path}", keep_query=True)
+        raise DefinitionError(
+            "api_base (or OPENAI_BASE_URL): is not an HTTP URL. Give one like http://localhost:8000/v1."
+        )
+    base_path = url.path.rstrip("/").removesuffix("/chat/completions")
+    return url.with_path(f"{base_path}/{path}", keep_query=True)
 
 
 def _is_openai(url: URL) -> bool:
-    return url.scheme == "https" and f".{url.host}".endswith(".api.openai.com")
+    return url.scheme == "https" and f".{url.host}".endswith(f".{_OPENAI.own_host}")

@@ -3,57 +3,79 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from datetime import UTC
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
+from axar._secrets import scrubbed, url_credentials
 from axar._settings import SECRET_NAME, Settings
 from axar.errors import AuthError, AxarError, ContextOverflowError, ModelError, RateLimitError, RefusalError
 
+# What reading JSON of an unexpected shape can raise.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+# A gateway passes on the words of whichever provider is behind it, so these patterns hold for all providers.
 _OVERFLOW = re.compile(
     r"(?i)context.(length|window|size|limit)|(prompt|input) is too long|maximum prompt length"
-    r"|input token count.*exceeds|reduce the length of the messages|exceeds? the model.s max|maximum model length"
+    r"|input token count.{0,200}exceeds|reduce the length of the messages|exceeds? the model.s max|maximum model length"
 )
 _WINDOW = re.compile(
     r"(?i)(?:maximum (?:context|prompt|model) length (?:is|of)|tokens >|context size \(|tokens allowed \(|n_ctx\W+"
-    r"|limit of) ?(\d+)"
+    r"|limit of) ?([1-9]\d{0,11})(?!\d)"
 )
-_QUOTA = re.compile(r"(?i)insufficient.(quota|credits?|balance)|credit balance|billing.hard.limit|quotaId\W+\w*PerDay")
-_SPENT = re.compile(r"(?i)exceeded your current quota")
+_NO_CREDIT = re.compile(
+    r"(?i)insufficient.(quota|credits?|balance)|credit balance|billing.hard.limit|quotaId\W+\w{0,200}PerDay"
+)
+_QUOTA_EXCEEDED = re.compile(r"(?i)exceeded your current quota")
 _BAD_KEY = re.compile(r"(?i)api.key.(not valid|invalid|expired)|(invalid|incorrect).(x-)?api.key|authentication_error")
 _FILTERED = re.compile(r"(?i)content.?(policy|filter|management policy)|safety system")
-_LIMITED = re.compile(r"(?i)rate.?limit|resource.exhausted")
+_RATE_LIMITED = re.compile(r"(?i)rate.?limit|resource.exhausted")
 _DELAY = re.compile(r"(?i)(?:retryDelay\W+|(?:try again|retry) in )(\d+(?:\.\d+)?)(ms|s)")
+_ADDRESS_NAME = re.compile(r"(?i)api_base|base_url")
+
+_SHOWN_CHARACTERS = 600
+_SHORTEST_SECRET = 6
+# A longer wait means "never" just as well, and may be more than a clock or a timer can hold.
+_LONGEST_WAIT = 365 * 24 * 3600.0
 
 
 class Fault(Exception):
     """A failure as the provider gave it. It may hold a key, so only what `explain` makes of it leaves a backend.
 
-    `status` is `None` where no HTTP status says what went wrong: a lost connection, or a bad body in a 200.
+    Attributes:
+        text: What to tell the user.
+        status: `None` where no HTTP status says what went wrong: a lost connection, or a bad body in a 200.
+        invalid: Whether the request itself is at fault, so that it is not worth repeating.
     """
 
-    def __init__(self, body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> None:
-        if isinstance(body, bytes):
-            body = body.decode(errors="replace")
-        with suppress(TypeError, ValueError):
-            body = json.loads(body)
-        error = body[0] if isinstance(body, list) and body else body
-        error = error.get("error") or error if isinstance(error, dict) else error
+    def __init__(
+        self, body: Any, status: int | None = None, headers: Mapping[str, str] | None = None, *, invalid: bool = False
+    ) -> None:
+        body = _parsed(body)
+        error = _error_in(body)
         fields = error if isinstance(error, dict) else {}
-        whole = str({k: v for k, v in fields.items() if k != "failed_generation"} if fields else error)
-        self.text = str(fields.get("message") or whole)
+        # Groq quotes what the model wrote, which may be about anything.
+        details = {name: value for name, value in fields.items() if name != "failed_generation"}
+        described = _as_text(details if fields else error)
+
+        self.text = _as_text(fields.get("message") or described)
+        metadata = fields.get("metadata")
+        if isinstance(metadata, dict) and metadata.get("raw"):  # OpenRouter's quote of the provider behind it.
+            self.text += f": {_as_text(metadata['raw'])}"
+
         # Only the provider's own words about the failure tell its kind. A broken reply may be about anything.
-        self.whole = "" if status is None and isinstance(body, str) else whole
-        if isinstance(fields.get("metadata"), dict) and fields["metadata"].get("raw"):
-            self.text += f": {fields['metadata']['raw']}"
+        is_broken_reply = status is None and isinstance(body, str)
+        self._evidence = "" if is_broken_reply else described
+
         stated = (status, fields.get("status_code"), fields.get("code"))
         self.status = next((code for code in stated if isinstance(code, int) and 300 <= code < 600), None)
-        self.invalid = fields.get("type") == "invalid_request_error"
-        self.headers = headers or {}
+        self.invalid = invalid or fields.get("type") == "invalid_request_error"
+        self._headers = headers or {}
 
     @classmethod
     def check(cls, event: Mapping[str, Any]) -> None:
@@ -63,56 +85,128 @@ class Fault(Exception):
 
     def explain(self, model: str, settings: Settings, key_advice: str) -> AxarError:
         """The error to raise. Raise it outside the `except` block, so that this one is not its context."""
-        text, status, whole = self.text, self.status, self.whole
-        for secret in sorted({s for s in _secrets(settings) if len(s) > 5}, key=len, reverse=True):
-            text = text.replace(secret, "***")
-        text = "".join(filter(str.isprintable, " ".join(text[:600].split()))).rstrip(".") or "no reason was given"
-        what = f"{model}: {f'HTTP {status}: ' if status else ''}{text}."
-        wait = self._wait()
+        status = self.status
+        evidence = self._evidence
+        wait = self._retry_after()
+        reason = _fit_to_show(self.text, settings) or "no reason was given"
+        what = f"{model}: HTTP {status}: {reason}." if status else f"{model}: {reason}."
+
         # Gemini words a per-minute limit as OpenAI words an empty account, but says when to come back.
-        if status == 402 or _QUOTA.search(whole) or (_SPENT.search(whole) and wait is None):
+        if status == 402 or _NO_CREDIT.search(evidence) or (_QUOTA_EXCEEDED.search(evidence) and wait is None):
             return RateLimitError(f"{what} Add credit or raise the quota.", status=status, retryable=False)
-        if status == 429 or (status is None and _LIMITED.search(whole)):
+        if status == 429 or (status is None and _RATE_LIMITED.search(evidence)):
             return RateLimitError(f"{what} Send fewer requests, or raise max_retries.", retry_after=wait)
-        if status in (401, 403) or _BAD_KEY.search(whole):
+        if status in (401, 403) or _BAD_KEY.search(evidence):
             return AuthError(f"{what} {key_advice}", status=status)
-        if status == 413 or _OVERFLOW.search(whole):
-            window = _WINDOW.search(whole)
-            advice = "Shorten the input, or use Compaction or Chunked."
-            return ContextOverflowError(f"{what} {advice}", status=status, window=int(window[1]) if window else None)
-        if status in (None, 400) and _FILTERED.search(whole):
-            return RefusalError(f"{what} The provider's filter refused the request: change the input.", raw=text)
+        if status == 413 or _OVERFLOW.search(evidence):
+            named = _WINDOW.search(evidence)
+            window = int(named[1]) if named else None
+            message = f"{what} Shorten the input, or use Compaction or Chunked."
+            return ContextOverflowError(message, status=status, window=window)
+        if status in (None, 400) and _FILTERED.search(evidence):
+            return RefusalError(f"{what} The provider's filter refused the request: change the input.", raw=reason)
         if status is None and "CERTIFICATE_VERIFY_FAILED" in self.text:
             return ModelError(f"{what} Check api_base, or name its authority in SSL_CERT_FILE.", retryable=False)
-        retryable = not self.invalid if status is None else status in (408, 409) or (status >= 500 and status != 501)
-        advice = "Check the model's name, api_base and settings."
-        advice = "Check that the server is up, or raise max_retries." if retryable else advice
-        return ModelError(f"{what} {advice}", status=status, retryable=retryable, retry_after=wait)
 
-    def _wait(self) -> float | None:
-        from email.utils import parsedate_to_datetime
+        if self._may_pass():
+            message = f"{what} Check that the server is up, or raise max_retries."
+            return ModelError(message, status=status, retryable=True, retry_after=wait)
+        return ModelError(f"{what} Check the model's name, api_base and settings.", status=status, retry_after=wait)
 
-        with suppress(KeyError, ValueError):
-            return max(0.0, float(self.headers["retry-after-ms"]) / 1000)
-        with suppress(KeyError, ValueError):
-            return max(0.0, float(self.headers["retry-after"]))
-        with suppress(KeyError, ValueError):
-            return max(0.0, parsedate_to_datetime(self.headers["retry-after"]).timestamp() - time.time())
-        delay = _DELAY.search(self.whole)
-        return float(delay[1]) / (1000 if delay[2] == "ms" else 1) if delay else None
+    def _may_pass(self) -> bool:
+        if self.status is None:
+            return not self.invalid
+        return self.status in (408, 409) or (self.status >= 500 and self.status != 501)
+
+    def _retry_after(self) -> float | None:
+        for seconds in self._stated_waits():
+            if not math.isnan(seconds):
+                return min(max(0.0, seconds), _LONGEST_WAIT)
+        return None
+
+    def _stated_waits(self) -> Iterator[float]:
+        """The seconds to wait by each way of saying so, best first. One that cannot be read is NaN."""
+        yield _number(self._headers.get("retry-after-ms", "")) / 1000
+        if header := self._headers.get("retry-after"):
+            yield _number(header)
+            yield _seconds_until(header)
+        if delay := _DELAY.search(self._evidence):
+            amount, unit = delay.groups()
+            yield float(amount) / 1000 if unit == "ms" else float(amount)
 
 
-def _secrets(settings: Settings) -> Iterator[str]:
-    url = urlsplit(settings.api_base or "")
-    yield from ((settings.api_key or "").strip(), url.password or "", unquote(url.password or ""))
-    yield from (pair.partition("=")[2] for pair in url.query.split("&"))
-    yield from _strings({**os.environ}, secret=False)
-    yield from _strings(settings.extra, secret=False)
+def _parsed(body: Any) -> Any:
+    if isinstance(body, bytes):
+        body = body.decode(errors="replace")
+    try:
+        return json.loads(body)
+    except (TypeError, ValueError, RecursionError):
+        return body
 
 
-def _strings(value: Any, secret: bool) -> Iterator[str]:
-    if isinstance(value, Mapping):
-        for name, item in value.items():
-            yield from _strings(item, secret or bool(SECRET_NAME.search(str(name))))
-    elif secret and isinstance(value, str):
-        yield value.strip().removeprefix("Bearer ")
+def _error_in(body: Any) -> Any:
+    if isinstance(body, list) and body:  # Gemini's error is in a list of one.
+        body = body[0]
+    if isinstance(body, dict):
+        return body.get("error") or body
+    return body
+
+
+def _as_text(value: Any) -> str:
+    try:
+        return str(value)
+    except RecursionError:
+        return "the reason is nested too deeply to show"
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _seconds_until(http_date: str) -> float:
+    from email.utils import parsedate_to_datetime
+
+    try:
+        moment = parsedate_to_datetime(http_date)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time()
+    except MALFORMED:
+        return math.nan
+
+
+def _fit_to_show(text: str, settings: Settings) -> str:
+    """A server's words as one short line, without keys or terminal escapes."""
+    secrets = list(_secrets_in_use(settings))
+    text = scrubbed(text, secrets, shortest=_SHORTEST_SECRET)
+    text = " ".join(text[:_SHOWN_CHARACTERS].split())
+    return "".join(filter(str.isprintable, text)).rstrip(".")
+
+
+def _secrets_in_use(settings: Settings) -> Iterator[str]:
+    yield from _secrets_in({"api_key": settings.api_key, "api_base": settings.api_base})
+    yield from _secrets_in(settings.extra)
+    yield from _secrets_in(dict(os.environ))
+
+
+def _secrets_in(values: Mapping[Any, Any], all_secret: bool = False) -> Iterator[str]:
+    """The values that are named like a key, at any depth, and the credentials in those that are URLs."""
+    for name, value in values.items():
+        is_secret = all_secret or bool(SECRET_NAME.search(str(name)))
+        if isinstance(value, Mapping):
+            yield from _secrets_in(value, is_secret)
+        elif isinstance(value, str):
+            if is_secret:
+                yield value.strip().removeprefix("Bearer ").removeprefix("Basic ")
+            if "@" in value:
+                yield from url_credentials(value)
+            if _ADDRESS_NAME.search(str(name)):
+                yield from _query_values(value)
+
+
+def _query_values(url: str) -> Iterator[str]:
+    query = url.partition("#")[0].partition("?")[2]
+    for pair in query.split("&"):
+        value = pair.partition("=")[2]
+        yield from (value, unquote(value))

@@ -1,66 +1,124 @@
-"""Pooled connections, one pool for each event loop, and a view of the HTTP exchanges that LiteLLM makes on them."""
+"""Pooled connections, one pool for each event loop, and reading a response within a limit on its size."""
 
 from __future__ import annotations
 
 import asyncio
 import atexit
+import gc
 import os
-from collections.abc import AsyncGenerator, AsyncIterator
+import socket
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import suppress
-from contextvars import ContextVar
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.request import getproxies, proxy_bypass
+from weakref import WeakSet
 
 import aiohttp
+from aiohttp.http import HttpProcessingError
 from pydantic_core import from_json
 from yarl import URL
 
+from axar.backends._aiohttp_internals import QuietConnector
+from axar.backends._exchange import MAX_ERROR_BYTES, MAX_REPLY_BYTES, record_exchange, reply_too_large
 from axar.backends._failures import Fault
 
-_pools: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenerator[None]]] = {}
+# What aiohttp raises when a request fails, or its response is not proper HTTP.
+CONNECTION_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
+
 _PROXY_VARIABLES = [case(f"{kind}_proxy") for kind in ("http", "https", "all", "no") for case in (str.lower, str.upper)]
+_GET_SECONDS = 30
+
+
+class _Pool(NamedTuple):
+    session: aiohttp.ClientSession
+    # Waits at its `yield`, and closes the session when it is closed itself.
+    closer: AsyncGenerator[None]
+
+
+_pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
+_sockets: WeakSet[socket.socket] = WeakSet()
+# In a forked child, the pools of its parent.
+_inherited: list[Any] = []
 
 
 def session() -> aiohttp.ClientSession:
     """This loop's session. It closes when the loop shuts its async generators down, as `asyncio.run` does."""
     loop = asyncio.get_running_loop()
     if loop not in _pools:
-        made = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None),
-            middlewares=[_watch],
-        )
-        _pools[loop] = made, _close_with(loop, made)
-        # Neither of these steps waits for anything: the first parks, and a closed loop has no sockets to see off.
-        steps = [_pools[loop][1].asend(None), *(pool[1].aclose() for old, pool in [*_pools.items()] if old.is_closed())]
-        for step in steps:
-            with suppress(StopIteration, RuntimeError):
-                step.send(None)
-    return _pools[loop][0]
+        _close_pools_of_closed_loops()
+        _pools[loop] = _new_pool(loop)
+    return _pools[loop].session
 
 
-async def _close_with(loop: asyncio.AbstractEventLoop, made: aiohttp.ClientSession) -> AsyncGenerator[None]:
+def _new_pool(loop: asyncio.AbstractEventLoop) -> _Pool:
+    new_session = aiohttp.ClientSession(
+        connector=QuietConnector(limit=0, socket_factory=_new_socket),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(total=None),
+        middlewares=[record_exchange],
+    )
+    closer = _closing(loop, new_session)
+    _run_without_waiting(closer.asend(None))  # A loop knows only of the generators that have started.
+    return _Pool(new_session, closer)
+
+
+async def _closing(loop: asyncio.AbstractEventLoop, opened: aiohttp.ClientSession) -> AsyncGenerator[None]:
     try:
         yield
     finally:
-        _pools.pop(loop, None)
-        await made.close()
+        if loop in _pools and _pools[loop].session is opened:
+            del _pools[loop]
+        await opened.close()
+
+
+def _close_pools_of_closed_loops() -> None:
+    """A loop that was closed by hand has not closed its pool. With the loop gone, there is nothing to wait for."""
+    for loop, pool in list(_pools.items()):
+        if loop.is_closed():
+            _run_without_waiting(pool.closer.aclose())
+
+
+def _run_without_waiting(step: Awaitable[Any]) -> None:
+    with suppress(StopIteration, RuntimeError):
+        next(step.__await__())
+
+
+def _new_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    family, kind, protocol, _, _ = address
+    created = socket.socket(family, kind, protocol)
+    _sockets.add(created)
+    return created
+
+
+def _leave_pools_to_parent() -> None:
+    """Run in a forked child, which shares its parent's connections and the selectors that watch them."""
+    # While the child has a copy of a socket, the server cannot see the parent hang up, and goes on generating.
+    # Each copy is replaced and not closed, so that its owner can never close another file that got the same number.
+    with open(os.devnull, "rb") as nothing:
+        for inherited in _sockets:
+            with suppress(OSError):
+                os.dup2(nothing.fileno(), inherited.fileno(), inheritable=False)
+    _inherited.extend(_pools.items())
+    _pools.clear()
 
 
 @atexit.register
-def _abandon() -> None:
-    # Their finalisers would complain at exit, and in a forked child would unhook the parent's sockets.
-    if _pools:
-        import ctypes
+def _let_go_at_exit() -> None:
+    # A pool whose loop is still open would log that it was never closed. The system is about to close it.
+    for loop, pool in list(_pools.items()):
+        if not loop.is_running():
+            pool.session.detach()
 
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(dict(_pools)))
-        _pools.clear()
+    # Collecting an inherited loop would take its sockets out of the selector that the parent still waits on.
+    # A frozen cycle is never collected, not even as the interpreter shuts down.
+    if _inherited:
+        _inherited.append(_inherited)
+        gc.freeze()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon)
+    os.register_at_fork(after_in_child=_leave_pools_to_parent)
 
 
 def proxy_for(url: URL) -> str | None:
@@ -77,63 +135,46 @@ def _proxy_for(url: URL, _environment: tuple[str | None, ...]) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+async def blocks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    """The decompressed body as it arrives. Past `MAX_REPLY_BYTES` it is a `Fault`."""
+    size = 0
+    while block := await response.content.readany():
+        size += len(block)
+        if size > MAX_REPLY_BYTES:
+            raise reply_too_large()
+        yield block
+
+
+async def read(response: aiohttp.ClientResponse) -> bytes:
+    """The whole decompressed body. Past `MAX_REPLY_BYTES` it is a `Fault`."""
+    return b"".join([block async for block in blocks(response)])
+
+
+async def failure(response: aiohttp.ClientResponse) -> Fault:
+    """The fault that a response with a bad status stands for. It keeps its status, however long or broken its body."""
+    body = bytearray()
+    with suppress(*CONNECTION_ERRORS):
+        while len(body) < MAX_ERROR_BYTES and (block := await response.content.readany()):
+            body += block
+    return Fault(bytes(body[:MAX_ERROR_BYTES]), response.status, response.headers)
+
+
 async def get(url: str, headers: dict[str, str]) -> Any:
     """The JSON at `url`. A failure is a `Fault`."""
-    pool, limit = session(), aiohttp.ClientTimeout(30)
+    timeout = aiohttp.ClientTimeout(_GET_SECONDS)
     try:
-        async with pool.get(
-            url, headers=headers, proxy=proxy_for(URL(url)), allow_redirects=False, timeout=limit
-        ) as got:
-            if got.status != 200:
-                raise Fault(await got.read(), got.status, got.headers)
-            return from_json(await got.read())
-    except (aiohttp.ClientError, OSError, ValueError) as error:
+        proxy = proxy_for(URL(url))
+        async with session().get(url, headers=headers, proxy=proxy, allow_redirects=False, timeout=timeout) as response:
+            if response.status != 200:
+                raise await failure(response)
+            return from_json(await read(response))
+    except (*CONNECTION_ERRORS, ValueError) as error:
         raise Fault(f"the request failed ({type(error).__name__})") from None
 
 
-class Exchange:
-    """The response to a request made while this is `watching`.
-
-    LiteLLM rewrites statuses, leaves out parts of replies and does not close every stream; this has the facts.
-    """
-
-    def __init__(self) -> None:
-        self.began = False
-        self.response: aiohttp.ClientResponse | None = None
-        self.body = bytearray()
-
-    def events(self) -> list[dict[str, Any]]:
-        """The provider's own JSON: the whole reply, or the events of a stream."""
-        found = []
-        lines = [line[5:] for line in self.body.splitlines() if line.startswith(b"data:")]
-        for text in lines or [self.body]:
-            with suppress(ValueError):
-                found.append(from_json(text))
-        return [event for event in found if isinstance(event, dict)]
-
-
-watching: ContextVar[Exchange | None] = ContextVar("axar_exchange", default=None)
-
-
-class _Tee:
-    def __init__(self, content: aiohttp.StreamReader, copy: bytearray) -> None:
-        self._content, self._copy = content, copy
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._content, name)
-
-    async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
-        while data := await self._content.read(size):
-            self._copy += data
-            yield data
-
-
-async def _watch(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    exchange = watching.get()
-    if exchange is None:
-        return await send(request)
-    exchange.began, exchange.body = True, bytearray()
-    request.headers["Accept-Encoding"] = "identity"
-    response = exchange.response = await send(request)
-    response.content = _Tee(response.content, exchange.body)  # type: ignore[assignment]
-    return response
+def describe(error: Exception) -> str:
+    """One of `CONNECTION_ERRORS` in words."""
+    # aiohttp's text for these two holds a whole URL, with any password in it.
+    names_url = isinstance(error, (aiohttp.ClientResponseError, aiohttp.InvalidURL))
+    detail = getattr(error, "message", "") if names_url else error
+    return f"{type(error).__name__}: {detail}"

@@ -4,115 +4,162 @@ from __future__ import annotations
 
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
+from axar.backends import _litellm_internals as internals
 from axar.backends._activity import responses_as_chat
-from axar.backends._failures import Fault
+from axar.backends._exchange import Exchange, current_exchange
+from axar.backends._failures import MALFORMED, Fault
 from axar.backends._history import Json
-from axar.backends._http import Exchange, session, watching
+from axar.backends._http import session
 
 __all__ = ["read", "session"]
 
+# Signs, in a body from any provider, of the end of a stream and of the counts that it states.
 _ENDED = re.compile(rb"finish_?[rR]eason|stop_?[rR]eason|blockReason|response\.(completed|incomplete)|\"done\"")
+_TOKEN_COUNTS = (b'_tokens"', b'TokenCount"', b'Tokens"', b'eval_count"')
+_REASONING_COUNTS = (b"reasoning_tokens", b"thinking_tokens", b"thoughtsTokenCount")
 # Signs of what LiteLLM leaves out of a chat reply: the work of provider tools, and refusals.
 _LEFT_OUT = re.compile(rb'"(executableCode"|groundingMetadata"|toolCall"|output":|refusal": ?")')
 
 
-async def read(call: Callable[..., Awaitable[Any]], arguments: Json, own: list[Json] | None) -> AsyncGenerator[Json]:
+async def read(
+    call: Callable[..., Awaitable[Any]], arguments: Json, provider_json: list[Json] | None
+) -> AsyncGenerator[Json]:
     """Call LiteLLM, and yield the reply or its chunks, as `RemoteBackend._send` does."""
-    exchange, streams = Exchange(), arguments.get("stream")
+    exchange = Exchange()
+    streams = arguments.get("stream")
+    is_native = provider_json is None
     reply: Any = None
     try:
-        watch = watching.set(exchange)
+        token = current_exchange.set(exchange)
         try:
             reply = await call(**arguments)
             first = await anext(reply, None) if streams else None  # Some streams connect at their first read.
         finally:
-            watching.reset(watch)
-        if not streams and own is None:
-            yield next((event for event in exchange.events() if "choices" in event or "output" in event), _dump(reply))
-        elif not streams:
-            yield _counted(_as_written(_dump(reply), exchange), exchange, reply._hidden_params.get("response_cost"))
+            current_exchange.reset(token)
+
+        if not streams:
+            yield _native_reply(reply, exchange) if is_native else _whole_reply(reply, exchange)
         elif first is not None:
             yield _dump(first)
             async for chunk in reply:
-                if own is None or len(chunk.choices) != 1 or chunk.__pydantic_extra__.get("usage"):
-                    yield _counted(_dump(chunk), exchange)
+                if is_native or len(chunk.choices) != 1 or chunk.model_extra.get("usage"):
+                    yield _with_stated_usage(_dump(chunk), exchange)
                 else:  # Dumping all of each chunk would add a tenth to LiteLLM's own cost.
                     yield {"choices": [_plain(chunk.choices[0])]}
     except Exception as error:
         yield _rescue(error, exchange)
     else:
-        # LiteLLM takes a stream that it cannot read for an empty answer.
-        if streams and not (_ENDED.search(exchange.body) if exchange.began else _has_content(first)):
-            for event in exchange.events():
-                Fault.check(event)
-            raise Fault("the reply is empty, or is no stream")
+        if streams:
+            _check_stream(first, exchange)
     finally:
         if exchange.response is not None:
             exchange.response.close()
         if hasattr(reply, "aclose"):
             await reply.aclose()
-    if own is not None and _LEFT_OUT.search(exchange.body):
-        own += exchange.events()
+
+    if provider_json is not None and _LEFT_OUT.search(exchange.body):
+        provider_json += exchange.events()
 
 
-def _has_content(first: Any) -> bool:
-    return first is not None and not any(c.finish_reason and not c.delta.content for c in getattr(first, "choices", ()))
+def _native_reply(reply: Any, exchange: Exchange) -> Json:
+    """The provider's own reply if it is in the format that was asked for, and else LiteLLM's translation."""
+    for event in exchange.events():
+        if "choices" in event or "output" in event:
+            return event
+    return _dump(reply)
+
+
+def _whole_reply(reply: Any, exchange: Exchange) -> Json:
+    data = _dump(reply)
+    _restore_inline_thoughts(data, exchange)
+    if data.get("usage") and (cost := internals.cost_of(reply)):
+        data["usage"].setdefault("cost", cost)
+    return _with_stated_usage(data, exchange)
+
+
+def _restore_inline_thoughts(reply: Json, exchange: Exchange) -> None:
+    """Put back the leading <think> block that LiteLLM takes out of a whole reply's text.
+
+    The `Thinking` middleware then finds it as it does in a stream and on every other backend.
+    """
+    message = reply["choices"][0]["message"] if reply["choices"] else {}
+    if not message.get("reasoning_content") or b'"choices"' not in exchange.body:
+        return
+    as_sent = exchange.events()[0]["choices"][0]["message"]
+    has_own_field = as_sent.get("reasoning_content") or as_sent.get("reasoning")
+    if isinstance(as_sent.get("content"), str) and not has_own_field:
+        message["content"] = as_sent["content"]
+        message["reasoning_content"] = None
+
+
+def _with_stated_usage(chunk: Json, exchange: Exchange) -> Json:
+    """`chunk` without the token counts that LiteLLM guesses where the provider gave none."""
+    usage = chunk.get("usage")
+    if not usage or not exchange.began:
+        return chunk
+
+    body = exchange.body
+    if not any(name in body for name in _REASONING_COUNTS):
+        usage.pop("completion_tokens_details", None)
+    if b'"x_groq"' in body and chunk.get("object") == "chat.completion.chunk":  # LiteLLM does not read this field.
+        last = exchange.events()[-1]
+        chunk["usage"] = last.get("usage") or last.get("x_groq", {}).get("usage")
+    elif not any(name in body for name in _TOKEN_COUNTS):
+        del chunk["usage"]
+    return chunk
+
+
+def _check_stream(first_chunk: Any, exchange: Exchange) -> None:
+    """LiteLLM takes a stream that it cannot read for an empty answer, so make sure that there was one."""
+    exchange.check()
+    was_a_stream = _ENDED.search(exchange.body) if exchange.began else _has_content(first_chunk)
+    if not was_a_stream:
+        for event in exchange.events():
+            Fault.check(event)
+        raise Fault("the reply is empty, or is not a stream")
+
+
+def _has_content(first_chunk: Any) -> bool:
+    if first_chunk is None:
+        return False
+    choices = getattr(first_chunk, "choices", ())
+    return not any(choice.finish_reason and not choice.delta.content for choice in choices)
 
 
 def _rescue(error: Exception, exchange: Exchange) -> Json:
     """The rest of a good reply that LiteLLM gave up on. Any other failure is raised as the provider gave it."""
-    response, events = exchange.response, exchange.events()
-    text = re.sub(r"litellm\.\w+: ", "", str(getattr(error, "original_exception", None) or error))
-    text = text.partition("\nTraceback")[0]
-    root: BaseException = error
-    while root.__context__:
-        root = root.__context__
+    exchange.check()
+    text = internals.error_text(error)
+    root = _root_cause(error)
     if not exchange.began:
         # Either the request went by another pool, or LiteLLM could not build it, which it reports as a server's fault.
-        unbuilt = isinstance(root, (TypeError, UnicodeError, ImportError))
-        status = None if unbuilt else getattr(error, "status_code", None)
-        fault = Fault(text, status, getattr(error, "litellm_response_headers", None))
-        fault.invalid = unbuilt
-        raise fault
-    if response is None:  # The OpenAI SDK says only "Connection error".
+        if isinstance(root, (TypeError, UnicodeError, ImportError)):
+            raise Fault(text, invalid=True)
+        raise Fault(text, getattr(error, "status_code", None), internals.error_headers(error))
+
+    if exchange.response is None:  # The OpenAI SDK says only "Connection error".
         raise Fault(f"the connection failed ({root if isinstance(root, OSError) else text})")
-    if response.status >= 300:
-        raise Fault(bytes(exchange.body) or text, response.status, response.headers)
+    if failure := exchange.failure(text):
+        raise failure
+
+    events = exchange.events()
     for event in events:
         Fault.check(event)
     if len(events) == 1 and events[0].get("status") == "completed":
-        return responses_as_chat(events[0])
-    if events and "before a finish_reason" in text:
+        with suppress(*MALFORMED):
+            return responses_as_chat(events[0])
+    if events and internals.is_missing_finish_reason(error):
         return {"usage": events[-1].get("usage")}  # Whether that will do is for `require_finish_reason` to say.
     raise Fault(f"the reply cannot be read ({text})")
 
 
-def _as_written(reply: Json, exchange: Exchange) -> Json:
-    """`reply` with a leading <think> block back in its text, from which LiteLLM takes it."""
-    message = reply["choices"][0]["message"] if reply["choices"] else {}
-    if message.get("reasoning_content") and b'"choices"' in exchange.body:
-        own = exchange.events()[0]["choices"][0]["message"]
-        if isinstance(own.get("content"), str) and not (own.get("reasoning_content") or own.get("reasoning")):
-            message.update(content=own["content"], reasoning_content=None)
-    return reply
-
-
-def _counted(chunk: Json, exchange: Exchange, cost: float | None = None) -> Json:
-    """`chunk` with LiteLLM's price, which includes cache writes and searches, and without its guesses at tokens."""
-    usage, body = chunk.get("usage"), exchange.body
-    if usage and cost:
-        usage.setdefault("cost", cost)
-    if usage and exchange.began:
-        if not any(name in body for name in (b"reasoning_tokens", b"thinking_tokens", b"thoughtsTokenCount")):
-            usage.pop("completion_tokens_details", None)
-        if b'"x_groq"' in body and chunk.get("object") == "chat.completion.chunk":
-            last = exchange.events()[-1]
-            chunk["usage"] = last.get("usage") or last.get("x_groq", {}).get("usage")
-        elif not any(name in body for name in (b'_tokens"', b'TokenCount"', b'Tokens"', b'eval_count"')):
-            del chunk["usage"]
-    return chunk
+def _root_cause(error: BaseException) -> BaseException:
+    while error.__context__:
+        error = error.__context__
+    return error
 
 
 def _dump(model: Any) -> Json:

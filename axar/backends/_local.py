@@ -1,23 +1,21 @@
-"""`local:`: a hub model or a folder, run in this process by mistral.rs."""
+"""`local:`: a hub model or a folder, run on this machine by mistral.rs."""
 
 from __future__ import annotations
 
 import asyncio
-import json
-import os
 import threading
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from axar._extras import require
 from axar._request import Backend, Delta, ModelInfo, OnDelta, Reply, Request
 from axar._settings import Settings
-from axar._threads import in_thread
+from axar._threads import ForkSafeLock, in_thread
 from axar.backends import _local_prompt as prompts
-from axar.errors import ContextOverflowError, DefinitionError, ModelError
-from axar.messages import Message
+from axar.backends._local_engine import Engine, EngineProcess, Generation, OnPiece, load_engine, mistralrs
+from axar.backends._local_files import model_folder, model_window
+from axar.backends._unicode import sendable
+from axar.errors import DefinitionError, ModelError
+from axar.messages import Message, Text
 from axar.results import Usage
 
 # Small models that lose their way write until the window is full, which takes minutes.
@@ -30,12 +28,9 @@ class LocalBackend(Backend):
     def __init__(self, source: str) -> None:
         self._source = source
         self._info: ModelInfo | None = None
-        self._start_afresh()
-
-    def _start_afresh(self) -> None:
-        # A runner takes one caller at a time, and its threads do not survive a fork.
-        self._lock, self._pid = threading.Lock(), os.getpid()
-        self._runner: Any = None
+        self._lock = ForkSafeLock()
+        # The last is the one in use. Any before it were inherited over a fork, and cannot be shut down from here.
+        self._engines: list[Engine | EngineProcess] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LocalBackend, (self._source,)
@@ -46,125 +41,103 @@ class LocalBackend(Backend):
 
     async def info(self) -> ModelInfo:
         if self._info is None:
-            config = json.loads((await in_thread(self._folder, "config.json") / "config.json").read_bytes())
-            window = config.get("text_config", config).get("max_position_embeddings")
-            self._info = ModelInfo(self.name, "local", window, None, 0.0, 0.0, True, False, None, True, True)
+            await in_thread(mistralrs)  # If the package is missing, say so before anything is downloaded.
+            self._info = ModelInfo(
+                self.name,
+                provider="local",
+                window=await in_thread(model_window, self._source),
+                input_price=0.0,
+                output_price=0.0,
+                tools=True,
+                vision=False,
+                structured_output=True,
+                forced_tools=True,
+            )
         return self._info
 
     async def prepare(self) -> None:
-        if self._pid != os.getpid():
-            self._start_afresh()
-        if self._runner is None:
+        if not self._is_loaded():
             await in_thread(self._load)
-
-    def _folder(self, *patterns: str) -> Path:
-        """The model's folder, after downloading the files that match, with a progress bar, if they are missing."""
-        _engine()
-        folder = Path(self._source).expanduser()
-        if folder.is_dir() or self._source.startswith((".", "/", "~")):
-            if not (folder / "config.json").is_file():
-                raise DefinitionError(f"{self.name}: has no config.json. Give the folder of a safetensors model.")
-            return folder
-        hub = require("huggingface_hub", package="huggingface-hub", extra="local")
-        try:
-            cached = hub.try_to_load_from_cache(self._source, "config.json")
-            if isinstance(cached, str) and (patterns == ("config.json",) or _is_whole(Path(cached).parent)):
-                return Path(cached).parent
-            return Path(hub.snapshot_download(self._source, allow_patterns=list(patterns)))
-        except Exception as error:
-            raise ModelError(
-                f"{self.name}: cannot be downloaded ({type(error).__name__}). Check the name and the network, "
-                "and set HF_TOKEN if the model is gated.",
-                status=404,
-            ) from error
-
-    def _load(self) -> None:
-        with self._lock:
-            if self._runner is None:
-                engine, folder = _engine(), self._folder("*.json", "*.safetensors", "*.jinja")
-                try:
-                    which = engine.Which.Plain(str(folder))
-                    self._runner = engine.Runner(which, in_situ_quant="Q8_0", token_source="none")
-                except Exception as error:
-                    raise DefinitionError(
-                        f"{self.name}: cannot be loaded ({error}). Use a safetensors model."
-                    ) from None
 
     async def complete(self, request: Request) -> Reply:
         if request.provider_tools:
             raise DefinitionError(f"{self.name}: has no provider tools. Remove the ProviderTool, or use another model.")
-        settings, spent = request.settings, Usage()
+        await self.prepare()
+        settings = request.settings
         dropped = [name for name in _NOT_TAKEN if getattr(settings, name) is not None]
         warnings = [f"{self.name} does not take {name}, so it was dropped." for name in dropped]
+
         # The grammar that picks a tool would leave no room for a streamed answer, so that is a second generation.
-        if choice := prompts.choosing(request):
-            reply = await self._generate(*choice, replace(settings, stop=None), None)
-            call = prompts.chosen(request, reply)
-            if call:
-                return replace(reply, message=Message("assistant", (call,), provider="local"), warnings=warnings)
-            spent = replace(reply.usage, requests=0)
-        reply = await self._generate(*prompts.answering(request), settings, request.on_delta)
-        return replace(reply, usage=reply.usage + spent, warnings=warnings)
+        spent_choosing = Usage()
+        if prompt := prompts.for_choosing_a_tool(request):
+            reply = await self._generate(prompt, replace(settings, stop=None), None)
+            if call := prompts.chosen_call(request, reply):
+                message = Message("assistant", (call,), provider="local")
+                return replace(reply, message=message, warnings=warnings)
+            spent_choosing = replace(reply.usage, requests=0)
 
-    async def _generate(
-        self, messages: list[dict[str, str]], grammar: str | None, settings: Settings, on_delta: OnDelta | None
-    ) -> Reply:
-        options = {name: getattr(settings, name) for name in _SAMPLING} | dict(settings.extra)
-        stop = [settings.stop] if isinstance(settings.stop, str) else settings.stop and list(settings.stop)
-        options |= {"max_tokens": settings.max_tokens or _MAX_TOKENS, "stop_seqs": stop or None}
-        options |= {"grammar": grammar, "grammar_type": grammar and "lark", "enable_thinking": False}
-        loop, left, pieces = asyncio.get_running_loop(), threading.Event(), asyncio.Queue[str | None]()
+        reply = await self._generate(prompts.for_answering(request), settings, request.on_delta)
+        return replace(reply, usage=reply.usage + spent_choosing, warnings=warnings)
 
-        def emit(piece: str) -> bool:
-            if not left.is_set():
+    def _is_loaded(self) -> bool:
+        return bool(self._engines) and self._engines[-1].is_usable
+
+    def _load(self) -> None:
+        with self._lock:
+            if not self._is_loaded():
+                mistralrs()
+                self._engines.append(load_engine(self.name, model_folder(self._source)))
+
+    async def _generate(self, prompt: prompts.Prompt, settings: Settings, on_delta: OnDelta | None) -> Reply:
+        loop = asyncio.get_running_loop()
+        caller_left = threading.Event()
+        pieces: asyncio.Queue[str | None] = asyncio.Queue()
+
+        def on_piece(piece: str) -> bool:
+            if caller_left.is_set():
+                return False
+            try:
                 loop.call_soon_threadsafe(pieces.put_nowait, piece)
-            return not left.is_set()
+            except RuntimeError:  # The caller's loop is closed.
+                return False
+            return True
 
-        work = asyncio.ensure_future(in_thread(self._decode, messages, options, emit))
+        work = asyncio.ensure_future(in_thread(self._run_engine, prompt, settings, on_piece))
         work.add_done_callback(lambda _: pieces.put_nowait(None))
         try:
             while (piece := await pieces.get()) is not None:
                 if on_delta and piece:
                     await on_delta(Delta("text", piece))
-            return work.result()
+            return _as_reply(work.result())
         finally:
-            left.set()
+            caller_left.set()
             work.cancel()
 
-    def _decode(self, messages: list[dict[str, str]], options: dict[str, Any], emit: Callable[[str], bool]) -> Reply:
-        """Generate on a worker thread, for as long as `emit` says that someone is listening."""
-        text, usage = "", None
-        finish: Any = None
+    def _run_engine(self, prompt: prompts.Prompt, settings: Settings, on_piece: OnPiece) -> Generation:
+        messages = sendable(prompt.messages)
+        options = sendable(_options(settings, prompt.grammar))
         with self._lock:
-            try:
-                request = _engine().ChatCompletionRequest(messages, "default", stream=True, **options)
-                for chunk in self._runner.send_chat_completion_request(request) if emit("") else ():
-                    piece = chunk.choices[0].delta.content or ""
-                    text, finish, usage = text + piece, chunk.choices[0].finish_reason, chunk.usage
-                    if not emit(piece):
-                        break
-            except (ValueError, TypeError) as error:
-                if "sequence length" in str(error):
-                    window = self._runner.max_sequence_length()
-                    message = f"{self.name}: the request is longer than its window of {window} tokens. Send less."
-                    raise ContextOverflowError(message, window=window) from None
-                raise ModelError(f"{self.name}: {error}") from None
-        if usage is None or finish not in ("stop", "length"):
-            raise ModelError(f"{self.name}: the reply broke off ({finish}). Try a simpler schema or another model.")
-        raw = {"choices": [{"message": {"role": "assistant", "content": text}, "finish_reason": finish}]}
-        answer = replace(Message.assistant(text), provider="local")
-        return Reply(answer, finish, Usage(1, usage.prompt_tokens, usage.completion_tokens), raw)
+            if not on_piece(""):
+                raise ModelError(f"{self.name}: the caller left while the request waited for its turn.")
+            return self._engines[-1].generate(messages, options, on_piece)
 
 
-def _engine() -> Any:
-    os.environ.setdefault("RUST_LOG", "error")
-    # Its idle threads spin, which makes it four times slower beside a busy core.
-    os.environ.setdefault("CANDLE_BARRIER_POOL_SPIN_LIMIT", "100")
-    return require("mistralrs", package="mistralrs", extra="local")
+def _options(settings: Settings, grammar: str | None) -> dict[str, Any]:
+    """The arguments of a request to mistral.rs."""
+    stop = [settings.stop] if isinstance(settings.stop, str) else list(settings.stop or ())
+    return {
+        **{name: getattr(settings, name) for name in _SAMPLING},
+        **settings.extra,
+        "max_tokens": settings.max_tokens or _MAX_TOKENS,
+        "stop_seqs": stop or None,
+        "grammar": grammar,
+        "grammar_type": "lark" if grammar else None,
+        "enable_thinking": False,
+    }
 
 
-def _is_whole(folder: Path) -> bool:
-    """Whether a download finished, so that a model that is on disk needs no network."""
-    index = folder / "model.safetensors.index.json"
-    weights = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
-    return all((folder / name).exists() for name in {*weights, "tokenizer.json", "tokenizer_config.json"})
+def _as_reply(generation: Generation) -> Reply:
+    message = Message("assistant", (Text(generation.text),), provider="local")
+    usage = Usage(requests=1, input_tokens=generation.input_tokens, output_tokens=generation.output_tokens)
+    choice = {"message": {"role": "assistant", "content": generation.text}, "finish_reason": generation.finish}
+    return Reply(message, generation.finish, usage, raw={"choices": [choice]})

@@ -3,77 +3,99 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from axar._attachment import Attachment
 from axar._output.fields import field_list
 from axar._request import Reply, Request
+from axar.backends._unicode import sendable
 from axar.errors import InputError
 from axar.messages import Message, Text, ToolCall, ToolReturn
 
-Prompt = tuple[list[dict[str, str]], str | None]
+# What the grammar engine cannot enforce is left to validation. Fixed spacing saves tokens.
+_GUIDANCE = {"lenient": True, "whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
-def choosing(request: Request) -> Prompt | None:
+class Prompt(NamedTuple):
+    """Chat messages, and the Lark grammar that the reply must follow, if any."""
+
+    messages: list[dict[str, str]]
+    grammar: str | None
+
+
+def for_choosing_a_tool(request: Request) -> Prompt | None:
     """The prompt under which the model can only call a tool or decline to; `None` if it has no choice."""
     choice = request.settings.tool_choice or "auto"
     tools = [tool for tool in request.tools if choice in ("auto", "required", tool.name)]
     if not tools:
         return None
-    entries = [f"{tool.name}: {tool.description}\n{field_list(tool.parameters)}".strip() for tool in tools]
-    options = [f'{_opening(tool.name)} ", \\"arguments\\": " {_json(tool.parameters)} "}}"' for tool in tools]
+
+    descriptions = []
+    alternatives = []
+    for tool in tools:
+        descriptions.append(f"{tool.name}: {tool.description}\n{field_list(tool.parameters)}".strip())
+        alternatives.append(f'{_call_opening(tool.name)} ", \\"arguments\\": " {_json_rule(tool.parameters)} "}}"')
     if choice == "auto":
-        # Offered as one more function. Told in a sentence that they may decline, small models always do.
-        decline = "answer" if all(tool.name != "answer" for tool in tools) else "answer the user"
-        entries.append(f"{decline}: Reply to the user, when no other function is needed.")
-        options.append(f'{_opening(decline)} "}}"')
-    rule = "\n\n".join(
-        ["You can call these functions:", *entries, 'Reply with {"name": <function>, "arguments": {...}}.']
+        # Told in a sentence that they may decline, small models always do. So it is offered as one more function.
+        is_taken = any(tool.name == "answer" for tool in tools)
+        decline = "answer the user" if is_taken else "answer"
+        descriptions.append(f"{decline}: Reply to the user, when no other function is needed.")
+        alternatives.append(f'{_call_opening(decline)} "}}"')
+
+    instruction = "\n\n".join(
+        ["You can call these functions:", *descriptions, 'Reply with {"name": <function>, "arguments": {...}}.']
     )
-    return _messages(request, rule, with_calls=True), "start: " + "\n  | ".join(options)
+    grammar = "start: " + "\n  | ".join(alternatives)
+    return Prompt(_messages(request, instruction, with_calls=True), grammar)
 
 
-def chosen(request: Request, reply: Reply) -> ToolCall | None:
-    """The call in a reply to `choosing`. One that was cut off is passed on as it is, for the loop to refuse."""
+def chosen_call(request: Request, reply: Reply) -> ToolCall | None:
+    """The call in a reply to `for_choosing_a_tool`. One that was cut off is passed on, for the loop to refuse."""
     text = reply.message.text
-    head, _, arguments = text.partition(', "arguments": ')
     if reply.finish == "length":
         return ToolCall("", "", text)
+    opening, _, arguments = text.partition(', "arguments": ')
     if not arguments:
         return None
-    call = ToolCall("", json.loads(head + "}")["name"], arguments.removesuffix("}"))
+    name = json.loads(opening + "}")["name"]
+    call = ToolCall("", name, arguments.removesuffix("}"))
+
     # A small model that has its result often makes the same call again where it should answer.
-    turn = takewhile(lambda message: message.role != "user", reversed(request.messages))
-    made = {(earlier.name, earlier.arguments) for message in turn for earlier in message.tool_calls}
-    return None if (call.name, call.arguments) in made else call
+    this_turn = takewhile(lambda message: message.role != "user", reversed(request.messages))
+    already_made = {(earlier.name, earlier.arguments) for message in this_turn for earlier in message.tool_calls}
+    return None if (call.name, call.arguments) in already_made else call
 
 
-def answering(request: Request) -> Prompt:
+def for_answering(request: Request) -> Prompt:
     """The prompt for the answer itself."""
-    history = list(request.messages)
-    if history and history[-1].role == "tool" and any(message.role == "user" for message in history):
-        # With the question before the results, a small model ignores them and says that it cannot know.
-        asked = history.pop(max(at for at, message in enumerate(history) if message.role == "user"))
-        history.append(replace(asked, parts=(Text("Using this result, reply to: "), *asked.parts)))
-        request = replace(request, messages=history)
+    request = replace(request, messages=_question_last(request.messages))
     if request.output is None:
-        return _messages(request, "", with_calls=False), None
+        return Prompt(_messages(request, "", with_calls=False), None)
     schema = request.output.schema
-    rule = f"Reply with only a JSON object with these fields:\n{field_list(schema)}"
-    return _messages(request, rule, with_calls=False), f"start: {_json(schema)}"
+    instruction = f"Reply with only a JSON object with these fields:\n{field_list(schema)}"
+    return Prompt(_messages(request, instruction, with_calls=False), f"start: {_json_rule(schema)}")
 
 
-def _opening(name: str) -> str:
+def _question_last(messages: Sequence[Message]) -> list[Message]:
+    """With the question before the tools' results, a small model ignores them and says that it cannot know."""
+    history = list(messages)
+    user_positions = [position for position, message in enumerate(history) if message.role == "user"]
+    if user_positions and history[-1].role == "tool":
+        question = history.pop(user_positions[-1])
+        history.append(replace(question, parts=(Text("Using this result, reply to: "), *question.parts)))
+    return history
+
+
+def _call_opening(name: str) -> str:
+    """The grammar's literal for the start of a call."""
     return json.dumps(f'{{"name": "{name}"')
 
 
-def _json(schema: Mapping[str, Any]) -> str:
-    # Lenient: what the grammar engine cannot enforce is left to validation. Fixed spacing saves tokens.
-    guidance = {"lenient": True, "whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-    return "%json " + json.dumps({**_closed(schema), "x-guidance": guidance})
+def _json_rule(schema: Mapping[str, Any]) -> str:
+    return "%json " + json.dumps({**_closed(sendable(schema)), "x-guidance": _GUIDANCE})
 
 
 def _closed(node: Any) -> Any:
@@ -83,22 +105,26 @@ def _closed(node: Any) -> Any:
     if not isinstance(node, Mapping):
         return node
     closed = {key: _closed(value) for key, value in node.items()}
-    return (
-        {"additionalProperties": False, **closed} if node.get("type") == "object" and "properties" in node else closed
-    )
+    if node.get("type") == "object" and "properties" in node:
+        return {"additionalProperties": False, **closed}
+    return closed
 
 
-def _messages(request: Request, rule: str, *, with_calls: bool) -> list[dict[str, str]]:
+def _messages(request: Request, instruction: str, *, with_calls: bool) -> list[dict[str, str]]:
     """Chat messages whose roles take turns, as many templates demand."""
-    system = f"{request.system}\n\n{rule}".strip()
-    role = "user" if request.settings.system_role == "user" else "system"
-    messages = [{"role": role, "content": system}] if system else []
+    messages = []
+    if system := f"{request.system}\n\n{instruction}".strip():
+        role = "user" if request.settings.system_role == "user" else "system"
+        messages.append({"role": role, "content": system})
+
     for message in request.messages:
         role = "assistant" if message.role == "assistant" else "user"
         text = _text(message, with_calls)
-        if messages and messages[-1]["role"] == role and text:
+        if not text:
+            continue
+        if messages and messages[-1]["role"] == role:
             messages[-1]["content"] += f"\n\n{text}"
-        elif text:
+        else:
             messages.append({"role": role, "content": text})
     return messages
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from axar._request import Backend
 from axar._settings import check_settings
+from axar.backends._profiles import canonical_name
 from axar.errors import DefinitionError
 
 
@@ -15,30 +16,31 @@ def resolve(model: str | Backend) -> Backend:
     if isinstance(model, Backend):
         return model
     if not isinstance(model, str):
-        raise DefinitionError(f"model: {model!r} is no model. Give a name such as 'openai:gpt-4o-mini', or a Backend.")
-    return _named(model.strip())
+        raise DefinitionError(
+            f"model: {model!r} is not a model. Give a name such as 'openai:gpt-4o-mini', or a Backend."
+        )
+    return _backend_named(model.strip())
 
 
 def check_model(where: str, model: Any, settings: Mapping[str, Any]) -> None:
+    """Raise `DefinitionError`, starting with `where`, for a bad model or setting. `model` may be `None`."""
     check_settings(where, settings)
-    if model is not None:
-        if not isinstance(model, (str, Backend)):
-            raise DefinitionError(
-                f"{where}: the model must be a name such as 'openai:gpt-4o-mini', or a Backend object."
-            )
-        try:
-            resolve(model)
-        except DefinitionError as error:
-            raise DefinitionError(f"{where}: {error}") from None
+    if model is None:
+        return
+    if not isinstance(model, (str, Backend)):
+        raise DefinitionError(f"{where}: the model must be a name such as 'openai:gpt-4o-mini', or a Backend object.")
+    try:
+        resolve(model)
+    except DefinitionError as error:
+        raise DefinitionError(f"{where}: {error}") from None
 
 
 @cache
-def _named(name: str) -> Backend:
-    # The first colon or slash ends the provider, so "ollama/llama3:8b" keeps its tag.
-    *prefix, model = [name] if name.startswith("ft:") else re.split("[:/]", name, maxsplit=1)
-    provider = prefix[0] if prefix else None
+def _backend_named(name: str) -> Backend:
+    provider, model = _split(name)
     if not model or provider == "":
         raise DefinitionError(f"model: {name!r} is incomplete. Write 'provider:model', such as 'openai:gpt-4o-mini'.")
+
     if name.startswith("local:"):
         from axar.backends._local import LocalBackend
 
@@ -49,4 +51,14 @@ def _named(name: str) -> Backend:
         return DirectBackend(name, model)
     from axar.backends._litellm import LiteLLMBackend
 
-    return LiteLLMBackend(name, "gemini" if provider == "google" else provider, model)
+    return LiteLLMBackend(name, canonical_name(provider), model)
+
+
+def _split(name: str) -> tuple[str | None, str]:
+    """The provider, if one is named, and the model."""
+    # The first colon or slash ends the provider, so "ollama/llama3:8b" keeps its tag.
+    pieces = re.split("[:/]", name, maxsplit=1)
+    is_fine_tuned = name.startswith("ft:")  # The colons are a part of such a model's own name.
+    if len(pieces) == 1 or is_fine_tuned:
+        return None, name
+    return pieces[0], pieces[1]

@@ -7,36 +7,18 @@ import mmap
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from axar._request import ModelInfo
+from axar.backends._litellm_internals import table_path
+from axar.backends._profiles import provider_named
 
 Entry = Mapping[str, Any]
-_TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
-
-def _path() -> Path:
-    spec = find_spec("litellm")
-    assert spec and spec.origin, "litellm is a required package"
-    return Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-
-
-@lru_cache(maxsize=1024)
-def _row(key: str) -> Entry:
-    # Parsing all 5 MB would take longer than the rest of a cold start, so cut out the one row.
-    with _path().open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as table:
-        start = table.find(f"\n    {json.dumps(key)}: {{".encode())
-        if start < 0:
-            return {}
-        row: Entry = json.loads(table[table.find(b": {", start) + 2 : table.find(b"\n    }", start) + 6])
-    return {**_row(row["alias_of"]), **row} if "alias_of" in row else row
-
-
-def provider_of(entry: Entry) -> str | None:
-    """The provider's name as it is written before a model's."""
-    return re.sub(r"(?<=^vertex_ai)-.*|_converse$", "", entry.get("litellm_provider", "")) or None
+_TIER = re.compile(r"input_cost_per_token(?P<suffix>_above_(?P<thousands>\d+)k_tokens)")
+_BEFORE_OBJECT = re.compile(rb"\s*:\s*(?=\{)")
+# The table files some providers' models under several names, such as "vertex_ai-language-models".
+_PROVIDER_SUFFIX = re.compile(r"(?<=^vertex_ai)-.*|_converse$")
 
 
 def lookup(provider: str | None, model: str) -> Entry:
@@ -44,15 +26,28 @@ def lookup(provider: str | None, model: str) -> Entry:
     model = model.removeprefix("responses/")
     if provider is None:
         return _row(model)
-    provider = {"ollama_chat": "ollama", "cohere": "cohere_chat"}.get(provider, provider)
-    return _row(f"{provider}/{model}") or (_row(model) if provider_of(_row(model)) == provider else {})
+
+    provider = provider_named(provider).table_name or provider
+    if row := _row(f"{provider}/{model}"):
+        return row
+    row = _row(model)
+    return row if provider_of(row) == provider else {}
+
+
+def provider_of(entry: Entry) -> str | None:
+    """The provider's name as it is written before a model's."""
+    return _PROVIDER_SUFFIX.sub("", entry.get("litellm_provider", "")) or None
 
 
 def chat_models() -> list[str]:
     """Every chat model in the table, as `provider:model`."""
-    rows = json.loads(_path().read_bytes())
-    found = ((provider_of(row), key) for key, row in rows.items() if row.get("mode") in ("chat", "responses"))
-    return sorted({f"{provider}:{key.removeprefix(f'{provider}/')}" for provider, key in found})
+    names = set()
+    for key, row in json.loads(table_path().read_bytes()).items():
+        if row.get("mode") in ("chat", "responses"):
+            provider = provider_of(row)
+            model = key.removeprefix(f"{provider}/")
+            names.add(f"{provider}:{model}")
+    return sorted(names)
 
 
 def describe(name: str, provider: str | None, entry: Entry) -> ModelInfo:
@@ -71,9 +66,7 @@ def describe(name: str, provider: str | None, entry: Entry) -> ModelInfo:
         tools=entry.get("supports_function_calling"),
         vision=entry.get("supports_vision"),
         reasoning=entry.get("supports_reasoning"),
-        structured_output=entry.get(
-            "supports_native_structured_output" if provider == "anthropic" else "supports_response_schema"
-        ),
+        structured_output=entry.get(provider_named(provider).schema_column),
         forced_tools=entry.get("supports_forced_tool_use", entry.get("supports_tool_choice")),
     )
 
@@ -82,11 +75,59 @@ def price(entry: Entry, tokens_in: int, cached: int, tokens_out: int) -> float |
     """The dollars that these tokens cost, at the long-context rates where they apply."""
     if "input_cost_per_token" not in entry or "output_cost_per_token" not in entry:
         return None
-    tiers = [m for m in map(_TIER.fullmatch, entry) if m and tokens_in > int(m[2]) * 1000] if tokens_in > 1000 else []
-    tier = max(tiers, key=lambda m: int(m[2]))[1] if tiers else ""
+    tier = _tier_suffix(entry, tokens_in)
 
     def rate(key: str) -> float:
-        return float(entry.get(key + tier, entry.get(key, entry["input_cost_per_token"])))
+        usual = entry.get(key, entry["input_cost_per_token"])
+        return float(entry.get(key + tier, usual))
 
     fresh = (tokens_in - cached) * rate("input_cost_per_token")
     return fresh + cached * rate("cache_read_input_token_cost") + tokens_out * rate("output_cost_per_token")
+
+
+def _tier_suffix(entry: Entry, tokens_in: int) -> str:
+    """What ends the names of the rates for an input this long, such as "_above_200k_tokens"."""
+    if tokens_in <= 1000:  # No tier starts lower, so short requests are spared the search.
+        return ""
+    reached = {0: ""}
+    for tier in map(_TIER.fullmatch, entry):
+        if tier and tokens_in > int(tier["thousands"]) * 1000:
+            reached[int(tier["thousands"])] = tier["suffix"]
+    return reached[max(reached)]
+
+
+@lru_cache(maxsize=1024)
+def _row(key: str) -> Entry:
+    # Parsing all 5 MB would slow a cold start, so only the one row is parsed.
+    with table_path().open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as table:
+        row = _find_row(table, key)
+    if "alias_of" in row:
+        return {**_row(row["alias_of"]), **row}
+    return row
+
+
+def _find_row(table: mmap.mmap, key: str) -> Entry:
+    """The same text may also be a value, or a key inside some row, so each place where it stands is tried."""
+    quoted_key = json.dumps(key).encode()
+    position = 0
+    while (start := table.find(quoted_key, position)) >= 0:
+        position = start + len(quoted_key)
+        if colon := _BEFORE_OBJECT.match(table[position : position + 64]):
+            found = _object_at(table, position + colon.end())
+            if "litellm_provider" in found or "alias_of" in found:
+                return found
+    return {}
+
+
+def _object_at(table: mmap.mmap, start: int) -> Entry:
+    """The JSON object that begins at `start`. Its length is not known, so more and more is read until it parses."""
+    size = 8192
+    while True:
+        text = table[start : start + size].decode(errors="ignore")
+        try:
+            found: Entry = json.JSONDecoder().raw_decode(text)[0]
+            return found
+        except ValueError:
+            if start + size >= len(table):
+                raise
+            size *= 4

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from typing import Any
 
 from axar._output.fields import NOTES, UNPORTABLE, notes
 from axar._output.schema import (
@@ -17,59 +17,54 @@ from axar._output.schema import (
     rewrite,
     without,
 )
+from axar.backends._profiles.families import FAMILIES, FamilyName, StrictRules
 
-Family = Literal["openai", "claude", "gemini", "other"]
-
-_BOUNDS = {"minimum", "maximum", "minItems", "maxItems"}
-_OPENAI = _BOUNDS | {"exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern", "format"}
-_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
-# The keywords of `NOTES` that stay keywords.
-_KEPT_LOOSE = NOTES.keys() - {"examples", "deprecated"}
-_KEPT_CLOSED = {"openai": _OPENAI, "claude": {"pattern", "format", "default"}}
-_STRUCTURE = {"type", "properties", "required", "additionalProperties", "items", "anyOf", "enum", "$ref", "$defs"}
-_STRUCTURE |= {"description", "title"}
-_TYPED = {"type", "anyOf", "$ref"}
+_STRICT_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+# The keywords of `NOTES` that stay keywords in a loose schema, unless the family has a list of its own.
+_LOOSE_KEYWORDS = NOTES.keys() - {"examples", "deprecated"}
+_TYPING = {"type", "anyOf", "$ref"}
+_STRUCTURE = {*_TYPING, "properties", "required", "additionalProperties", "items", "enum", "$defs"}
+_STRICT_KEYWORDS = {*_STRUCTURE, *NOTES, "description", "title"}
 _NOISE = ("discriminator", "$comment", "readOnly", "writeOnly", "contentMediaType", "contentSchema", "contentEncoding")
 
 
-def portable(schema: Mapping[str, Any], family: Family) -> Schema:
+def portable(schema: Mapping[str, Any], family_name: FamilyName) -> Schema:
     """The schema for a provider that does not hold the model to it strictly."""
-    root = normalised(schema)
-    kept = _BOUNDS | {"format"} if family == "gemini" else _KEPT_LOOSE
+    family = FAMILIES[family_name]
+    kept = family.loose_keywords or _LOOSE_KEYWORDS
+    moved = [key for key in NOTES if key not in kept]
 
     def change(node: Schema) -> Schema:
         node = _plain(node)
-        moved = [key for key in NOTES if key not in kept]
-        if family != "gemini":
-            return _described(node, moved)
-        if node.get("type") != "string" and "enum" in node:  # LiteLLM drops such an enum from a tool.
-            node = {**_described(node, ["enum"]), "enum": node["enum"]}
-        node = _described(node, moved if node.get("format") == "date-time" else ["format", *moved])
-        if "description" in node:  # LiteLLM writes a union's description over those of its members.
-            said = [member.get("description") for member in node.get("anyOf", ()) if isinstance(member, dict)]
-            node["description"] = " ".join(filter(None, [node["description"], *said]))
-        return _bare_ref(node)
+        if family.converts_schemas:
+            return _fit_for_conversion(node, moved)
+        return _described(node, moved)
 
-    made: Schema = rewrite(root, change)
-    # OpenAI and Anthropic refuse these at the root.
-    return {"type": "object", "properties": {}, **_described(made, [*COMBINERS, "not", "enum"])}
+    root: Schema = rewrite(normalised(schema), change)
+    # OpenAI and Anthropic refuse these keywords at the root.
+    root = _described(root, [*COMBINERS, "not", "enum"])
+    return {"type": "object", "properties": {}, **root}
 
 
-def closed(schema: Mapping[str, Any], family: Family) -> Schema | None:
-    """The schema under the strict rules of OpenAI or Anthropic, or `None` if they would change its meaning."""
-    if family not in _KEPT_CLOSED:
+def closed(schema: Mapping[str, Any], family_name: FamilyName) -> Schema | None:
+    """The schema under the family's strict rules. `None` if it has none, or if they would change the meaning."""
+    rules = FAMILIES[family_name].strict
+    if rules is None:
         return None
-    kept, loose = _KEPT_CLOSED[family], portable(schema, family)
-    if not all(_closable(node, family) for node in nodes(loose)) or not _within_limits(loose, family):
+    loose = portable(schema, family_name)
+    if not all(_is_closable(node, rules) for node in nodes(loose)) or not _is_within_limits(loose, rules):
         return None
 
     def change(node: Schema) -> Schema:
-        node = _described(node, [k for k in NOTES if k not in kept or (k == "format" and node.get(k) not in _FORMATS)])
+        kept = rules.keywords
+        if node.get("format") not in _STRICT_FORMATS:
+            kept -= {"format"}
+        node = _described(node, [key for key in NOTES if key not in kept])
         if "properties" in node:
             node["additionalProperties"] = False
-            if family == "openai":
+            if rules.requires_all_fields:
                 node["required"] = list(node["properties"])
-        return _bare_ref(node)
+        return _with_bare_ref(node)
 
     made: Schema = rewrite(loose, change)
     return made
@@ -79,9 +74,13 @@ def decimals_as_text(schema: Mapping[str, Any]) -> Schema:
     """The schema with each `Decimal` as a string only, for a tool whose arguments come back through a float."""
 
     def change(node: Schema) -> Schema:
-        if DECIMAL_TEXT not in (members := node.get("anyOf", ())) or not (at := members.index(DECIMAL_TEXT)):
+        # A decimal is two members of a union: a number, and then its text.
+        members = node.get("anyOf", ())
+        if DECIMAL_TEXT not in members or members[0] == DECIMAL_TEXT:
             return node
-        text = {**DECIMAL_TEXT, "description": "; ".join(["A decimal number", *notes(members[at - 1])]) + "."}
+        at = members.index(DECIMAL_TEXT)
+        description = "; ".join(["A decimal number", *notes(members[at - 1])])
+        text = {**DECIMAL_TEXT, "description": f"{description}."}
         return {**node, "anyOf": [*members[: at - 1], text, *members[at + 1 :]]}
 
     made: Schema = rewrite(schema, change)
@@ -91,8 +90,10 @@ def decimals_as_text(schema: Mapping[str, Any]) -> Schema:
 def loses_structure(schema: Mapping[str, Any]) -> bool:
     """Whether LiteLLM drops a part of this schema from a Gemini tool: a mapping, a tuple, `Any` or recursion."""
     root = normalised(schema)
+    if is_recursive(root):
+        return True
     parts = nodes(rewrite(root, _plain))
-    return is_recursive(root) or any(_is_mapping(n) or "prefixItems" in n or not n.keys() & _TYPED for n in parts)
+    return any(_is_mapping(node) or "prefixItems" in node or _is_untyped(node) for node in parts)
 
 
 def _plain(node: Schema) -> Schema:
@@ -117,9 +118,25 @@ def _plain(node: Schema) -> Schema:
     return node
 
 
-def _bare_ref(node: Schema) -> Schema:
-    """Keywords beside a reference are refused, or lost."""
-    return {"anyOf": [{"$ref": node["$ref"]}], **without(node, "$ref")} if "$ref" in node and len(node) > 1 else node
+def _fit_for_conversion(node: Schema, moved: list[str]) -> Schema:
+    """One subschema, with all that LiteLLM's conversion to Google's schema type would lose said in words."""
+    if node.get("type") != "string" and "enum" in node:  # Only an enum of strings survives.
+        node = {**_described(node, ["enum"]), "enum": node["enum"]}
+    if node.get("format") != "date-time":
+        moved = ["format", *moved]
+    node = _described(node, moved)
+
+    if "description" in node:  # A union's description is written over those of its members.
+        of_members = [member.get("description") for member in node.get("anyOf", ()) if isinstance(member, dict)]
+        node["description"] = " ".join(filter(None, [node["description"], *of_members]))
+    return _with_bare_ref(node)
+
+
+def _with_bare_ref(node: Schema) -> Schema:
+    """Keywords beside a reference are refused or lost, so such a reference is wrapped in a union of one."""
+    if "$ref" not in node or len(node) == 1:
+        return node
+    return {"anyOf": [{"$ref": node["$ref"]}], **without(node, "$ref")}
 
 
 def _described(node: Schema, keys: list[str]) -> Schema:
@@ -131,61 +148,94 @@ def _described(node: Schema, keys: list[str]) -> Schema:
     return node
 
 
+def _is_untyped(node: Schema) -> bool:
+    return not node.keys() & _TYPING
+
+
 def _is_mapping(node: Schema) -> bool:
     if node.get("additionalProperties") or node.get("additionalProperties") == {} or "patternProperties" in node:
         return True
     return "object" in node.get("type", ()) and not node.get("properties") and "additionalProperties" not in node
 
 
-def _closable(node: Schema, family: Family) -> bool:
-    if _is_mapping(node) or node.keys() - _STRUCTURE - NOTES.keys() or not node.keys() & _TYPED:
+def _is_closable(node: Schema, rules: StrictRules) -> bool:
+    if _is_mapping(node) or _is_untyped(node) or node.keys() - _STRICT_KEYWORDS:
         return False
-    if ("anyOf" in node and "type" in node) or any(isinstance(c, (dict, list)) for c in node.get("enum", ())):
+    if "anyOf" in node and "type" in node:
         return False
-    fields, required = node.get("properties", {}), node.get("required", ())
-    inner = [*fields.values(), *node.get("anyOf", ()), node.get("items", {})]
-    if not all(isinstance(part, dict) for part in inner) or not all(key in fields for key in required):
+    if any(isinstance(choice, (dict, list)) for choice in node.get("enum", ())):
         return False
-    # OpenAI makes the model write every field. That is harmless only where it can be told the default.
-    return family != "openai" or all(key in required or "default" in field for key, field in fields.items())
+    if not all(isinstance(child, dict) for child in _children(node)):
+        return False
+
+    fields = node.get("properties", {})
+    required = node.get("required", ())
+    if not all(key in fields for key in required):
+        return False
+    if rules.requires_all_fields:
+        # Making the model write an optional field is harmless only where it can be told the default.
+        return all(key in required or "default" in field for key, field in fields.items())
+    return True
 
 
-def _within_limits(root: Schema, family: Family) -> bool:
-    if family == "claude":
-        if is_recursive(root):
-            return False
-        optional = _total(root, root, lambda node: len(node.get("properties", ())) - len(node.get("required", ())))
-        return optional <= 24 and _total(root, root, lambda n: "anyOf" in n or isinstance(n.get("type"), list)) <= 16
-    every = list(nodes(root))
-    names = [key for node in every for key in node.get("properties", ())]
-    enums = [[str(choice) for choice in node["enum"]] for node in every if "enum" in node]
+def _is_within_limits(root: Schema, rules: StrictRules) -> bool:
+    if not rules.allows_recursion and is_recursive(root):
+        return False
+
+    fields = [key for node in nodes(root) for key in node.get("properties", ())]
+    enums = [list(map(str, node["enum"])) for node in nodes(root) if "enum" in node]
     choices = [choice for enum in enums for choice in enum]
-    return (
-        len(names) <= 5000
-        and len(choices) <= 1000
-        and len("".join([*names, *choices, *root.get("$defs", ())])) <= 120_000
-        and all(len(enum) <= 250 or len("".join(enum)) <= 15_000 for enum in enums)
-        and _depth(without(root, "$defs"), root, {}) <= 10
-    )
+    if rules.max_long_enum:
+        most_choices, most_characters = rules.max_long_enum
+        if any(len(enum) > most_choices and len("".join(enum)) > most_characters for enum in enums):
+            return False
+
+    # Each is measured only if there is a limit on it: inlining a recursive schema would never end.
+    measures: list[tuple[int | None, Callable[[], int]]] = [
+        (rules.max_optional_fields, lambda: _inlined_total(root, root, _optional_fields)),
+        (rules.max_unions, lambda: _inlined_total(root, root, _is_union)),
+        (rules.max_fields, lambda: len(fields)),
+        (rules.max_choices, lambda: len(choices)),
+        (rules.max_characters, lambda: sum(map(len, [*fields, *choices, *root.get("$defs", ())]))),
+        (rules.max_depth, lambda: _depth(root, root, {})),
+    ]
+    return all(limit is None or measure() <= limit for limit, measure in measures)
 
 
-def _total(schema: Schema, root: Schema, count: Callable[[Schema], int]) -> int:
+def _optional_fields(node: Schema) -> int:
+    return len(node.get("properties", ())) - len(node.get("required", ()))
+
+
+def _is_union(node: Schema) -> bool:
+    return "anyOf" in node or isinstance(node.get("type"), list)
+
+
+def _children(node: Schema) -> list[Any]:
+    children = [*node.get("properties", {}).values(), *node.get("anyOf", ())]
+    if "items" in node:
+        children.append(node["items"])
+    return children
+
+
+def _inlined_total(schema: Schema, root: Schema, count: Callable[[Schema], int]) -> int:
     """The sum of `count` over the schema as it is once its references are inlined."""
-    return sum(
-        count(node) + (_total(root["$defs"][ref_name(node)], root, count) if "$ref" in node else 0)
-        for node in nodes(without(schema, "$defs"))
-    )
+    total = 0
+    for node in nodes(without(schema, "$defs")):
+        total += count(node)
+        if "$ref" in node:
+            total += _inlined_total(root["$defs"][ref_name(node)], root, count)
+    return total
 
 
 def _depth(node: Schema, root: Schema, known: dict[str, int]) -> int:
+    """How deeply objects and arrays are nested. `known` has the depth of each definition that was visited."""
     if "$ref" in node:
-        if (name := ref_name(node)) not in known:
+        name = ref_name(node)
+        if name not in known:
             known[name] = 0  # Recursion adds no depth.
             known[name] = _depth(root["$defs"][name], root, known)
         return known[name]
-    inner = [
-        *node.get("properties", {}).values(),
-        *node.get("anyOf", ()),
-        *([node["items"]] if "items" in node else ()),
-    ]
-    return ("properties" in node or "items" in node) + max((_depth(part, root, known) for part in inner), default=0)
+
+    below = max((_depth(child, root, known) for child in _children(node)), default=0)
+    is_container = "properties" in node or "items" in node
+    return below + 1 if is_container else below

@@ -5,8 +5,9 @@ import pytest
 
 from axar._settings import Settings
 from axar.backends import ModelInfo, alist_models, list_models, model_info
+from axar.backends._litellm_internals import table_path
 from axar.backends._resolve import resolve
-from axar.backends._table import _path, _row
+from axar.backends._table import _row
 from axar.errors import AuthError, DefinitionError, ModelError, RateLimitError
 from axar.testing import ScriptedModel
 from tests.backends.asking import ANTHROPIC, CHAT
@@ -55,10 +56,28 @@ def test_unknown_stays_unknown(name):
     assert model_info(name) == ModelInfo(name, name.partition(":")[0])
 
 
-def test_a_row_is_cut_out_of_the_table_as_a_parser_reads_it():
-    table = json.loads(_path().read_bytes())
+def test_a_row_is_found_as_a_parser_of_the_whole_table_reads_it():
+    table = json.loads(table_path().read_bytes())
     for key in list(table)[::40]:
         assert _row(key) == {**table.get(table[key].get("alias_of"), {}), **table[key]}
+
+
+def test_a_row_that_is_indented_unlike_the_others_is_found():
+    assert model_info("claude-haiku-5-5").window == 1_000_000
+
+
+@pytest.mark.parametrize("layout", [{}, {"indent": 1}, {"indent": "\t", "separators": (" ,", " : ")}])
+def test_the_layout_of_the_table_does_not_matter(tmp_path, monkeypatch, layout):
+    rows = {
+        "first": {"alias_of": "wanted", "notes": {"wanted": {"mode": "nested"}}, "source": '"wanted": {'},
+        "wanted": {"litellm_provider": "p", "long": "é}" * 20_000, "tiers": {"a": {}}},
+    }
+    path = tmp_path / "table.json"
+    path.write_text(json.dumps(rows, ensure_ascii=False, **layout), encoding="utf-8")
+    monkeypatch.setattr("axar.backends._table.table_path", lambda: path)
+    uncached = _row.__wrapped__
+    assert uncached("wanted") == rows["wanted"]
+    assert uncached("notes") == uncached("want") == {}
 
 
 def test_models_in_the_table():

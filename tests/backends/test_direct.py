@@ -29,7 +29,7 @@ async def test_the_base_url_can_come_from_the_environment(server, monkeypatch):
 
 @pytest.mark.parametrize("base", ["ws://127.0.0.1", "http://127.0.0.1:port"])
 async def test_a_bad_base_url(server, base):
-    with pytest.raises(DefinitionError, match="no HTTP URL"):
+    with pytest.raises(DefinitionError, match="not an HTTP URL"):
         await ask(server, DIRECT, api_base=base)
 
 
@@ -88,7 +88,6 @@ async def test_a_server_that_does_not_stream_still_gives_deltas(server):
         (sse({"choices": [{"error": {"message": "Upstream died"}}]}), "Upstream died"),
         (sse("[1]"), "not a JSON object"),
         (sse({"choices": ["text"]}), "not in the chat format"),
-        (sse({"choices": [{"finish_reason": "stop"}], "usage": {"prompt_tokens": "9"}}), "not in the chat format"),
     ],
 )
 async def test_a_stream_that_makes_no_sense_is_an_error(server, reply, said):

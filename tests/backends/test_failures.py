@@ -7,6 +7,8 @@ from axar._settings import Settings
 from axar.backends._failures import Fault
 from axar.errors import ContextOverflowError, ModelError, RateLimitError
 
+YEAR = 365 * 24 * 3600
+
 
 def explain(body, status=429, headers=None):
     return Fault(body, status, headers).explain("m", Settings(), "")
@@ -18,6 +20,14 @@ def explain(body, status=429, headers=None):
         ("", {"retry-after-ms": "250", "retry-after": "1"}, 0.25),
         ("", {"retry-after": "-3"}, 0),
         ("", {"retry-after": "soon"}, None),
+        ("", {"retry-after": "nan"}, None),
+        ("", {"retry-after": "Fri, 31 Dec 99999999999999999999 23:59:59 GMT"}, None),
+        ("", {"retry-after": "Fri, 31 Dec 2100 23:59:59 +99999999999999999999"}, None),
+        ("", {"retry-after": "Fri, 31 Dec 9999 23:59:59 -0000"}, YEAR),
+        ("", {"retry-after": "Mon, 01 Jan 0001 00:00:00 +2300"}, 0),
+        ("", {"retry-after": "1e999"}, YEAR),
+        ("", {"retry-after-ms": "soon", "retry-after": "2"}, 2),
+        (f"Try again in {'9' * 400}s", {}, YEAR),
         ("Please try again in 20ms.", {}, 0.02),
         ([{"error": {"message": "You exceeded your current quota", "details": [{"retryDelay": "34s"}]}}], {}, 34),
     ],
@@ -58,3 +68,15 @@ def test_the_models_words_do_not_decide_the_kind(words):
 
 def test_a_huge_body_gives_a_short_message():
     assert len(str(explain(b"\xff<p>" * 100_000, 500))) < 800
+
+
+@pytest.mark.parametrize("depth", [150, 500, 990, 100_000])
+@pytest.mark.parametrize("around", ["%s", '{"error": {"message": %s}}', '{"error": {"metadata": {"raw": %s}}}'])
+def test_a_deep_body_keeps_its_status(depth, around):
+    error = explain(around % ("[" * depth + "]" * depth), 500)
+    assert (type(error), error.status, error.retryable) == (ModelError, 500, True)
+
+
+@pytest.mark.parametrize("window", ["0", "9" * 5000], ids=["zero", "huge"])
+def test_an_absurd_window_is_unknown(window):
+    assert explain(f"The maximum context length is {window} tokens", 400).window is None

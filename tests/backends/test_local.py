@@ -1,16 +1,21 @@
 import asyncio
 import json
+import os
 import pickle
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Literal
 
 import pytest
 from pydantic import BaseModel
 
 from axar import Agent, Attachment, model, output, system_prompt, tool, toolset, using
+from axar.backends import Request, Settings, ToolSchema
 from axar.backends._resolve import resolve
 from axar.errors import ContextOverflowError, DefinitionError, InputError, ModelError, TruncatedError
+from axar.messages import Message
 from axar.tools import ProviderTool
 
 SMOL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -117,3 +122,48 @@ def test_leaving_a_stream_frees_the_model():
     with using(model=SMOL, extra={"ignore_eos": True}), Agent().stream("Count for ever.") as stream:
         next(iter(stream))
     assert Reader().run("Maria Lopez is 34 years old.").age == 34
+
+
+@real
+def test_text_that_has_no_utf_8_form_does_not_fail_a_request():
+    odd = "caf\udce9 \0"
+    tools = [ToolSchema("t", odd, {"type": "object", "properties": {"q": {"enum": [odd]}}})]
+    request = Request(resolve(SMOL), odd, [Message.user(odd, name=odd)], Settings(max_tokens=5, stop=odd), tools)
+    assert asyncio.run(request.backend.complete(request)).usage.output_tokens > 0
+
+
+FORKS = """
+import os, sys, threading
+from axar import Agent, using
+from axar.errors import ContextOverflowError
+
+def generate(started):
+    with using(model=sys.argv[1], max_tokens=100, extra={"ignore_eos": True}), Agent().stream("Count.") as stream:
+        for _ in stream:
+            started.set()
+
+with using(model=sys.argv[1], max_tokens=4, temperature=0):
+    expected = Agent().run("Hi")
+    started = threading.Event()
+    busy = threading.Thread(target=generate, args=[started])
+    busy.start()
+    started.wait()
+    if os.fork() == 0:
+        with using(max_tokens=500), Agent().stream("Count for ever.") as stream:
+            next(iter(stream))
+        try:
+            Agent().run("many words " * 9000)
+        except ContextOverflowError as error:
+            print(error.window, Agent().run("Hi") == expected, flush=True)
+        sys.exit()
+    busy.join()
+    print(os.wait()[1], Agent().run("Hi") == expected)
+"""
+
+
+@real
+def test_a_child_that_is_forked_during_a_generation_can_use_the_model():
+    command = [sys.executable, "-W", "ignore:This process:DeprecationWarning", "-c", FORKS, SMOL]
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=240)
+    assert (done.stderr, done.stdout) == ("", "8192 True\n0 True\n")
