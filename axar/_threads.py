@@ -93,7 +93,7 @@ def wake(future: asyncio.Future[None]) -> None:
         future.get_loop().call_soon_threadsafe(finish)
 
 
-class Job(Generic[T]):
+class ThreadCall(Generic[T]):
     """A blocking call that a coroutine waits for and some other thread makes, in the coroutine's context."""
 
     def __init__(self, function: Callable[[], T], *, even_if_cancelled: bool = False) -> None:
@@ -111,6 +111,9 @@ class Job(Generic[T]):
         try:
             self._value = self.context.run(self._function)
         except passes:
+            # The call will never have a result, so even a waiter that ignores cancellation must stop.
+            self._error = asyncio.CancelledError()
+            wake(self._done)
             raise
         except BaseException as error:
             self._error = error
@@ -128,7 +131,7 @@ _Inbox = queue.SimpleQueue[Callable[[], None]]
 _idle_workers: list[_Inbox] = []
 
 
-def submit(job: Job[Any]) -> None:
+def submit(job: ThreadCall[Any]) -> None:
     """Give `job` to an idle worker, or to a new one."""
     _give_to_worker(job.execute)
 
@@ -156,7 +159,7 @@ def _work(inbox: _Inbox) -> None:
 
 async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     """Call `function` on a worker thread. If the wait is cancelled, the call is abandoned, not killed."""
-    job = Job(partial(function, *args, **kwargs))
+    job = ThreadCall(partial(function, *args, **kwargs))
     submit(job)
     return await job.result()
 
@@ -166,14 +169,14 @@ class _StoreQueue:
 
     def __init__(self, store: object) -> None:
         self.store = store  # Held so that no other object can take its id.
-        self.waiting: deque[Job[Any]] = deque()
+        self.waiting: deque[ThreadCall[Any]] = deque()
         self.workers = 0
 
     def serve(self) -> None:
         while job := self._next_job():
             job.execute()
 
-    def _next_job(self) -> Job[Any] | None:
+    def _next_job(self) -> ThreadCall[Any] | None:
         with bookkeeping_lock:
             if self.waiting:
                 return self.waiting.popleft()
@@ -194,7 +197,7 @@ def in_store_thread(store: object, function: Callable[..., T], /, *args: Any, **
     even if the wait for it is cancelled. A store that can serve more than `THREADS_PER_STORE` calls at once says so in
     an attribute `max_connections`.
     """
-    job = Job(partial(function, *args, **kwargs), even_if_cancelled=True)
+    job = ThreadCall(partial(function, *args, **kwargs), even_if_cancelled=True)
     job.context.run(_queued_at.set, time.monotonic())
     with bookkeeping_lock:
         calls = _store_queues.get(id(store)) or _StoreQueue(store)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable
 
 from axar._attachment import Attachment
+from axar._request import Request
 from axar.messages import Message, Part, Text, Thought, ToolCall, ToolReturn
 
 # Prose has more bytes to a token, and JSON or Chinese fewer.
@@ -24,6 +25,13 @@ def estimate_tokens(content: str | Iterable[Message]) -> int:
             size = message._memo["tokens"] = _MESSAGE_TOKENS + sum(map(_part_tokens, message.parts))
         total += size
     return total
+
+
+def fixed_tokens(request: Request) -> int:
+    """The rough size of all of a request but its messages."""
+    tools = "".join(f"{tool.name} {tool.description} {tool.parameters}" for tool in request.tools)
+    schema = str(request.output.schema) if request.output else ""
+    return estimate_tokens(request.system + tools + schema)
 
 
 def _part_tokens(part: Part) -> int:

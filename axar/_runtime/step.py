@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Awaitable
 from dataclasses import replace
 
-from axar._request import Delta, Reply, Request
+from axar._request import Delta, ModelInfo, Reply, Request
 from axar._runtime.part import Part
 from axar._runtime.run import Run, log, part_of
 from axar._runtime.tally import timing_since
+from axar._tokens import estimate_tokens, fixed_tokens
 from axar.backends._modes import complete_typed
 from axar.backends._offline import check_allowed
 from axar.errors import ModelError, RefusalError, TruncatedError
@@ -101,19 +103,55 @@ async def send(run: Run, request: Request) -> Reply:
     await backend.prepare()
     info = await backend.info()
     tally = part_of(run).tally
+    received = _Received(request)
     started = time.perf_counter()
     try:
-        async with asyncio.timeout(request.settings.timeout):
-            reply = await complete_typed(request, info, backend.complete)
-    except (ModelError, TimeoutError) as error:
-        tally.add(Usage(requests=1), time.perf_counter() - started)
+        reply = await _within_time_limit(received.watched_request(), info)
+    except ModelError:
+        # A provider charges for what it has begun to write, and not for what it refuses.
+        usage = received.estimate(info) if received.pieces else Usage(requests=1)
+        tally.add(usage, time.perf_counter() - started)
         if request.on_delta:
             await request.on_delta(Delta("reset"))
-        if isinstance(error, ModelError):
-            raise
-        problem = f"no whole reply within {request.settings.timeout:g} s. Raise timeout= if the model is that slow."
-        raise ModelError(f"{backend.name}: {problem}", retryable=True) from None
+        raise
+    except asyncio.CancelledError:
+        tally.add(received.estimate(info), time.perf_counter() - started)
+        raise
     seconds = time.perf_counter() - started
     tally.add(reply.usage, seconds)
     log.debug("%s: %s replied in %.3f s, %s", run.name, backend.name, seconds, reply.usage)
     return replace(reply, model=backend.name)
+
+
+async def _within_time_limit(request: Request, info: ModelInfo) -> Reply:
+    seconds = request.settings.timeout
+    try:
+        async with asyncio.timeout(seconds):
+            return await complete_typed(request, info, request.backend.complete)
+    except TimeoutError:
+        problem = f"no whole reply within {seconds:g} s. Raise timeout= if the model is that slow."
+        raise ModelError(f"{request.backend.name}: {problem}", retryable=True) from None
+
+
+class _Received:
+    """What has arrived of a reply. A provider reports usage only at the end, which a stopped request never sees."""
+
+    def __init__(self, request: Request) -> None:
+        self.pieces: list[str] = []
+        self._request = request
+
+    def watched_request(self) -> Request:
+        return replace(self._request, on_delta=self._take) if self._request.on_delta else self._request
+
+    def _take(self, delta: Delta) -> Awaitable[None]:
+        assert self._request.on_delta
+        self.pieces.append(delta.text)
+        return self._request.on_delta(delta)
+
+    def estimate(self, info: ModelInfo) -> Usage:
+        tokens_in = fixed_tokens(self._request) + estimate_tokens(self._request.messages)
+        tokens_out = estimate_tokens("".join(self.pieces))
+        if info.input_price is None or info.output_price is None:
+            return Usage(1, tokens_in, tokens_out, cost=None)
+        cost = (tokens_in * info.input_price + tokens_out * info.output_price) / 1_000_000
+        return Usage(1, tokens_in, tokens_out, cost=cost)

@@ -36,3 +36,15 @@ def timing_since(started: float, request_seconds: float, first_token_at: float |
     first_token = None if first_token_at is None else first_token_at - started
     rate = usage.output_tokens / request_seconds if usage.output_tokens and request_seconds else None
     return Timing(wall, request_seconds, first_token, rate)
+
+
+def usage_since(earlier: Usage, total: Usage) -> Usage:
+    """What a tally has gained since it stood at `earlier`."""
+    return Usage(
+        total.requests - earlier.requests,
+        total.input_tokens - earlier.input_tokens,
+        total.output_tokens - earlier.output_tokens,
+        total.cached_tokens - earlier.cached_tokens,
+        total.reasoning_tokens - earlier.reasoning_tokens,
+        None if total.cost is None else total.cost - (earlier.cost or 0),
+    )

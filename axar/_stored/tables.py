@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hashlib import sha256
 from typing import NamedTuple
 
 
@@ -28,6 +29,15 @@ CONVERSATIONS = Layout(
         " entry TEXT NOT NULL, PRIMARY KEY (conversation, position))",
     ),
 )
+
+
+def deletion_mark(conversation: str) -> str:
+    """The name under which each deletion of a conversation leaves an empty row, at a position below 0.
+
+    No conversation can have this name, since it is not printable, and it does not give the id away.
+    """
+    return "\x01" + sha256(conversation.encode(errors="surrogatepass")).hexdigest()[:32]
+
 
 CACHE = Layout(
     name="cache",

@@ -30,7 +30,7 @@ _DAMAGED = "SELECT 1 FROM (SELECT data, crc FROM rows UNION ALL SELECT data, crc
 
 
 @dataclass
-class Entry:
+class Claim:
     """A row's place in the file, with what an earlier job left there.
 
     Attributes:
@@ -70,34 +70,34 @@ class Checkpoint:
             await asyncio.wait([self._busy])
         await in_thread(self._database.close)
 
-    async def claim(self, key: bytes, position: int) -> Entry:
+    async def claim(self, key: bytes, position: int) -> Claim:
         """What an earlier job stored for `key`, at the same position if possible, or else a new place."""
         if self._has_earlier_rows:
-            entry: Entry | None = await self._ask(lambda connection: _claim(connection, key, position))
-            if entry:
-                return entry
-        return Entry(next(self._new_ids), key, position)
+            claim: Claim | None = await self._ask(lambda connection: _claim(connection, key, position))
+            if claim:
+                return claim
+        return Claim(next(self._new_ids), key, position)
 
-    async def keep(self, entry: Entry, replies: list[tuple[bytes, bytes]]) -> None:
+    async def keep(self, claim: Claim, replies: list[tuple[bytes, bytes]]) -> None:
         """Store replies of a row that is not done."""
 
         def write(connection: sqlite3.Connection) -> None:
-            if not entry.begun:
-                self._put(entry, b"")
-            values = [(entry.id, key, data, crc32(data)) for key, data in replies]
+            if not claim.begun:
+                self._put(claim, b"")
+            values = [(claim.id, key, data, crc32(data)) for key, data in replies]
             connection.executemany("INSERT INTO replies VALUES (?, ?, ?, ?)", values)
 
         await self._ask(write)
 
-    async def finish(self, entry: Entry, data: bytes) -> None:
+    async def finish(self, claim: Claim, data: bytes) -> None:
         """Store a row. A failed one has no `data`: it starts afresh next time."""
 
         def write(connection: sqlite3.Connection) -> None:
-            if entry.begun:
-                connection.execute("DELETE FROM replies WHERE row = ?", [entry.id])
-            self._put(entry, data)
+            if claim.begun:
+                connection.execute("DELETE FROM replies WHERE row = ?", [claim.id])
+            self._put(claim, data)
 
-        if data or entry.begun:
+        if data or claim.begun:
             await self._ask(write)
 
     def _open(self) -> None:
@@ -113,9 +113,9 @@ class Checkpoint:
         self._has_earlier_rows = last_id > 0
         self._new_ids = count(last_id + 1)
 
-    def _put(self, entry: Entry, data: bytes) -> None:
-        entry.begun = True
-        self._unwritten_rows.append((entry.id, entry.key, entry.position, data, crc32(data)))
+    def _put(self, claim: Claim, data: bytes) -> None:
+        claim.begun = True
+        self._unwritten_rows.append((claim.id, claim.key, claim.position, data, crc32(data)))
 
     def _ask(self, work: Work) -> asyncio.Future[Any]:
         future = asyncio.get_running_loop().create_future()
@@ -170,7 +170,7 @@ def _is_damaged(connection: sqlite3.Connection) -> bool:
     return bool(connection.execute(_DAMAGED).fetchall())
 
 
-def _claim(connection: sqlite3.Connection, key: bytes, position: int) -> Entry | None:
+def _claim(connection: sqlite3.Connection, key: bytes, position: int) -> Claim | None:
     found = connection.execute(f"{_OFFERED} AND offered.position = ? LIMIT 1", [key, position]).fetchone()
     if found is None:
         found = connection.execute(f"{_OFFERED} LIMIT 1", [key]).fetchone()
@@ -178,10 +178,10 @@ def _claim(connection: sqlite3.Connection, key: bytes, position: int) -> Entry |
         return None
     old_position, id, data = found
     connection.execute("DELETE FROM offered WHERE (key, position, id) = (?, ?, ?)", [key, old_position, id])
-    entry = Entry(id, key, position, data, begun=True)
+    claim = Claim(id, key, position, data, begun=True)
     if not data:
-        entry.replies = connection.execute("SELECT key, data FROM replies WHERE row = ?", [id]).fetchall()
-    return entry
+        claim.replies = connection.execute("SELECT key, data FROM replies WHERE row = ?", [id]).fetchall()
+    return claim
 
 
 def _write_rows(connection: sqlite3.Connection, rows: list[tuple[Any, ...]]) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from axar._runtime.drivers import blocked_caller, call_user
-from axar._threads import Job
+from axar._threads import ThreadCall
 from axar.errors import InputError
 
 _END: Any = object()
@@ -85,10 +85,10 @@ def _reading_thread() -> Iterator[Callable[[Callable[[], bool]], Awaitable[bool]
     if blocked_caller.get():
         yield partial(call_user, blocking=True)
         return
-    inbox: queue.SimpleQueue[Job[bool] | None] = queue.SimpleQueue()
+    inbox: queue.SimpleQueue[ThreadCall[bool] | None] = queue.SimpleQueue()
 
     def call(function: Callable[[], bool]) -> Awaitable[bool]:
-        job = Job(function)
+        job = ThreadCall(function)
         inbox.put(job)
         return job.result()
 
@@ -105,6 +105,6 @@ def _lazily(inputs: Iterable[Any]) -> Iterator[Any]:
         yield item
 
 
-def _serve(inbox: queue.SimpleQueue[Job[bool] | None]) -> None:
+def _serve(inbox: queue.SimpleQueue[ThreadCall[bool] | None]) -> None:
     while job := inbox.get():
         job.execute()

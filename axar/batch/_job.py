@@ -20,7 +20,7 @@ from axar._stored.checkpoint_keys import RowKeys
 from axar._stored.identities import unchecked
 from axar._stored.rows import StoredRow
 from axar.agent import Agent
-from axar.batch._checkpoint import Checkpoint, Entry
+from axar.batch._checkpoint import Checkpoint, Claim
 from axar.batch._codec import Codec, as_row
 from axar.batch._inputs import check_inputs, feed
 from axar.batch._rows import Batch, Row
@@ -178,39 +178,39 @@ class BatchJob:
             self._add(outcome.row)
 
     async def _do_with_checkpoint(self, file: Checkpoint, prepared: PreparedRow) -> None:
-        entry = await self._claim(file, prepared)
-        stored = self._stored_in(entry)
+        claim = await self._claim(file, prepared)
+        stored = self._stored_in(claim)
         if stored and await self._passes_guards(prepared, stored):
             row = as_row(prepared.number, stored, reused=True)
             if set(self._codec.checks) <= set(stored.checks or ()):
-                self._add(row, entry.data)
+                self._add(row, claim.data)
                 return
             outcome = Outcome(row, stored.text)  # It is stored again, with the checks that it has now passed.
         else:
-            outcome = await self._finish(self._executor, prepared, Resumption(entry.replies, partial(file.keep, entry)))
+            outcome = await self._finish(self._executor, prepared, Resumption(claim.replies, partial(file.keep, claim)))
         row, data = outcome.row, outcome.written
         if data is None:
             row, data = self._codec.write(row, outcome.text)
         try:
             # The slot takes no new work until the row is safe.
-            await file.finish(entry, data if row.error is None else b"")
+            await file.finish(claim, data if row.error is None else b"")
         finally:
             self._add(row, data)
 
-    async def _claim(self, file: Checkpoint, prepared: PreparedRow) -> Entry:
+    async def _claim(self, file: Checkpoint, prepared: PreparedRow) -> Claim:
         part = part_of(prepared.run)
         keys = self._keys.of(part.request(), part.source.page_starts if part.source else ())
         for key in keys:
-            entry = await file.claim(key, prepared.number)
-            if entry.begun:
+            claim = await file.claim(key, prepared.number)
+            if claim.begun:
                 break
-        entry.key = keys[0]
-        return entry
+        claim.key = keys[0]
+        return claim
 
-    def _stored_in(self, entry: Entry) -> StoredRow | None:
-        if entry.data:
+    def _stored_in(self, claim: Claim) -> StoredRow | None:
+        if claim.data:
             with suppress(Exception):  # If one of its classes has moved, the row is run again.
-                return self._codec.format.decode(entry.data)
+                return self._codec.format.decode(claim.data)
         return None
 
     async def _passes_guards(self, prepared: PreparedRow, stored: StoredRow) -> bool:

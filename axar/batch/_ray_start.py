@@ -11,7 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 from axar._extras import require
-from axar._threads import ForkSafeLock, Job
+from axar._threads import ForkSafeLock, ThreadCall
 
 _starting = ForkSafeLock()
 
@@ -20,7 +20,7 @@ async def start_ray() -> Any:
     """The `ray` module, once `connect` has run on a thread of its own."""
     ray = sys.modules.get("ray")
     is_running = ray is not None and ray.is_initialized()
-    job = Job(connect)
+    job = ThreadCall(connect)
 
     def host() -> None:
         job.execute()

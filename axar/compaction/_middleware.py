@@ -8,6 +8,7 @@ from typing import get_args
 
 from axar._checks import above_zero, check, one_of, optional, whole_number
 from axar._stored import identities
+from axar._tokens import fixed_tokens
 from axar.backends import Backend, ModelInfo, Reply, Request
 from axar.backends._resolve import check_model, resolve
 from axar.compaction import Strategy, estimate_tokens
@@ -33,7 +34,7 @@ class Policy:
         if window:
             beside_the_reply = max(window - (request.settings.max_tokens or 0), window / 2)
             whole = min(self.max_tokens or window * self.share, beside_the_reply)
-        return whole - _fixed_tokens(request)
+        return whole - fixed_tokens(request)
 
     async def compact(self, run: Run, request: Request, view: View, budget: float, window: int | None) -> View:
         """A view of about half the budget, or `view` itself if nothing more can go."""
@@ -53,7 +54,7 @@ class Policy:
         return await self.compact(run, request, view, budget, window)
 
     def event(self, request: Request, old: View, new: View) -> Compacted:
-        fixed = _fixed_tokens(request)
+        fixed = fixed_tokens(request)
         return Compacted(self.strategy, fixed + old.tokens(), fixed + new.tokens())
 
     async def _shorten(self, run: Run, request: Request, view: View, budget: float, window: int | None) -> View:
@@ -172,9 +173,3 @@ async def compact_now(run: Run, request: Request, policy: Policy) -> Compacted |
 def _outermost(run: Run) -> Compaction:
     """The one that acts, if there are several: that of `using` comes before the agent's own."""
     return next(item for item in run.middleware if isinstance(item, Compaction))
-
-
-def _fixed_tokens(request: Request) -> int:
-    tools = "".join(f"{tool.name} {tool.description} {tool.parameters}" for tool in request.tools)
-    schema = str(request.output.schema) if request.output else ""
-    return estimate_tokens(request.system + tools + schema)

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from axar._stored.notes import COMPACTION
@@ -129,8 +130,11 @@ def _index_of(record: Sequence[Message], mark: list[Any] | None) -> int:
     if mark is None:
         return 0
     time = datetime.fromisoformat(mark[0])
-    same_time = [index for index, message in enumerate(record) if message.timestamp == time]
-    if mark[1] >= len(same_time):
+    times = list(map(attrgetter("timestamp"), record))
+    index = -1
+    try:
+        for _ in range(mark[1] + 1):
+            index = times.index(time, index + 1)
+    except ValueError:
         return 0
-    index: int = same_time[mark[1]]
     return 0 if record[index].role == "tool" else index

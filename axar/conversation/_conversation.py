@@ -220,7 +220,7 @@ class Conversation(Generic[In, Out]):
         twin = Conversation(self.agent, id, store, lease=self._lease)
         source = self._begin()
         target = twin._begin()
-        if target.state.head:
+        if target.state.basis.head:
             raise ConflictError(f"Conversation {id!r}: already exists. Clone to another id, or delete it first.")
         source.transcript.close_all()  # An open call in both could run twice.
         for message in source.transcript.messages:
@@ -251,7 +251,7 @@ class Conversation(Generic[In, Out]):
 
     def _begin(self) -> Turn:
         turn = Turn(self._log, self._lease)
-        if turn.state.head:
+        if turn.state.basis.head:
             self._seed = []
         extend(turn.transcript, self._seed)
         return turn

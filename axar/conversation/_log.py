@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from axar._runtime.transcript import Transcript
 from axar._stored.entries import Entry, Owner, decode_entry
@@ -20,6 +21,20 @@ _WORTH_REMEMBERING = 32
 _REMEMBERED_CHARACTERS = 32 * 2**20
 
 
+class Basis(NamedTuple):
+    """What a turn's writes rest on. If any of it has changed, the turn has lost to another writer or a deletion.
+
+    Attributes:
+        first: The id of the conversation's first entry, if it had one.
+        head: The id of the last entry that has items.
+        deletions: If it had no entry: the store's mark of how often it had been deleted.
+    """
+
+    first: str | None = None
+    head: str | None = None
+    deletions: object = None
+
+
 @dataclass
 class State:
     """What the entries so far come to.
@@ -28,7 +43,6 @@ class State:
         length: How many entries there are.
         characters: Their size.
         last: The id of the last entry.
-        head: The id of the last entry that has items.
     """
 
     transcript: Transcript = field(default_factory=Transcript)
@@ -37,7 +51,7 @@ class State:
     length: int = 0
     characters: int = 0
     last: str | None = None
-    head: str | None = None
+    basis: Basis = field(default_factory=Basis)
 
     def copy(self) -> State:
         return replace(self, transcript=self.transcript.copy())
@@ -52,7 +66,8 @@ class State:
                 transcript.add(content)
             else:
                 transcript.note(content.name, content.value)
-            self.head = entry.id
+        head = entry.id if entry.items else self.basis.head
+        self.basis = Basis(self.basis.first or entry.id, head)
         self.usage += entry.usage
         self.owner = entry.owner
         self.last = entry.id
@@ -117,14 +132,16 @@ class Log:
             state = self._refresh(afresh=interrupted)
             if self._is_shared:
                 _remembered.remember(self._key, state)
-            return state.copy()
+            if state.length:
+                return state.copy()
+            return replace(state.copy(), basis=Basis(deletions=self._deletions()))
 
-    def append(self, entry: Entry, text: str, head: str | None, turn: str) -> None:
-        """Write `entry` as `text` for `turn`, which knows the conversation up to `head`, or raise `ConflictError`."""
+    def append(self, entry: Entry, text: str, basis: Basis, turn: str) -> None:
+        """Write `entry` as `text` for `turn`, which rests on `basis`, or raise `ConflictError`."""
         with self._lock as interrupted:
             state = self._refresh(afresh=interrupted)
             while state.last != entry.id:  # It may be there from an attempt whose answer was lost.
-                if state.head != head:
+                if state.basis.head != basis.head or self._was_deleted(state, basis):
                     raise conflict(self.id)
                 self.check_free(state, turn)
                 position = state.length
@@ -136,6 +153,26 @@ class Log:
                         raise
                 else:
                     state.apply(text, self.id)
+                    if position == 0:
+                        self._undo_if_deleted(entry, basis)
+
+    def _was_deleted(self, state: State, basis: Basis) -> bool:
+        if basis.first is not None:
+            return state.basis.first != basis.first
+        # Once a turn's own items are stored, a deletion shows as a change of the head.
+        return basis.head is None and self._deletions() != basis.deletions
+
+    def _undo_if_deleted(self, first: Entry, basis: Basis) -> None:
+        """A deletion may have come between the check and the write of the first entry."""
+        if self._deletions() != basis.deletions:
+            if self._refresh().basis.first == first.id:
+                self.store.delete(self.id)
+            raise conflict(self.id)
+
+    def _deletions(self) -> object:
+        """Deleting a conversation that has no entry yet changes no entry, so our own stores keep count of it."""
+        count = getattr(self.store, "_deletions", None)
+        return count(self.id) if count else None
 
     def check_free(self, state: State, turn: str) -> None:
         owner = state.owner

@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-import threading
 from collections import deque
 from collections.abc import Callable
 
 from axar._runtime.cancellation import PATIENCE_SECONDS, ignore_outcome, wait_out
+from axar._runtime.tally import usage_since
 from axar._stored import notes
 from axar._stored.entries import Entry, Item, encode_entry, new_entry
-from axar._threads import in_store_thread
+from axar._threads import ForkSafeLock, in_store_thread
 from axar.conversation._leases import Lease, keep_renewing, stop_renewing
 from axar.conversation._log import Log
 from axar.conversation._owner import claim, live_turns
@@ -37,7 +37,7 @@ class Turn:
         self.transcript.journal = self
         self.usage_so_far: Callable[[], Usage] = Usage
         self._log = log
-        self._head = self.state.head
+        self._basis = self.state.basis
         self._name = os.urandom(8).hex()
         self._lease_seconds = lease_seconds
         self._lease: Lease | None = None
@@ -45,7 +45,7 @@ class Turn:
         self._counted = Usage()
         # Entries wait here in order until they are stored, so a write that was cancelled or failed is made up for.
         self._unsent: deque[tuple[Entry, str]] = deque()
-        self._writing = threading.Lock()
+        self._writing = ForkSafeLock()
         self._ended = False
         self._stored_answer: Message | None = None
         self._caller_left = False
@@ -136,7 +136,7 @@ class Turn:
         """What the run has used since this was last asked."""
         before = self._counted
         self._counted = self.usage_so_far()
-        return _difference(self._counted, before)
+        return usage_since(before, self._counted)
 
     def _queue(self, usage: Usage, *, keep_claim: bool) -> None:
         items = self._held
@@ -154,10 +154,10 @@ class Turn:
     def _drain(self) -> None:
         while self._unsent:
             entry, text = self._unsent[0]
-            self._log.append(entry, text, self._head, self._name)
+            self._log.append(entry, text, self._basis, self._name)
             self._unsent.popleft()
             if entry.items:
-                self._head = entry.id
+                self._basis = self._basis._replace(head=entry.id)
             if not self._lease and not self._ended:
                 self._lease = Lease(self._renew, self._lease_seconds / 3)
                 keep_renewing(self._log.store, self._lease)
@@ -166,19 +166,8 @@ class Turn:
         with self._writing:
             if not self._ended and not self._unsent:
                 entry = new_entry((), Usage(), claim(self._name, self._lease_seconds))
-                self._log.append(entry, encode_entry(entry), self._head, self._name)
+                self._log.append(entry, encode_entry(entry), self._basis, self._name)
 
 
 def _is_answer(item: Item) -> bool:
     return isinstance(item.content, Message) and item.content.is_answer
-
-
-def _difference(total: Usage, earlier: Usage) -> Usage:
-    return Usage(
-        total.requests - earlier.requests,
-        total.input_tokens - earlier.input_tokens,
-        total.output_tokens - earlier.output_tokens,
-        total.cached_tokens - earlier.cached_tokens,
-        total.reasoning_tokens - earlier.reasoning_tokens,
-        None if total.cost is None else total.cost - (earlier.cost or 0),
-    )

@@ -15,7 +15,8 @@ from axar._request import Reply, Request
 from axar._runtime.dispatch import CallSkipped
 from axar._runtime.drivers import blocked_caller
 from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool
-from axar._runtime.run import Call, Run, runs_with
+from axar._runtime.run import Call, Run, part_of, runs_with
+from axar._runtime.tally import usage_since
 from axar._threads import bookkeeping_lock
 from axar.backends._remote import RemoteBackend
 from axar.errors import LimitError
@@ -114,7 +115,15 @@ class Limits(Middleware, place="limits", inherit=True):
             if name := self._reached(meter):
                 raise self._error(run.name, name)
             self._add(meter, Usage(requests=1))
-        reply = await next(run, request)
+        tally = part_of(run).tally
+        before = tally.usage
+        try:
+            reply = await next(run, request)
+        except BaseException:
+            # A request that was cut short has no reply to say what it used, so the run has estimated that.
+            estimate = usage_since(before, tally.usage)
+            self._add(meter, replace(_beyond_one_request(estimate), cost=estimate.cost or 0.0))
+            raise
         used = self._add(meter, _beyond_one_request(reply.usage))
         if self.dollars is not None and reply.usage.cost is None:
             raise _unpriced(run, request)

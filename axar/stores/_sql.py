@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from axar._stored.tables import deletion_mark
 from axar.stores._store import Store, conflict
 
 _READ = "SELECT entry FROM axar_entries WHERE conversation = ? AND position >= ? ORDER BY position"
@@ -13,6 +14,9 @@ _LIST = "SELECT conversation FROM axar_entries WHERE position = 0"
 _APPEND = """INSERT INTO axar_entries (conversation, position, entry) SELECT ?, ?, ?
     WHERE ? = (SELECT COALESCE(MAX(position) + 1, 0) FROM axar_entries WHERE conversation = ?)"""
 _DELETE = "DELETE FROM axar_entries WHERE conversation = ?"
+_MARK_DELETED = """INSERT INTO axar_entries (conversation, position, entry)
+    SELECT ?, -1 - COUNT(*), '' FROM axar_entries WHERE conversation = ?"""
+_DELETIONS = "SELECT COUNT(*) FROM axar_entries WHERE conversation = ?"
 
 
 class SqlStore(Store):
@@ -36,4 +40,10 @@ class SqlStore(Store):
         return sorted(id for (id,) in self._select(_LIST, []))
 
     def delete(self, id: str) -> None:
+        mark = deletion_mark(id)
+        self._change(id, _MARK_DELETED, [mark, mark])
         self._change(id, _DELETE, [id])
+
+    def _deletions(self, id: str) -> int:
+        ((count,),) = self._select(_DELETIONS, [deletion_mark(id)])
+        return int(count)

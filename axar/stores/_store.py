@@ -8,6 +8,9 @@ from typing import Protocol, runtime_checkable
 from axar._threads import bookkeeping_lock
 from axar.errors import ConflictError
 
+# Enough for a first turn that is in progress to notice that its conversation was deleted.
+_REMEMBERED_DELETIONS = 10_000
+
 
 @runtime_checkable
 class Store(Protocol):
@@ -66,3 +69,11 @@ class MemoryStore(Store):
     def delete(self, id: str) -> None:
         with bookkeeping_lock:
             self._conversations.pop(id, None)
+            deleted = vars(self).setdefault("_deleted", {})
+            deleted[id] = deleted.pop(id, 0) + 1
+            if len(deleted) > _REMEMBERED_DELETIONS:
+                del deleted[next(iter(deleted))]
+
+    def _deletions(self, id: str) -> int:
+        count: int = vars(self).get("_deleted", {}).get(id, 0)  # A store that was pickled earlier has no such record.
+        return count

@@ -347,7 +347,10 @@ async def test_what_cannot_apply_is_refused_or_named(live):
     ]:
         with pytest.raises(DefinitionError, match=why):
             await talk(agent)
-    with using(model="openai:gpt-4o-mini", api_base=live.url), pytest.raises(DefinitionError, match="not a Gemini Live"):
+    with (
+        using(model="openai:gpt-4o-mini", api_base=live.url),
+        pytest.raises(DefinitionError, match="not a Gemini Live"),
+    ):
         await talk(Plain())
     assert live.peers == []
 

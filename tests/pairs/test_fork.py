@@ -37,7 +37,6 @@ def test_what_is_in_use_at_a_fork_works_on_both_sides(scenario, name):
     assert scenario("while_in_use", name) == 0
 
 
-@pytest.mark.xfail(reason="A conversation's log has a lock that stays held in the child.")
 def test_a_conversation_in_use_at_a_fork_works_on_both_sides(scenario):
     assert scenario("while_in_use", "conversation") == 0
 
@@ -65,7 +64,6 @@ def test_children_that_exit_lose_none_of_a_running_jobs_rows(scenario, tmp_path,
     assert [row.output for row in batch] == [text.upper() for text in texts]
 
 
-@pytest.mark.xfail(reason="A child of an async tool sends its blocking tools to the parent's waiting thread.")
 def test_a_tool_can_run_agents_in_a_pool_of_forked_processes(scenario):
     assert scenario("pool_in_a_tool") == 0
 

@@ -19,7 +19,7 @@ from axar._threads import bookkeeping_lock, in_store_thread
 from axar.backends import Reply, Request
 from axar.errors import DefinitionError, GuardError, ModelError, OutputError, Paused, StoreError
 from axar.middleware import Fallback, Middleware, NextModel, NextRun, Run, TextTools
-from axar.middleware._cache.storage import Entries, Entry, InDatabase, InMapping, InMemory, InRecording
+from axar.middleware._cache.storage import CacheEntry, InDatabase, InMapping, InMemory, InRecording, Storage
 
 T = TypeVar("T")
 _ENTRIES_IN_MEMORY = 1024
@@ -37,7 +37,7 @@ class _Traffic:
 
     times: Counter[str]
     outer: _Traffic | None
-    new: dict[str, Entry] = field(default_factory=dict)
+    new: dict[str, CacheEntry] = field(default_factory=dict)
     hits: list[str] = field(default_factory=list)
     ended: bool = False
 
@@ -72,20 +72,20 @@ class Cache(Middleware, place="cache", inherit=True):
         check("Cache", optional(whole_number(1)), max_entries=max_entries)
         self._replay = replay
         self._name = "Cache()"
-        self._entries: Entries
+        self._storage: Storage
         if store is not None:
             is_mapping = all(hasattr(store, name) for name in ("get", "__setitem__", "__delitem__"))
             if path or max_entries or not is_mapping:
                 raise DefinitionError("Cache: store= takes a dict-like object, and neither path nor max_entries.")
-            self._entries = InMapping(store, ttl=ttl, max_entries=None)
+            self._storage = InMapping(store, ttl=ttl, max_entries=None)
         elif isinstance(path, (str, os.PathLike)) and path:
             self._name = f"Cache({os.fspath(path)!r})"
             kind = InRecording if Path(path).suffix.lower() == ".json" else InDatabase
-            self._entries = kind(Path(path).expanduser().resolve(), ttl=ttl, max_entries=max_entries)
+            self._storage = kind(Path(path).expanduser().resolve(), ttl=ttl, max_entries=max_entries)
         elif path is not None or replay:
             raise DefinitionError("Cache: needs a file's path here. Give one, or pass your own storage as store=.")
         else:
-            self._entries = InMemory(ttl=ttl, max_entries=max_entries or _ENTRIES_IN_MEMORY)
+            self._storage = InMemory(ttl=ttl, max_entries=max_entries or _ENTRIES_IN_MEMORY)
 
     def __repr__(self) -> str:
         return self._name
@@ -140,17 +140,17 @@ class Cache(Middleware, place="cache", inherit=True):
             outer = outer.parent
         return outer.state[self] if outer else None
 
-    def _entry(self, request: Request, reply: Reply) -> Entry:
+    def _entry(self, request: Request, reply: Reply) -> CacheEntry:
         entry = {"created": time.time(), "reply": encode_cached_reply(reply)}
-        if not isinstance(self._entries, InRecording):
+        if not isinstance(self._storage, InRecording):
             return entry
         # A recording also shows the request, for whoever reads the diff.
         shown = {"model": request.backend.name, "system": request.system, "last_message": _last_text(request)}
         return {"request": shown, **entry}
 
     def _find(self, key: str) -> Reply | None:
-        entry = self._entries.read(key)
-        if entry is None or entry["created"] < self._entries.oldest():
+        entry = self._storage.read(key)
+        if entry is None or entry["created"] < self._storage.oldest():
             return None
         return decode_cached_reply(entry["reply"])
 
@@ -165,19 +165,19 @@ class Cache(Middleware, place="cache", inherit=True):
         else:
             await self._write(run, traffic.new)
 
-    async def _write(self, run: Run, changes: Mapping[str, Entry | None]) -> None:
+    async def _write(self, run: Run, changes: Mapping[str, CacheEntry | None]) -> None:
         if not changes or self._replay:
             return
         try:
-            await self._in_store(self._entries.write, changes)
+            await self._in_store(self._storage.write, changes)
         except StoreError as error:  # The answer is paid for, and good.
             run.warn(f"The replies were not cached. {error}")
 
     async def _in_store(self, operation: Callable[[Any], T], argument: Any) -> T:
-        if isinstance(self._entries, InMemory):
+        if isinstance(self._storage, InMemory):
             return operation(argument)
         try:
-            return await in_store_thread(self._entries, operation, argument)
+            return await in_store_thread(self._storage, operation, argument)
         except Exception as error:
             raise StoreError(
                 f"{self._name}: cannot be used ({type(error).__name__}: {error}). Fix or remove it, or name another."

@@ -23,9 +23,9 @@ from axar._threads import Outage, bookkeeping_lock
 if TYPE_CHECKING:
     import sqlite3
 
-Entry = dict[str, Any]
+CacheEntry = dict[str, Any]
 # `None` removes an entry.
-Changes = Mapping[str, Entry | None]
+Changes = Mapping[str, CacheEntry | None]
 
 _LOCK_SECONDS = 30
 _DROP_SURPLUS = """DELETE FROM entries WHERE rowid IN
@@ -33,14 +33,14 @@ _DROP_SURPLUS = """DELETE FROM entries WHERE rowid IN
 
 
 @dataclass(kw_only=True)
-class Entries(ABC):
+class Storage(ABC):
     """A place for entries. Its methods may block, and are called from several threads at once."""
 
     ttl: float | None
     max_entries: int | None
 
     @abstractmethod
-    def read(self, key: str) -> Entry | None: ...
+    def read(self, key: str) -> CacheEntry | None: ...
 
     @abstractmethod
     def write(self, changes: Changes) -> None: ...
@@ -51,7 +51,7 @@ class Entries(ABC):
 
 
 @dataclass
-class InMemory(Entries):
+class InMemory(Storage):
     """Drops the entry that was used longest ago. It holds text, so that no caller can change what is kept."""
 
     texts: OrderedDict[str, str] = field(default_factory=OrderedDict)
@@ -59,7 +59,7 @@ class InMemory(Entries):
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "texts": OrderedDict()}
 
-    def read(self, key: str) -> Entry | None:
+    def read(self, key: str) -> CacheEntry | None:
         with bookkeeping_lock:
             text = self.texts.get(key)
             if text:
@@ -78,12 +78,12 @@ class InMemory(Entries):
 
 
 @dataclass
-class InMapping(Entries):
+class InMapping(Storage):
     """The user's own storage, which may hold other things too."""
 
     mapping: Any
 
-    def read(self, key: str) -> Entry | None:
+    def read(self, key: str) -> CacheEntry | None:
         text = self.mapping.get(self._prefixed(key))
         return json.loads(text) if text else None
 
@@ -100,7 +100,7 @@ class InMapping(Entries):
 
 
 @dataclass
-class InDatabase(Entries):
+class InDatabase(Storage):
     """A SQLite file, which is made by the first write. Drops the entry that was written longest ago."""
 
     path: Path
@@ -110,7 +110,7 @@ class InDatabase(Entries):
 
         self._database = SharedDatabase(self.path, CACHE)
 
-    def read(self, key: str) -> Entry | None:
+    def read(self, key: str) -> CacheEntry | None:
         def select(connection: sqlite3.Connection) -> Any:
             return connection.execute("SELECT entry FROM entries WHERE key = ?", [key]).fetchone()
 
@@ -134,15 +134,15 @@ class InDatabase(Entries):
 
 
 @dataclass
-class InRecording(Entries):
+class InRecording(Storage):
     """One indented JSON file, replaced whole. New entries go at its end, so that a diff shows only them."""
 
     path: Path
     # The state of the file when it was last read, and its entries. One value, so that threads see them change together.
-    loaded: tuple[Any, dict[str, Entry]] = (None, {})
+    loaded: tuple[Any, dict[str, CacheEntry]] = (None, {})
     outage: Outage = field(default_factory=Outage)
 
-    def read(self, key: str) -> Entry | None:
+    def read(self, key: str) -> CacheEntry | None:
         if not self.path.exists():
             return None
         status = self.path.stat()
@@ -181,7 +181,7 @@ class InRecording(Entries):
         data = {"format": CACHE_FORMAT, "version": CACHE.version, "entries": dict(kept)}
         write_atomically(self.path, [json.dumps(data, ensure_ascii=False, indent=2), "\n"])
 
-    def _load(self) -> dict[str, Entry]:
+    def _load(self) -> dict[str, CacheEntry]:
         content = self.path.read_bytes() if self.path.exists() else b""
         if not content:
             return {}
