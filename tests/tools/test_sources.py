@@ -1,5 +1,6 @@
 """Partials as tools, and the cache of the tools that `@toolset` methods give."""
 
+import asyncio
 import functools
 import gc
 import weakref
@@ -8,11 +9,11 @@ from functools import partial, update_wrapper
 import cloudpickle
 import pytest
 
-from axar import Agent, spec_of, tool, toolset, use
+from axar import Agent, spec_of, tool, toolset, use, using
 from axar.errors import DefinitionError
 from axar.middleware import Approver
-from axar.testing import call
-from tests.tools.calling import play, sent, tool_of, with_tools
+from axar.testing import ScriptedModel, call
+from tests.tools.calling import play, returns, sent, tool_of, with_tools
 
 
 def search(tenant, query: str, limit: int = 5, **options) -> str:
@@ -128,11 +129,14 @@ def local_class(agent):
     ],
 )
 def test_a_finished_agent_is_not_kept_alive(make):
-    agents = [Owner(tenant, make) for tenant in ("north", "south")]
-    assert [play(agent, call("method"))[0].content for agent in agents] == ["north", "south"]
-    references = [weakref.ref(agent) for agent in agents]
-    del agents
-    play(with_tools())  # The background loop holds its latest run until it has another.
+    def finished(tenant):
+        agent = Owner(tenant, make)
+        # On a loop of its own: a shared one holds a run for as long as its cancelled timers are queued.
+        with using(model=ScriptedModel([call("method"), "done"])):
+            assert returns(asyncio.run(agent.arun_detailed("go")).messages)[0].content == tenant
+        return weakref.ref(agent)
+
+    references = [finished("north"), finished("south")]
     gc.collect()
     assert [reference() for reference in references] == [None, None]
 

@@ -236,7 +236,7 @@ def test_a_failure_stops_the_other_calls_and_each_still_has_a_result():
 
     with pytest.raises(LimitError) as caught:
         play(with_tools(quick, endless, fails, queued), [call(f) for f in (quick, endless, fails, queued)])
-    assert [r.status for r in returns(caught.value.messages)] == ["ok", "unknown", "unknown", "error"]
+    assert [r.status for r in returns(caught.value.messages)] == ["ok", "unknown", "error", "error"]
     assert ran == ["cancelled"]
 
 
