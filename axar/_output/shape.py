@@ -57,7 +57,7 @@ class Shape:
         self.object_schema = _wrapped(self.schema) if self.wrapped else {"type": "object", **self.schema}
         self.keys = {key for node in nodes(self.object_schema) for key in node.get("properties", ())}
         self.takes_plain_text = self.typed and _is_text_or_other(self.schema)
-        self.expected = self.guide = Expected.of(marked)
+        self.expected = Expected.of(marked)
         self.reader = ReplyReader(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -108,7 +108,7 @@ class Shape:
         return self.reader.read_json(self._json(data))
 
     def validate(self, data: Any) -> Any:
-        """`parse_data` without its warnings, for data that no model wrote."""
+        """The value alone of `parse_data`, without its warnings."""
         return self.parse_data(data).value
 
     def dump(self, value: Any) -> str:

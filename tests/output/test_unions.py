@@ -196,15 +196,32 @@ def test_a_chunk_is_refused_what_no_merge_can_fix(declared, data):
         ChunkShape(declared, "Out").parse(json.dumps(data))
 
 
-def test_a_chunk_is_asked_again():
+def test_a_chunk_is_asked_again_and_the_merge_names_what_it_leaves_out():
     @model("openai:gpt-4o-mini")
     @use(Chunked(max_tokens=60, overlap=0, concurrency=1))
     class Reader(Agent[str, Flight | NoFlight]):
         pass
 
-    replies = [json.dumps(data) for data in (BAD, {"price": 350}, {"number": "AK1"}, *[{}] * 9)]
+    replies = [json.dumps(data) for data in (BAD, {"price": 350, "seat": "1A"}, {"number": "AK1"}, *[{}] * 9)]
     with using(model=ScriptedModel(replies)):
-        assert Reader().run("some words " * 50) == FLIGHT
+        result = Reader().run_detailed("some words " * 50)
+    assert result.output == FLIGHT
+    assert "Repaired the answer: left out the undeclared key seat" in result.warnings
+
+
+@pytest.mark.parametrize(
+    ("declared", "replies", "output"),
+    [(str | Flight, ["Where to?"], "Where to?"), (Flight | NoFlight, [json.dumps(BAD), json.dumps(GOOD)], FLIGHT)],
+)
+def test_a_stream_ends_at_the_same_value(declared, replies, output):
+    @model("openai:gpt-4o-mini")
+    class Reader(Agent[str, declared]):
+        pass
+
+    with using(model=ScriptedModel(replies)), Reader().stream("To Oslo") as stream:
+        *_, last = stream
+    assert stream.result.output == output
+    assert last in (output, GOOD)
 
 
 @pytest.mark.parametrize("declared", [str | Flight, Flight | str | None, list[Flight] | str])

@@ -83,7 +83,7 @@ class _Merged:
         shape = self._main.plan.shape
         in_order = sorted(self._reading.answers, key=lambda answer: answer.start)
         pieces = [Piece(answer, (), answer.data) for answer in in_order]
-        merged = await in_thread(self._merger.merge, pieces, shape.guide)
+        merged = await in_thread(self._merger.merge, pieces, shape.expected)
         self.value = self._data = completed(merged, shape.schema, shape.schema)
         self.text = json.dumps(self._data, ensure_ascii=False, default=str)
         for warning in self._merger.warnings:
@@ -93,7 +93,9 @@ class _Merged:
         """The innermost `output` step for the merged reply, which a hook may have changed."""
         try:
             if reply.message.text == self.text:
-                self.value = await in_thread(self._main.plan.shape.validate, self._data)
+                self.value, repairs = await in_thread(self._main.plan.shape.parse_data, self._data)
+                for repair in repairs:
+                    run.warn(f"Repaired the answer: {repair}")
             else:
                 self.value = await read(run, reply)
             await self._cite()

@@ -15,7 +15,7 @@ from axar.extraction._matching.locate import LABEL_REACH, label_gap, locate
 
 
 @dataclass(eq=False)
-class Part:
+class ChunkAnswer:
     """One chunk's answer as plain data. Its `places` are offsets in the whole document."""
 
     start: int
@@ -28,13 +28,13 @@ class Part:
 class Piece(NamedTuple):
     """What one chunk has at one path."""
 
-    part: Part
+    answer: ChunkAnswer
     path: Path
     data: Any
 
     @property
     def place(self) -> Place | None:
-        return self.part.places.get(self.path)
+        return self.answer.places.get(self.path)
 
     @property
     def places(self) -> list[Place]:
@@ -43,7 +43,7 @@ class Piece(NamedTuple):
     def children(self) -> Iterator[tuple[Any, Piece]]:
         entries = self.data.items() if isinstance(self.data, dict) else enumerate(self.data)
         for key, data in entries:
-            yield key, Piece(self.part, (*self.path, key), data)
+            yield key, Piece(self.answer, (*self.path, key), data)
 
     def scalars(self) -> Iterator[Piece]:
         if isinstance(self.data, (dict, list)):
@@ -58,7 +58,7 @@ _Sightings = list[Piece]
 
 
 class Merger:
-    """Merges the parts of a text, and remembers where each merged value stands."""
+    """Merges the answers for a text's chunks, and remembers where each merged value stands."""
 
     def __init__(self, text: str) -> None:
         self.warnings: list[str] = []
@@ -112,7 +112,7 @@ class Merger:
         for scalar in piece.scalars():
             if scalar.place:
                 merged_path = (*path, *scalar.path[len(piece.path) :])
-                by_name = self._places[_identity(merged_path, scalar.part.values[scalar.path])]
+                by_name = self._places[_identity(merged_path, scalar.answer.values[scalar.path])]
                 by_name[dotted(merged_path)] = scalar.place
         return piece.data
 
@@ -174,7 +174,7 @@ class Merger:
 def _earlier_sightings(item: Piece, places: list[Place], by_place: Mapping[Place, list[_Sightings]]) -> _Sightings:
     """The sightings of `item` in earlier chunks, or a new empty list. An exact match goes first."""
     nearby = (seen for place in places for seen in by_place.get(place, ()))
-    matches = [seen for seen in nearby if seen[-1].part is not item.part and _same_item(seen[0], item)]
+    matches = [seen for seen in nearby if seen[-1].answer is not item.answer and _same_item(seen[0], item)]
     return min(matches, key=lambda seen: seen[0].data != item.data, default=[])
 
 
@@ -186,7 +186,7 @@ def _repeated(items: list[_Sightings], following: list[Piece]) -> list[_Sighting
     if not items:
         return []
     last = items[-1][-1]
-    in_overlap = list(takewhile(lambda item: item.places and max(item.places)[1] <= last.part.end, following))
+    in_overlap = list(takewhile(lambda item: item.places and max(item.places)[1] <= last.answer.end, following))
     if any(set(last.places) & set(item.places) for item in in_overlap):
         return []  # The places agree, so they can decide.
     for count in range(len(in_overlap), 0, -1):
@@ -202,7 +202,7 @@ def _identity(path: Path, value: Value) -> tuple[Any, ...]:
 
 def _meaning(piece: Piece) -> Any:
     """The form in which two chunks' values are compared. Case and punctuation count only in a text with digits."""
-    value = piece.part.values.get(piece.path, repr(piece.data))
+    value = piece.answer.values.get(piece.path, repr(piece.data))
     if isinstance(value, str) and not any(map(str.isdigit, value)):
         return fold(value) or value
     return value

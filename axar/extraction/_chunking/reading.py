@@ -15,7 +15,7 @@ from axar._runtime.transcript import Transcript
 from axar._threads import in_thread
 from axar.documents._document import Document
 from axar.errors import AuthError, AxarError, ContextOverflowError, LimitError, ModelError, OutputError, TruncatedError
-from axar.extraction._chunking.merge import Part as ChunkAnswer
+from axar.extraction._chunking.merge import ChunkAnswer
 from axar.extraction._chunking.shape import ChunkShape
 from axar.extraction._chunking.split import split
 from axar.extraction._citations import Citations, Evidence
