@@ -10,6 +10,7 @@ from axar._output.schema import (
     COMBINERS,
     DECIMAL_TEXT,
     Schema,
+    definition,
     is_recursive,
     nodes,
     normalised,
@@ -223,7 +224,7 @@ def _inlined_total(schema: Schema, root: Schema, count: Callable[[Schema], int])
     for node in nodes(without(schema, "$defs")):
         total += count(node)
         if "$ref" in node:
-            total += _inlined_total(root["$defs"][ref_name(node)], root, count)
+            total += _inlined_total(definition(node, root), root, count)
     return total
 
 
@@ -233,7 +234,7 @@ def _depth(node: Schema, root: Schema, known: dict[str, int]) -> int:
         name = ref_name(node)
         if name not in known:
             known[name] = 0  # Recursion adds no depth.
-            known[name] = _depth(root["$defs"][name], root, known)
+            known[name] = _depth(definition(node, root), root, known)
         return known[name]
 
     below = max((_depth(child, root, known) for child in _children(node)), default=0)
