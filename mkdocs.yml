@@ -89,6 +89,7 @@ nav:
       - reference/results.md
       - reference/messages.md
       - reference/events.md
+      - reference/streams.md
       - reference/errors.md
       - reference/tools.md
       - reference/middleware.md

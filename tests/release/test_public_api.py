@@ -1,8 +1,12 @@
-"""The public names and signatures are kept for good. `public_api.txt` may gain lines, and lose or change none."""
+"""The public names and signatures are kept for good.
+
+`public_api.txt` pins today's, so that none is added by accident. `released_api.txt` is never changed.
+"""
 
 import dataclasses
 import importlib
 import inspect
+import pkgutil
 import re
 import subprocess
 import sys
@@ -17,6 +21,7 @@ from axar.extraction import ExtractorArgs
 from axar.tools._tool import ToolOptions
 
 PINNED = Path(__file__).with_name("public_api.txt")
+RELEASED = Path(__file__).with_name("released_api.txt")
 MODULES = "backends batch compaction conversation errors events live messages middleware results"
 MODULES += " stores streams testing tools"
 # Of these, users meet instances, and only the documented members are theirs.
@@ -79,6 +84,26 @@ def public_api():
 
 def test_the_public_api_is_as_pinned():
     assert list(public_api()) == PINNED.read_text().splitlines()
+
+
+def parts(line):
+    """A line's name, its positional and its keyword-only parameters, and its bases."""
+    name, parameters, bases = re.fullmatch(r"([^(:]+)(?:\((.*)\))?((?:: \w+)*)", line).groups()
+    positional, _, keywords = f", {parameters or ''}".partition(", *, ")
+    return name, positional.split(", ")[1:], set(keywords.split(", ")) - {""}, bases.split(": ")[1:]
+
+
+def test_every_released_name_still_takes_what_it_took():
+    today = {name: rest for name, *rest in map(parts, public_api())}
+    for name, positional, keywords, bases in map(parts, RELEASED.read_text().splitlines()):
+        new_positional, new_keywords, _ = today[name]
+        positional = [parameter for parameter in positional if parameter]
+        assert new_positional[: len(positional)] == positional, name
+        assert keywords <= new_keywords, name
+        added = [*filter(None, new_positional[len(positional) :]), *(new_keywords - keywords)]
+        assert all("=" in parameter for parameter in added), name
+        for base in bases:
+            assert base in [cls.__name__ for cls in pkgutil.resolve_name(name).__mro__], name
 
 
 def test_the_facade_is_small_and_whole():
