@@ -38,18 +38,26 @@ def check_spec(cls: type, spec: AgentSpec) -> None:
 def _check_declared_tool_choice(cls: type, spec: AgentSpec) -> None:
     if spec._sources or spec._methods:
         return  # Its tools are known only when a run starts.
-    problem = tool_choice_problem(spec.name, spec.settings.tool_choice, spec.tools)
+    problem = _tool_choice_problem(spec.name, spec.settings.tool_choice, spec.tools)
     if problem is None:
         return
     # Without tools the setting is not sent, and middleware may add the tool. In any other case providers refuse it.
     if spec.tools and not spec.middleware:
         raise DefinitionError(problem)
+    warn_of_unknown_tool_choice(cls, spec, spec.tools)
+
+
+def warn_of_unknown_tool_choice(cls: type, spec: AgentSpec, tools: Collection[str]) -> None:
+    """Warn if the class's `tool_choice` is not among `tools`, which may be those of one run."""
+    problem = _tool_choice_problem(spec.name, spec.settings.tool_choice, tools)
+    if problem is None:
+        return
     declared = (mark for base in cls.__mro__ for mark in marks_of(base, marks.ModelMark))
     place = next((mark.place for mark in declared if "tool_choice" in mark.settings), None)
     (place or Place.of_caller()).warn(problem)
 
 
-def tool_choice_problem(where: str, choice: str | None, tools: Collection[str]) -> str | None:
+def _tool_choice_problem(where: str, choice: str | None, tools: Collection[str]) -> str | None:
     """What is wrong with a `tool_choice` for an agent with these tools, if anything."""
     if choice in (None, "auto", "none") or choice in tools:
         return None

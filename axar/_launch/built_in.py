@@ -4,6 +4,7 @@ This is the one file that imports from a higher layer. What it names there impor
 """
 
 from axar._declare.spec import AgentSpec
+from axar._declare.unused import warn_that_nothing_is_cited
 from axar._runtime.middleware import Middleware
 from axar.extraction._cited import has_cited
 from axar.middleware._approval import Approval
@@ -14,15 +15,15 @@ from axar.middleware._thinking import Thinking
 _ALWAYS = (Approval(), Thinking(), Retries())
 
 
-def middleware_of(spec: AgentSpec) -> list[Middleware]:
+def middleware_of(agent: object, spec: AgentSpec) -> list[Middleware]:
     """What the class declares, and then the built-in middleware that it needs."""
     if "middleware" not in spec._memo:
-        spec._memo["middleware"] = [*spec.middleware, *_ALWAYS, *_turned_on(spec)]
+        spec._memo["middleware"] = [*spec.middleware, *_ALWAYS, *_turned_on(agent, spec)]
     middleware: list[Middleware] = spec._memo["middleware"]
     return middleware
 
 
-def _turned_on(spec: AgentSpec) -> list[Middleware]:
+def _turned_on(agent: object, spec: AgentSpec) -> list[Middleware]:
     middleware: list[Middleware] = []
     if spec._guards:
         middleware.append(MethodGuards(spec._guards))
@@ -30,4 +31,6 @@ def _turned_on(spec: AgentSpec) -> list[Middleware]:
         from axar.extraction._citations import Citations  # Imported late, so that other agents start faster.
 
         middleware.append(Citations())
+    else:
+        warn_that_nothing_is_cited(type(agent))
     return middleware

@@ -7,6 +7,7 @@ from typing import Any
 
 from axar._declare.marks import SubagentMark
 from axar._declare.spec import AgentSpec, check_names, split_sources
+from axar._declare.unused import warn_of_unknown_tool_choice
 from axar._launch.subagents import RunSubagent, subagent_tool
 from axar._runtime.drivers import call_user
 from axar.tools._provider import ProviderTool
@@ -38,7 +39,11 @@ async def gather_tools(
 
     provider_names = [tool if isinstance(tool, str) else tool.get("name") for tool in at_provider]
     check_names(spec.name, [*spec.tools, *(tool.name for tool in tools), *filter(None, provider_names)])
-    return {**spec.tools, **{tool.name: tool for tool in tools}}, at_provider
+    by_name = {**spec.tools, **{tool.name: tool for tool in tools}}
+    # A `@toolset` method may give nothing for some runs, and the choice is then simply not sent.
+    if by_name:
+        warn_of_unknown_tool_choice(type(agent), spec, [*by_name, *filter(None, provider_names)])
+    return by_name, at_provider
 
 
 async def _sources_from(method: Any) -> list[Any]:

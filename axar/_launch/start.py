@@ -103,7 +103,7 @@ class Start:
     @property
     def middleware(self) -> list[Middleware]:
         """All that a plain run would have, not yet in order."""
-        return [*self._from_outside, *middleware_of(self.spec)]
+        return [*self._from_outside, *middleware_of(self.agent, self.spec)]
 
     async def run(self, channel: Channel | None = None, driver: Driver = _PLAIN) -> RunResult[Any]:
         """Run to the end. With a `channel`, the run is streamed."""

@@ -17,8 +17,9 @@ from axar._runtime.transcript import Transcript
 from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError, Retry
 from axar.results import RunResult
-from axar.tools._function import fields_shape, read_docstring
-from axar.tools._hints import annotations_of, resolve
+from axar.tools._docstrings import describe
+from axar.tools._function import fields_shape
+from axar.tools._hints import annotations_of, globals_of, resolve
 from axar.tools._tool import Tool, ToolContext, is_async
 
 # Takes an agent, its input and its branch of the transcript. It validates the input at once, before it is awaited.
@@ -46,7 +47,9 @@ class SubagentTool(Tool):
         self._attribute = attribute
         self._adapter = adapter_for(hint)
         self._run = run
-        super().__init__(name, mark.tool.description or read_docstring(doc)[0], shape, **mark.tool.options)
+        description = describe(mark.tool.description, doc)
+        super().__init__(name, description.text, shape, **mark.tool.options)
+        self._set_first_description(description.first)
 
     def _arguments(self, parsed: Any) -> dict[str, Any]:
         if not self._has_fields:
@@ -89,7 +92,7 @@ _cached_tool = lru_cache(maxsize=256)(SubagentTool)
 @lru_cache(maxsize=256)
 def _annotated_class(function: Callable[..., Any], mark: SubagentMark) -> Any:
     try:
-        hint = resolve("", annotations_of(function).get("return"), function.__globals__, mark.tool.names)
+        hint = resolve("", annotations_of(function).get("return"), globals_of(function), mark.tool.names)
     except DefinitionError:
         return None
     cls = get_origin(hint) or hint

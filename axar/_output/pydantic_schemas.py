@@ -9,7 +9,7 @@ finished jobs are paid for again, so they must stay the same byte for byte.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum, auto
 from functools import partial
 from typing import Any, NamedTuple
@@ -41,6 +41,10 @@ _ANNOTATION_HOOKS = "pydantic_js_annotation_functions"
 _WITH_FIELDS = ("model", "dataclass", "typed-dict")
 # The keys of a core schema that hold other core schemas, apart from those that end in `_schema`.
 _NESTED = ("schema", "choices", "fields", "definitions", "steps")
+# What a type says about writing its values, in pydantic's core schema.
+_WRITING_RULES = ("serialization", "serialization_alias", "serialization_exclude", "computed_fields")
+# Keys of a core schema that hold the user's own data, and no further schema.
+_DATA_KEYS = ("default", "expected", "members", "metadata", "config")
 
 
 def marked_schema(adapter: TypeAdapter[Any]) -> Schema:
@@ -63,6 +67,60 @@ def declared_schema(declared: Any) -> Mapping[str, Any]:
     if isinstance(declared, Mapping):
         return declared
     return _generate(adapter_for(declared), _Purpose.KEY)
+
+
+def result_schema(hint: Any) -> Schema:
+    """The schema of the JSON that a tool's result of this type is sent as."""
+    core = _as_written_without_type(adapter_for(hint).core_schema)
+    return _Generator(_Purpose.RESULT).generate(core, mode="serialization")
+
+
+def classes_in(declared: Any) -> list[type]:
+    """The models, dataclasses and enums in a type. Their order decides the names that a checkpoint gives them."""
+    return list(dict.fromkeys(_classes_in(adapter_for(declared).core_schema)))
+
+
+def _classes_in(schema: Any) -> Iterator[type]:
+    if isinstance(schema, dict):
+        if isinstance(schema.get("cls"), type):
+            yield schema["cls"]
+        for item in schema.values():
+            yield from _classes_in(item)
+    elif isinstance(schema, (list, tuple)):
+        for item in schema:
+            yield from _classes_in(item)
+
+
+def _as_written_without_type(core: Any) -> Any:
+    """A core schema without the aliases and serialisers that do not apply to a result.
+
+    A result is written by what it is, not by its annotation. A model carries its own rules, which therefore apply.
+    A `TypedDict` is a plain dict by then, and a standard dataclass is written field by field.
+    """
+    definitions = {definition["ref"]: definition for definition in core.get("definitions", ())}
+    rewritten: dict[str, Any] = {}
+
+    def rewrite(node: Any) -> Any:
+        if isinstance(node, (list, tuple)):
+            return type(node)(rewrite(item) for item in node)
+        if not isinstance(node, dict):
+            return node
+        kind = node.get("type")
+        if not isinstance(kind, str):  # Fields by their names.
+            return {name: rewrite(item) for name, item in node.items()}
+        if kind in ("model", "dataclass") and hasattr(node["cls"], "__pydantic_serializer__"):
+            return node
+        if kind == "definition-ref" and node["schema_ref"] not in rewritten:
+            ref = node["schema_ref"]
+            rewritten[ref] = None  # A recursive type comes back here.
+            rewritten[ref] = rewrite(definitions[ref])
+        kept = {key: item for key, item in node.items() if key not in _WRITING_RULES}
+        return {key: item if key in _DATA_KEYS else rewrite(item) for key, item in kept.items()}
+
+    if core["type"] != "definitions":
+        return rewrite(core)
+    root = rewrite(core["schema"])
+    return {**core, "schema": root, "definitions": list((definitions | rewritten).values())}
 
 
 class Traits(NamedTuple):
@@ -189,6 +247,7 @@ class _Purpose(Enum):
     INPUT = auto()
     OUTLINE = auto()
     KEY = auto()
+    RESULT = auto()
 
 
 def _generate(adapter: TypeAdapter[Any], purpose: _Purpose, *, by_alias: bool = True) -> Schema:
@@ -213,11 +272,14 @@ class _Generator(GenerateJsonSchema):
         return generated
 
     def field_title_should_be_set(self, schema: Any) -> bool:
-        return self._purpose is not _Purpose.OUTPUT and super().field_title_should_be_set(schema)
+        is_for_a_model = self._purpose in (_Purpose.OUTPUT, _Purpose.RESULT)
+        return not is_for_a_model and super().field_title_should_be_set(schema)
 
     def decimal_schema(self, schema: Any) -> Schema:
         if self._purpose is _Purpose.OUTLINE:
             return {"type": "number"}  # Not "number or string".
+        if self._purpose is _Purpose.RESULT:
+            return {"type": "string", "format": "decimal"}
         if self._purpose is _Purpose.KEY:
             # Pydantic's own schema has a pattern that differs between its versions.
             bounds = {name: str(schema[name]) for name in _DECIMAL_BOUNDS if name in schema}
@@ -247,7 +309,7 @@ class _Generator(GenerateJsonSchema):
         return super().handle_invalid_for_json_schema(schema, error_info)
 
     def emit_warning(self, kind: Any, detail: str) -> None:
-        # Outlines and keys are made of a type that `Shape` has already warned about.
+        # Outlines and keys are made of a type that `Shape` has already warned about. A result needs no schema.
         if self._purpose in (_Purpose.OUTPUT, _Purpose.INPUT):
             super().emit_warning(kind, detail)
 

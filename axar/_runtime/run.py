@@ -8,7 +8,7 @@ from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from axar._request import Backend
 from axar._runtime.mappings import Notes, State
@@ -196,25 +196,31 @@ class Call:
         return self.tool.name
 
 
-class Frame(NamedTuple):
-    """Where the calling code is: in which part of which run. `outer` is where that part was entered from."""
+@dataclass(eq=False, slots=True)
+class _Frame:
+    """Where the calling code is: in which part of which run. `outer` is where that part was entered from.
 
-    run: Run
-    part: Part
-    outer: Frame | None
+    Timers and tasks keep copies of the context, so a frame lets go of its run when it ends. Otherwise a cancelled
+    timer would keep a finished agent in memory.
+    """
+
+    place: tuple[Run, Part] | None
+    outer: _Frame | None
 
 
-_frame: ContextVar[Frame | None] = ContextVar("axar_frame", default=None)
+_frame: ContextVar[_Frame | None] = ContextVar("axar_frame", default=None)
 current_call: ContextVar[Call | None] = ContextVar("axar_call", default=None)
 
 
 @contextmanager
 def working_on(run: Run, part: Part) -> Iterator[None]:
     """Make `part` the one that the loop and the hooks work on, in this task and in tasks that it starts."""
-    token = _frame.set(Frame(run, part, _frame.get()))
+    frame = _Frame((run, part), _frame.get())
+    token = _frame.set(frame)
     try:
         yield
     finally:
+        frame.place = None
         _frame.reset(token)
 
 
@@ -222,8 +228,8 @@ def part_of(run: Run) -> Part:
     """The part of `run` that the calling code is in."""
     frame = _frame.get()
     while frame:
-        if frame.run is run:
-            return frame.part
+        if frame.place and frame.place[0] is run:
+            return frame.place[1]
         frame = frame.outer
     return run._main
 
@@ -241,7 +247,10 @@ def plan_of(run: Run) -> Plan:
 def active_run() -> Run | None:
     """The run that the calling code is inside. A task that has outlived its run is inside none."""
     frame = _frame.get()
-    return frame.run if frame and frame.run._event_loop else None
+    if frame is None or frame.place is None:
+        return None
+    run, _ = frame.place
+    return run
 
 
 def lineage(run: Run | None) -> Iterator[Run]:

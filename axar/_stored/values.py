@@ -12,7 +12,7 @@ import dataclasses
 import sys
 import traceback
 from collections import Counter, OrderedDict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
@@ -23,7 +23,7 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from axar._output.shape import adapter_for
+from axar._output.pydantic_schemas import classes_in
 from axar.errors import AxarError
 
 _PLAIN = frozenset({type(None), bool, int, float, str})
@@ -46,7 +46,7 @@ def declared_classes(output_type: Any) -> dict[str, type]:
     """The classes in an answer's type, by names that do not depend on how their module was loaded."""
     found: dict[str, type] = {}
     if not isinstance(output_type, Mapping):
-        for cls in dict.fromkeys(_classes_in(adapter_for(output_type).core_schema)):
+        for cls in classes_in(output_type):
             name = f"{cls.__name__}{len(found)}" if cls.__name__ in found else cls.__name__
             found[name] = cls
     return found
@@ -191,14 +191,3 @@ def _scalar_adapter(cls: type) -> TypeAdapter[Any]:
     if cls.__module__.partition("._")[0] not in _SCALARS or cls is type:
         raise TypeError(f"it holds a {cls.__name__}")
     return TypeAdapter(cls)
-
-
-def _classes_in(schema: Any) -> Iterator[type]:
-    if isinstance(schema, dict):
-        if isinstance(schema.get("cls"), type):
-            yield schema["cls"]
-        for item in schema.values():
-            yield from _classes_in(item)
-    elif isinstance(schema, (list, tuple)):
-        for item in schema:
-            yield from _classes_in(item)

@@ -192,8 +192,8 @@ class BatchJob:
         if data is None:
             row, data = self._codec.write(row, outcome.text)
         try:
-            # The slot takes no new work until the row is safe.
-            await file.finish(claim, data if row.error is None else b"")
+            # The slot takes no new work until the row is safe. A row that fails leaves what was stored before.
+            await file.finish(claim, data if row.error is None else claim.data)
         finally:
             self._add(row, data)
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from axar._attachment import Attachment
-from axar._output.schema import ref_name
+from axar._output.schema import definition
 from axar._runtime.plan import Plan
 from axar._runtime.run import Run
 from axar.backends._activity import provider_tool
@@ -41,7 +41,8 @@ def setup(plan: Plan, model: str, voice: str | None) -> Json:
     if plan.system:
         body["systemInstruction"] = {"role": "user", "parts": [{"text": plan.system}]}
     tools = [{"functionDeclarations": [_declaration(tool) for tool in plan.tools.values()]}] if plan.tools else []
-    if tools := tools + [provider_tool(tool, "gemini", model) for tool in plan.provider_tools]:
+    tools += [provider_tool(tool, "gemini", model) for tool in plan.provider_tools]
+    if tools:
         body["tools"] = tools
     return {**body, **settings.extra, "generationConfig": {k: v for k, v in config.items() if v is not None}}
 
@@ -58,7 +59,7 @@ def _declaration(tool: Tool) -> Json:
 def _google_schema(node: Any, root: Json) -> Json:
     node = node if isinstance(node, dict) else {}
     if "$ref" in node:
-        return _google_schema(root["$defs"][ref_name(node)], root)
+        return _google_schema(definition(node, root), root)
     if isinstance(node.get("type"), list):
         node = {"anyOf": [{**node, "type": kind} for kind in node["type"]]}
     made = {key: node[key] for key in _KEYWORDS if key in node}
@@ -71,9 +72,14 @@ def _google_schema(node: Any, root: Json) -> Json:
     if "properties" in node:
         made["properties"] = {name: _google_schema(item, root) for name, item in node["properties"].items()}
     members = [_google_schema(member, root) for member in node.get("anyOf", ())]
-    if len(kept := [member for member in members if member.get("type") != "NULL"]) < len(members):
+    not_null = [member for member in members if member.get("type") != "NULL"]
+    if len(not_null) < len(members):
         made["nullable"] = True
-    return kept[0] | made if len(kept) == 1 else made | ({"anyOf": kept} if kept else {})
+    if len(not_null) == 1:
+        return not_null[0] | made
+    if not_null:
+        made["anyOf"] = not_null
+    return made
 
 
 def turns(messages: Iterable[Message], run: Run) -> list[Json]:
@@ -153,7 +159,8 @@ class _Usage(_Wire):
     response_tokens_details: tuple[_Count, ...] = ()
 
     def priced(self, model: str) -> Usage:
-        entry, cached = lookup("gemini", model), self.cached_content_token_count
+        entry = lookup("gemini", model)
+        cached = self.cached_content_token_count
         tokens_in = self.prompt_token_count + self.tool_use_prompt_token_count
         tokens_out = self.response_token_count + self.thoughts_token_count
         if (cost := price(entry, tokens_in, cached, tokens_out)) is not None:

@@ -23,7 +23,10 @@ class Record:
         self.thought: list[str] = []
 
     def hear(self, item: str | Message) -> None:
-        (self._cut_in if self.said else self._asked).append(item)
+        if self.said:
+            self._cut_in.append(item)
+        else:
+            self._asked.append(item)
 
     def end_reply(self, *, interrupted: bool = False) -> None:
         if self.said:
@@ -53,12 +56,18 @@ class Record:
         late = [] if interrupted else [item for item in self._cut_in if isinstance(item, str)]
         turn = [*_user(self._asked + late), *self._reply(calls)]
         self._asked = [item for item in self._cut_in if interrupted or isinstance(item, Message)]
-        self._cut_in, self.said, self.thought = [], [], []
+        self._cut_in = []
+        self.said = []
+        self.thought = []
         return turn
 
     def _reply(self, calls: Sequence[ToolCall]) -> Iterator[Message]:
-        thought, text = "".join(self.thought).strip(), "".join(self.said).strip()
-        parts: list[Part] = [*([Thought(thought)] if thought else []), *([Text(text)] if text else []), *calls]
+        parts: list[Part] = []
+        if thought := "".join(self.thought).strip():
+            parts.append(Thought(thought))
+        if text := "".join(self.said).strip():
+            parts.append(Text(text))
+        parts += calls
         if text or calls:
             yield with_distinct_ids(Message("assistant", tuple(parts)))
 

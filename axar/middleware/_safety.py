@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from typing import Any, Literal, Unpack, get_args
 
 from axar._attachment import Attachment
@@ -17,7 +17,7 @@ from axar._settings import SettingArgs
 from axar._stored import identities
 from axar.agent import Agent
 from axar.backends._resolve import check_model
-from axar.decorators import system_prompt
+from axar.decorators import output, system_prompt
 from axar.errors import DefinitionError, GuardError, LimitError
 from axar.middleware._guards import Guard
 
@@ -32,17 +32,13 @@ class Case:
     files: list[Attachment]
 
 
+# The judge is given this type's name, which is therefore a part of stored keys.
+Verdict = make_dataclass(identities.VERDICT, [("reason", str), ("violation", Violation)])
+
+
+@output(Verdict)
 @dataclass
-class Verdict:
-    reason: str
-    violation: Violation
-
-
-Verdict.__name__ = identities.VERDICT  # The judge is given this name, so it is a part of stored keys.
-
-
-@dataclass
-class SafetyJudge(Agent[Case, Verdict]):
+class SafetyJudge(Agent[Case, Any]):
     policy: str
 
     @system_prompt

@@ -8,14 +8,13 @@ import hashlib
 import json
 import os
 import re
-import threading
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Self
 
 from axar._output.shape import Shape
-from axar._threads import background, in_thread
+from axar._threads import ForkSafeLock, background, in_thread
 from axar.errors import DefinitionError, ToolError
 from axar.tools._endpoint import Endpoint, scrubbed
 from axar.tools._mcp_connection import CLOSE_SECONDS, Connection
@@ -106,7 +105,7 @@ class McpServer(ToolSource):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         self._connection: Connection | None = None
 
     def __repr__(self) -> str:

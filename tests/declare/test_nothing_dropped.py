@@ -107,11 +107,6 @@ ACCIDENTS = ["no self", "self is a default", "yields", "redefined", "declared tw
 ACCIDENTS += ["field with default", "child's field", "child's property", "attribute", "callable attribute", "namesake"]
 
 
-def is_supported(source):
-    """The launch reads a subagent's annotation only from a plain function."""
-    return "@subagent" not in source or not any(wrapper in source for wrapper in ("Binding", "lru_cache", "Updated"))
-
-
 def program(kind, above=(), below=(), home="agent", accident=None):
     first = {"no self": "", "self is a default": ""}.get(accident, "self")
     extra = "limit: int = 5" if accident == "self is a default" else ""
@@ -200,7 +195,7 @@ def outcome(source):
 
 
 def assert_none_is_silent(sources):
-    outcomes = {source: outcome(source) for source in sources if is_supported(source)}
+    outcomes = {source: outcome(source) for source in sources}
     bad = [f"{source}\n--> {what}" for source, what in outcomes.items() if what not in ("works", "refused", "warned")]
     assert not bad, f"{len(bad)} of {len(outcomes)} programs, such as:\n\n" + "\n\n".join(bad[:5])
 
@@ -247,6 +242,6 @@ def test_what_is_sound_works_and_is_not_reported(kind):
         if below == ["classmethod"] and above:
             continue  # No decorator can call a classmethod object.
         source = program(kind, above, below, home)
-        assert not is_supported(source) or outcome(source) == "works", source
+        assert outcome(source) == "works", source
     for home in homes:
         assert outcome(program(kind, below=["staticmethod"], home=home, accident="no self")) == "works"

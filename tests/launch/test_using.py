@@ -1,4 +1,6 @@
 import asyncio
+import gc
+import weakref
 from dataclasses import dataclass
 
 import pytest
@@ -114,3 +116,21 @@ def test_an_agent_that_calls_itself_is_stopped():
 def test_a_misspelt_setting_is_refused():
     with pytest.raises(DefinitionError, match="using: 'max_token'"), using(max_token=3):
         pass
+
+
+async def test_a_timer_of_a_finished_run_does_not_keep_its_agent():
+    timers = []
+
+    class Timed(Agent):
+        @tool
+        async def wait(self) -> None:
+            timers.append(asyncio.get_running_loop().call_later(3600, print))
+
+    agent = Timed()
+    gone = weakref.ref(agent)
+    with using(model=ScriptedModel([call("wait"), "Done."])):
+        await agent.arun("Go")
+    del agent
+    gc.collect()
+    assert gone() is None
+    timers[0].cancel()

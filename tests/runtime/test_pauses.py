@@ -7,7 +7,7 @@ from axar._runtime import pauses
 from axar._runtime.run import part_of
 from axar.conversation import _conversation
 from axar.conversation._answers import Given
-from axar.errors import ApprovalRequired, InputError, Paused
+from axar.errors import ApprovalRequired, AxarError, Paused
 from axar.messages import PendingCall
 from axar.middleware import Middleware
 from axar.testing import call
@@ -59,7 +59,7 @@ def paused(monkeypatch, store):
 def test_two_kinds_wait_together_and_each_takes_its_own_answer(paused, monkeypatch):
     question, approval = paused.pending
     assert (question.kind, approval.kind) == ("question", "approval")
-    with scripted(), pytest.raises(InputError, match="waits for approval"):
+    with scripted(), pytest.raises(AxarError, match="`pending`"):
         paused.resume(approve=[question.id])
     with scripted(), pytest.raises(Paused):
         paused.resume(approve=[approval.id])
