@@ -15,6 +15,8 @@ NEWEST = "3.15"
 # The tests that depend most on the versions of Python and pydantic: annotations, schemas and stored formats.
 SENSITIVE = [
     "tests/declare/test_declaring.py",
+    "tests/declare/test_nothing_dropped.py",
+    "tests/formats/test_files.py",
     "tests/tools/test_tools.py",
     "tests/output",
     "tests/middleware/test_cache.py",
