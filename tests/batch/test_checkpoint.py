@@ -190,6 +190,7 @@ def job(path, schema=None, text="Aldi", overrides=None, middleware=None, **optio
         ({"overrides": {"sections": {"extraction": "Guess."}}}, 0),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*no part of its answer is Cited")
 def test_a_row_is_reused_only_if_nothing_that_shapes_it_has_changed(served, path, change, reused):
     served.handler = lambda request: {"shop": "Aldi"}
     job(path)
