@@ -148,12 +148,12 @@ class Attachment:
         return core_schema.is_instance_schema(cls, serialization=serializer)
 
 
-class Collected(list[Attachment]):
+class CollectedAttachments(list[Attachment]):
     """A serialisation context that takes the attachments out of a value and leaves a label for each."""
 
 
 def _serialize(attachment: Attachment, info: core_schema.SerializationInfo) -> Any:
-    if not isinstance(info.context, Collected):
+    if not isinstance(info.context, CollectedAttachments):
         return attachment.to_dict()
     info.context.append(attachment)
     return f"[attachment {len(info.context)}: {attachment.name or attachment.media_type}]"

@@ -43,6 +43,7 @@ def _part_tokens(part: Part) -> int:
         case ToolReturn(content=content, attachments=attachments):
             return estimate_tokens(content) + sum(map(_part_tokens, attachments))
         case Attachment(media_type, data):
-            is_text = data and media_type.startswith(("text/", "application/json"))
-            return math.ceil(len(data or b"") / BYTES_PER_TOKEN) if is_text else _MEDIA_TOKENS
+            if data and media_type.startswith(("text/", "application/json")):
+                return math.ceil(len(data) / BYTES_PER_TOKEN)
+            return _MEDIA_TOKENS
     return 0

@@ -51,6 +51,11 @@ class Agent(Generic[In, Out], metaclass=AgentMeta):
             ModelError: A request failed, and so did its retries.
             LimitError: The step limit or a budget was reached.
             GuardError: A guard refused the input or the answer.
+
+        Example:
+            ```python
+            answer = Support().run("What is this charge?", attachments=[Path("statement.pdf")])
+            ```
         """
         return self.run_detailed(input, attachments=attachments, history=history).output
 

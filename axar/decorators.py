@@ -10,10 +10,10 @@ from typing import Any, Literal, TypeVar, Unpack, get_args, overload
 
 from axar._checks import check, one_of, optional, whole_number
 from axar._declare import bodies, marks
+from axar._declare.locations import CodeLocation
 from axar._declare.marking import Decorator, function_in, mark_class, mark_function, name_of
 from axar._declare.marks import How
 from axar._declare.methods import check_takes
-from axar._declare.places import Place
 from axar._declare.prompts import text_of
 from axar._declare.spec import AgentMeta, check_output, promised_output, toolsets_of
 from axar._request import Backend, Mode
@@ -57,7 +57,7 @@ def model(name_or_backend: str | Backend | None = None, /, **settings: Unpack[Se
 
     def decorate(cls: C) -> C:
         check_model(name_of(cls), name_or_backend, settings)
-        return mark_class(cls, marks.ModelMark(name_or_backend, settings, place=Place.of_caller()))
+        return mark_class(cls, marks.ModelMark(name_or_backend, settings, location=CodeLocation.of_caller()))
 
     return Decorator("model", decorate)
 
@@ -97,7 +97,9 @@ def system_prompt(text: Any = None, /, section: str | None = None, *, how: How =
         where = name_of(target)
         check(where, one_of(*get_args(How)), how=how)
         if how == "prepend" and not section:
-            Place.of_caller().warn(f"{where}: how='prepend' has no effect without a section. Name one with section=.")
+            CodeLocation.of_caller().warn(
+                f"{where}: how='prepend' has no effect without a section. Name one with section=."
+            )
         if text is None:
             return _mark_method(target, marks.PromptMark("", section, how))
         return mark_class(target, marks.PromptMark(text_of(where, text), section, how))

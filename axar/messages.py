@@ -113,7 +113,18 @@ class Message:
 
     @classmethod
     def user(cls, text: str, *attachments: Attachment, name: str | None = None) -> Message:
-        """A user's message."""
+        """A user's message.
+
+        Args:
+            text: What the user says.
+            *attachments: Files that go with it.
+            name: The speaker, where there are several users.
+
+        Example:
+            ```python
+            agent.run("And the total?", history=[Message.user("Read this.", receipt), Message.assistant("Done.")])
+            ```
+        """
         return cls("user", (Text(text), *attachments), name)
 
     @classmethod

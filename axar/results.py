@@ -125,10 +125,13 @@ class RunResult(Generic[Out]):
     Attributes:
         output: The validated answer.
         messages: The history and this run's messages. Pass them as `history=` to carry on.
+        steps: Each turn of the model, in order.
         usage: Includes retries and nested agents.
         warnings: Repairs, dropped settings and the like.
         sources: The place of each `Cited` value, by path such as `lines.0.price`; `None` if it was not found.
+        timing: How long the run took, and how much of that was the model's.
         config: The model, settings, tools and middleware that were in force, without keys.
+        counts: How many steps, calls, retries and compactions there were.
     """
 
     output: Out

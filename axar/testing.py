@@ -35,6 +35,9 @@ def call(tool: Any, /, **arguments: Any) -> ToolCall:
         tool: Its name, its function or method, or a `Tool`.
         **arguments: What the model passes.
 
+    Raises:
+        DefinitionError: `tool` is none of these.
+
     Example:
         ```python
         ScriptedModel([call(Shop.find_order, number=12), "Order 12 has shipped."])

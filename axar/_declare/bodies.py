@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from types import FrameType, FunctionType, MethodType
 from typing import Any, Protocol
 
-from axar._declare.places import Place
+from axar._declare.locations import CodeLocation
 from axar.tools._marks import mark_of
 
 _RECORD = "__axar_declared__"
@@ -34,11 +34,11 @@ class Declaration:
 
     name: str
     mark: Any
-    place: Place
+    location: CodeLocation
     attribute: str | None = None
 
 
-class _Record(list[Declaration]):
+class _Declarations(list[Declaration]):
     def __set_name__(self, cls: type, name: str) -> None:
         if Protocol in cls.__bases__:  # There it would count as a member that every implementation must have.
             delattr(cls, name)
@@ -59,11 +59,11 @@ def record(target: Any, mark: Any, replaces: Any) -> None:
     method = body and _method_in(target, body)
     if not body or not method:
         return
-    declarations = body.f_locals.setdefault(_RECORD, _Record())
+    declarations = body.f_locals.setdefault(_RECORD, _Declarations())
     is_still_in_use = any(mark_of(member) is replaces for member in body.f_locals.values())
     if not is_still_in_use:
         declarations[:] = [earlier for earlier in declarations if earlier.mark is not replaces]
-    declarations.append(Declaration(method.__code__.co_name, mark, Place.of_function(method)))
+    declarations.append(Declaration(method.__code__.co_name, mark, CodeLocation.of_function(method)))
 
 
 def is_being_defined(target: Any) -> bool:

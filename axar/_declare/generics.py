@@ -7,7 +7,7 @@ import types
 from typing import Any, Union, get_args, get_origin
 
 from axar.errors import DefinitionError
-from axar.tools._hints import resolve, substitute, variables_in
+from axar.tools._hints import resolve_hint, substitute, variables_in
 
 _JSON_TYPES = (dict, list, str, int, float, bool, type(None))
 
@@ -21,7 +21,7 @@ def bindings_of(cls: Any) -> dict[type, dict[Any, Any]]:
         if not isinstance(origin, type):
             return
         module = vars(sys.modules[child.__module__]) if child.__module__ in sys.modules else {}
-        hints = [resolve(child.__name__, hint, module, {}) for hint in get_args(base)]
+        hints = [resolve_hint(child.__name__, hint, module, {}) for hint in get_args(base)]
         arguments = [substitute(hint, child_bindings) for hint in hints]
         variables = vars(origin).get("__parameters__", ())
         bindings = dict(zip(variables, arguments, strict=False))
@@ -54,7 +54,7 @@ def _has_default(variable: Any) -> bool:
     return hasattr(variable, "has_default") and variable.has_default()
 
 
-def members(hint: Any) -> tuple[Any, ...]:
+def union_members(hint: Any) -> tuple[Any, ...]:
     """The members of a union, or the type alone."""
     return get_args(hint) if get_origin(hint) in (Union, types.UnionType) else (hint,)
 
@@ -64,8 +64,8 @@ def fits(declared: Any, promised: Any) -> bool:
     if promised in (Any, object) or variables_in(promised):
         return True
     if isinstance(declared, dict):  # A JSON Schema.
-        return all(_takes_plain_data(member) for member in members(promised))
-    return all(any(_narrows(one, other) for other in members(promised)) for one in members(declared))
+        return all(_takes_plain_data(member) for member in union_members(promised))
+    return all(any(_narrows(one, other) for other in union_members(promised)) for one in union_members(declared))
 
 
 def _takes_plain_data(hint: Any) -> bool:

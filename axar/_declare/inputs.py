@@ -10,14 +10,14 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
-from axar._attachment import Attachment, Collected
-from axar._output.pydantic_schemas import Traits, eager_adapter, input_schema
+from axar._attachment import Attachment, CollectedAttachments
+from axar._output.pydantic_schemas import TypeTraits, eager_adapter, input_schema
 from axar._output.validators import adapter_for, explain
 from axar._output.values import with_iterators_read
 from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError
 from axar.messages import Message, Text
-from axar.tools._function import described
+from axar.tools._result_schema import described
 
 Attachments = Iterable[Attachment | os.PathLike[str]]
 
@@ -31,13 +31,13 @@ class InputType:
     """An agent's `In`.
 
     Attributes:
-        guide: What the system prompt says about its fields; empty unless they are described.
+        field_notes: What the system prompt says about its fields; empty unless they are described.
     """
 
     def __init__(self, name: str, declared: Any) -> None:
         self._name = name
         self._adapter: TypeAdapter[Any] | None = None
-        self.guide = ""
+        self.field_notes = ""
         if declared is str:
             return
         try:
@@ -47,10 +47,10 @@ class InputType:
             raise DefinitionError(
                 f"{name}: pydantic cannot validate its input type {declared!r}. {_FIRST_IS_INPUT} {error}"
             ) from None
-        self._is_lazy = Traits.of(self._adapter).is_lazy
+        self._is_lazy = TypeTraits.of(self._adapter).is_lazy
         self._writer = eager_adapter(self._adapter) if self._is_lazy else self._adapter
         if fields:
-            self.guide = f"The input has these fields:\n{fields}"
+            self.field_notes = f"The input has these fields:\n{fields}"
 
     def read(self, value: Any, attachments: Attachments) -> tuple[Any, Message, Document | None]:
         """The validated input, its message, and the document that cited values are looked for in.
@@ -59,7 +59,7 @@ class InputType:
             InputError: If the input or an attachment is invalid, or if there is nothing to send.
         """
         value = self._validated(value)
-        files = Collected()
+        files = CollectedAttachments()
         source = None
         if isinstance(value, (str, Document)) and not isinstance(value, Enum):
             source = value if isinstance(value, Document) else Document(value)
@@ -93,7 +93,7 @@ class InputType:
             hint = f" {_FIRST_IS_INPUT}" if _is_unwanted_text(value, error) else ""
             raise InputError(f"{self._name}: the input is invalid. {explain(error)}{hint}") from None
 
-    def _dump(self, value: Any, files: Collected) -> str:
+    def _dump(self, value: Any, files: CollectedAttachments) -> str:
         try:
             return self._writer.dump_json(value, by_alias=True, context=files, warnings=False).decode()
         except PydanticSerializationError as error:

@@ -7,8 +7,8 @@ from functools import partial, partialmethod
 from typing import Any, TypeVar
 
 from axar._declare import bodies, marks
+from axar._declare.locations import CodeLocation
 from axar._declare.marks import decorator_of, marks_of
-from axar._declare.places import Place
 from axar._request import Backend
 from axar._runtime.middleware import Middleware
 from axar.errors import DefinitionError
@@ -41,8 +41,9 @@ class Decorator:
 
 def name_of(target: Any) -> str:
     """What errors call a class, a function or whatever else a decorator was put on."""
-    is_class = isinstance(target, type)
-    return str(target.__name__ if is_class else label_of(target, "__qualname__") or type(target).__name__)
+    if isinstance(target, type):
+        return target.__name__
+    return str(label_of(target, "__qualname__") or type(target).__name__)
 
 
 def is_agent_class(cls: Any) -> bool:
@@ -55,7 +56,7 @@ def mark_class(cls: T, mark: object) -> T:
     if not isinstance(cls, type):
         raise DefinitionError(f"{name_of(cls)}: {decorator_of(mark)}(...) goes on a class. Move it there.")
     if _is_for_something_else(cls):
-        Place.of_caller().warn(
+        CodeLocation.of_caller().warn(
             f"{cls.__name__}: {decorator_of(mark)} has no effect, since this class is not an Agent or a mixin for one. "
             "Move it to the agent."
         )
@@ -160,7 +161,7 @@ def _options_of(mark: Any) -> dict[str, Any]:
 
 
 def _warn_of_two(where: str, mark: object, lost: list[str]) -> None:
-    Place.of_caller().warn(
+    CodeLocation.of_caller().warn(
         f"{where}: has {decorator_of(mark)} twice, so the {' and '.join(lost)} of the one applied first has no effect. "
         "Keep one, or declare the change on a subclass."
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-from axar._declare.places import Place
+from axar._declare.locations import CodeLocation
 from axar._request import Backend
 from axar._runtime.middleware import Middleware
 from axar.tools._marks import ToolMark
@@ -18,11 +18,11 @@ How = Literal["replace", "prepend", "append"]
 
 @dataclass(eq=False, repr=False)
 class ModelMark:
-    """`@model`. `place` is the line of the decorator."""
+    """`@model`. `location` is the line of the decorator."""
 
     model: str | Backend | None
     settings: Mapping[str, Any]
-    place: Place | None = field(default=None, kw_only=True)
+    location: CodeLocation | None = field(default=None, kw_only=True)
 
 
 @dataclass(eq=False, repr=False)
@@ -40,7 +40,7 @@ class OutputMark:
     """Only the options that were given, so that a subclass can change one and keep the rest."""
 
     options: Mapping[str, Any]
-    place: Place = field(default_factory=Place.of_caller, kw_only=True)
+    location: CodeLocation = field(default_factory=CodeLocation.of_caller, kw_only=True)
 
 
 @dataclass(eq=False, repr=False)

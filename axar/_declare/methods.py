@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import Any, Self, TypeVar, get_args, get_origin
 
 from axar._declare import bodies
-from axar._declare.generics import members
+from axar._declare.generics import union_members
+from axar._declare.locations import CodeLocation
 from axar._declare.marking import Decorator, is_agent_class, name_of
 from axar._declare.marks import GuardMark, ToolsetMark, decorator_of
-from axar._declare.places import Place
 from axar.errors import DefinitionError
 from axar.tools._callables import (
     first_parameter,
@@ -22,7 +22,7 @@ from axar.tools._callables import (
     unbind_member,
     yields,
 )
-from axar.tools._hints import Unresolved, globals_of, resolve
+from axar.tools._hints import Unresolved, globals_of, resolve_hint
 from axar.tools._marks import ToolMark, function_of, mark_of
 
 _METHODS_ONLY = ("tool", "subagent", "guard")
@@ -59,7 +59,7 @@ def _report_lost(cls: type, declaration: bodies.Declaration) -> None:
     if declaration.attribute is not None:
         # It was in effect, and was then changed from outside, as a test's patch does. `None` and `del` remove it.
         if member is not None:
-            declaration.place.warn(
+            declaration.location.warn(
                 f"{where}: was replaced after the class was defined, so its {decorator} has no effect. "
                 "Mark the replacement too, or override the method in a subclass."
             )
@@ -72,7 +72,7 @@ def _report_lost(cls: type, declaration: bodies.Declaration) -> None:
     is_redeclared_tool = isinstance(declaration.mark, ToolMark) and isinstance(mark_of(member), ToolMark)
     if not is_redeclared_tool:
         raise DefinitionError(problem)
-    declaration.place.warn(problem)
+    declaration.location.warn(problem)
 
 
 def _mangled(cls: type, name: str) -> str:
@@ -108,7 +108,7 @@ def _check_unmarked(cls: type, attribute: str, member: Any) -> None:
         # `careful = tool(approval=True)` in a class body may be there for subclasses to use.
         if decorator.name not in _METHODS_ONLY:
             raise DefinitionError(problem)
-        Place.of_caller().warn(problem)
+        CodeLocation.of_caller().warn(problem)
 
     # A method that was written outside any class body is in no record, and is found only by looking into its wrapper.
     for function in bodies.held_functions(member):
@@ -207,7 +207,7 @@ def _check_self(cls: type, where: str, member: Any, mark: Any) -> None:
     if fits is False or first.default is not first.empty:
         raise DefinitionError(problem)
     if fits is None and first.name.strip("_") not in _ALSO_SELF:
-        Place.of_function(function).warn(problem)
+        CodeLocation.of_function(function).warn(problem)
 
 
 def _fits_instance(cls: type, parameter: inspect.Parameter, function: Any, names: Mapping[str, Any]) -> bool | None:
@@ -217,13 +217,13 @@ def _fits_instance(cls: type, parameter: inspect.Parameter, function: Any, names
     module = globals_of(function)
     classes = {base.__name__: base for base in cls.__mro__}
     try:
-        hint = resolve(name_of(function), parameter.annotation, module, {**names, **classes})
+        hint = resolve_hint(name_of(function), parameter.annotation, module, {**names, **classes})
     except Unresolved:
         return None
 
     if get_origin(hint) is type:
         hint = get_args(hint)[0]
-    kinds = [get_origin(member) or member for member in members(hint)]
+    kinds = [get_origin(member) or member for member in union_members(hint)]
     if any(kind in (Any, object) for kind in kinds):
         return None
     if any(kind is Self or isinstance(kind, TypeVar) or kind in cls.__mro__ for kind in kinds):

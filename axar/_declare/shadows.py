@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from axar._declare import bodies
+from axar._declare.locations import CodeLocation
 from axar._declare.marks import GuardMark, PresetMark, decorator_of, marks_of
 from axar._declare.methods import check_method
-from axar._declare.places import Place
 from axar.errors import DefinitionError
 from axar.tools._callables import gets_instance, layers_of
 from axar.tools._marks import function_of, mark_of, marked_by, owner_of
@@ -43,7 +43,7 @@ def _check_override(cls: type, base: type, attribute: str, mark_in_force: Any) -
             problem = f"{where}: this field removes {hidden}. Rename one of them."
             if isinstance(mark_of(marked), GuardMark):
                 raise DefinitionError(problem)
-            Place.of_function(marked).warn(problem)
+            CodeLocation.of_function(marked).warn(problem)
         return
     if mark_in_force is None or mark_of(override) is mark_of(marked):
         return
@@ -54,11 +54,11 @@ def _check_override(cls: type, base: type, attribute: str, mark_in_force: Any) -
 
     check_method(owner, attribute, override, mark_in_force)
     if decorator_of(mark_in_force) != decorator_of(mark_of(marked)):
-        Place.of_function(override).warn(
+        CodeLocation.of_function(override).warn(
             f"{where}: this {decorator_of(mark_in_force)} method replaces {hidden}. Rename it to keep both."
         )
     elif not _is_deliberate(owner, base, override):
-        Place.of_function(override).warn(
+        CodeLocation.of_function(override).warn(
             f"{cls.__name__}: inherits {where}, which hides {hidden} of an unrelated base. Rename one of them."
         )
 
@@ -84,7 +84,7 @@ def _check_presets(cls: type) -> None:
         in_force = marks_of(chosen, PresetMark)[0].name
         dropped = marks_of(base, PresetMark)[0].name
         if base not in chosen.__mro__ and dropped != in_force:
-            Place.of_caller().warn(
+            CodeLocation.of_caller().warn(
                 f"{cls.__name__}: inherits two presets, and {in_force!r} of {chosen.__name__} leaves {dropped!r} of "
                 f"{base.__name__} with no effect. Choose one with @preset on {cls.__name__}."
             )
@@ -121,7 +121,7 @@ def _check_attribute(instance: Any, attribute: str, is_own: bool) -> None:
             f"{where}: a field, a property or an attribute of the instance hides {hidden}. Rename one of them."
         )
     if is_own and not _stands_in_for(value, cls, attribute):
-        Place.of_function(marked).warn(
+        CodeLocation.of_function(marked).warn(
             f"{where}: an attribute of the instance is called in place of {hidden}. "
             "Rename one of them, or override the method in a subclass."
         )

@@ -6,10 +6,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from axar._declare import bodies
+from axar._declare.locations import CodeLocation
 from axar._declare.marking import is_agent_class, name_of
 from axar._declare.marks import decorator_of
 from axar._declare.methods import check_body
-from axar._declare.places import Place
 from axar._declare.shadows import InstanceCheck, check_overrides
 from axar._declare.unused import marks_for_agents
 from axar.errors import DefinitionError
@@ -39,9 +39,9 @@ def _check_class(cls: type) -> InstanceCheck:
     for base in cls.__mro__[:-1]:
         check_body(base)
     check_overrides(cls, members)
-    for place, decorator in marks_for_agents(cls):
+    for location, decorator in marks_for_agents(cls):
         if not (decorator in _FOR_OWN_RUNS and is_agent_class(cls)):
-            place.warn(
+            location.warn(
                 f"{cls.__name__}: its {decorator} has no effect in a toolset, which gives only its @tool methods. "
                 f"Move it to the agent, or make {cls.__name__} a base class of the agent."
             )
@@ -53,7 +53,7 @@ def _check_function(source: Any) -> None:
     if mark is None:
         _check_wrapper(function_of(source), layers_of(source)[-1])
     elif not isinstance(mark, ToolMark):
-        Place.of_function(source).warn(
+        CodeLocation.of_function(source).warn(
             f"{name_of(source)}: its {decorator_of(mark)} has no effect in a toolset, which makes it a plain tool. "
             "Make it a method of the agent."
         )
@@ -75,5 +75,5 @@ def _check_wrapper(source: Any, wrapper: Any) -> None:
         was_replaced = function.__globals__.get(function.__name__) is source
         if was_replaced:
             raise DefinitionError(problem)
-        Place.of_function(function).warn(problem)
+        CodeLocation.of_function(function).warn(problem)
         return

@@ -183,7 +183,8 @@ def _compile(cls: type, alias: Any) -> AgentSpec:
             check_body(base)
     shadows.check_overrides(cls, members)
 
-    preset = next((mark for base in cls.__mro__ for mark in marks_of(base, marks.PresetMark)), None)
+    presets = [mark for base in cls.__mro__ for mark in marks_of(base, marks.PresetMark)]
+    preset = presets[0] if presets else None
     classes = cls.__mro__[::-1]
     layers = (preset.layer, *classes) if preset else classes
     model, settings = _model_of(layers)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from axar._checks import suggestion
 from axar._declare import bodies, generics, marks
+from axar._declare.locations import CodeLocation
 from axar._declare.marks import decorator_of, marks_of
-from axar._declare.places import Place
 from axar._settings import hint_for
 from axar.errors import DefinitionError
 from axar.tools._marks import ToolMark, mark_of, marked_members
@@ -30,7 +30,7 @@ def check_spec(cls: type, spec: AgentSpec) -> None:
     _check_lookalikes(cls, spec, attributes)
     _check_loose_tools(cls, spec, attributes)
     for hint in (spec.input_type, spec.output_type):
-        for member in generics.members(hint):
+        for member in generics.union_members(hint):
             if isinstance(member, type) and member is not str and member not in cls.__mro__:
                 _check_data_type(member, spec)
 
@@ -53,8 +53,8 @@ def warn_of_unknown_tool_choice(cls: type, spec: AgentSpec, tools: Collection[st
     if problem is None:
         return
     declared = (mark for base in cls.__mro__ for mark in marks_of(base, marks.ModelMark))
-    place = next((mark.place for mark in declared if "tool_choice" in mark.settings), None)
-    (place or Place.of_caller()).warn(problem)
+    location = next((mark.location for mark in declared if "tool_choice" in mark.settings), None)
+    (location or CodeLocation.of_caller()).warn(problem)
 
 
 def _tool_choice_problem(where: str, choice: str | None, tools: Collection[str]) -> str | None:
@@ -73,7 +73,7 @@ def _check_mode(cls: type, spec: AgentSpec) -> None:
     # Only the class's own: a base may well set the mode for all of its subclasses that have a typed answer.
     for mark in marks_of(cls, marks.OutputMark):
         if spec.output_type is str and mark.options.get("mode") in ("native", "tool"):
-            mark.place.warn(
+            mark.location.warn(
                 f"{spec.name}: mode={mark.options['mode']!r} has no effect, since its answer is plain text. "
                 "Declare the answer's type, as in Agent[str, Answer]."
             )
@@ -83,7 +83,7 @@ def warn_that_nothing_is_cited(cls: type) -> None:
     """Warn if `cls` says what to do with uncited values. It is for the launch, which finds that `Out` has none."""
     for mark in marks_of(cls, marks.OutputMark):
         if mark.options.get("uncited") == "flag":
-            mark.place.warn(
+            mark.location.warn(
                 f"{cls.__name__}: uncited='flag' has no effect, since no part of its answer is Cited. "
                 "Mark the values to check, as in `total: Cited[Decimal]`."
             )
@@ -109,7 +109,7 @@ def _check_lookalikes(cls: type, spec: AgentSpec, attributes: Mapping[str, Any])
             continue
         if attribute not in _names_used_by(cls):
             fix = 'Put @model("...") on the agent.' if attribute == "model" else hint_for(attribute)
-            Place.of_caller().warn(f"{spec.name}.{attribute}: axar does not read this attribute. {fix}")
+            CodeLocation.of_caller().warn(f"{spec.name}.{attribute}: axar does not read this attribute. {fix}")
 
 
 def _check_loose_tools(cls: type, spec: AgentSpec, attributes: Mapping[str, Any]) -> None:
@@ -120,7 +120,7 @@ def _check_loose_tools(cls: type, spec: AgentSpec, attributes: Mapping[str, Any]
     for attribute, value in attributes.items():
         is_tool = not _TOOL_TYPES.isdisjoint(type(value).__mro__)
         if is_tool and id(value) not in offered and attribute not in _names_used_by(cls):
-            Place.of_caller().warn(
+            CodeLocation.of_caller().warn(
                 f"{spec.name}.{attribute}: the model is not offered a tool that is only an attribute. "
                 "Give it to @toolset(...), or return it from a @toolset method."
             )
@@ -148,17 +148,17 @@ def _check_data_type(kind: type, spec: AgentSpec) -> None:
     """Warn of declarations on the type of an agent's input or answer."""
     # A class with `@tool` methods may be a toolset as well.
     if found := marks_for_agents(kind):
-        place, decorator = found[0]
-        place.warn(
+        location, decorator = found[0]
+        location.warn(
             f"{kind.__name__}: its {decorator} has no effect, since this is a type of {spec.name} and not an agent. "
             f"Move it to {spec.name}."
         )
 
 
-def marks_for_agents(cls: type) -> list[tuple[Place, str]]:
+def marks_for_agents(cls: type) -> list[tuple[CodeLocation, str]]:
     """The place and the decorator of each declaration of `cls` that only an agent honours."""
-    found = [(Place.of_caller(), decorator_of(mark)) for base in cls.__mro__ for mark in marks_of(base, object)]
+    found = [(CodeLocation.of_caller(), decorator_of(mark)) for base in cls.__mro__ for mark in marks_of(base, object)]
     for attribute, mark in marked_members(cls).items():
         if not isinstance(mark, ToolMark):
-            found.append((Place.of_function(inspect.getattr_static(cls, attribute)), decorator_of(mark)))
+            found.append((CodeLocation.of_function(inspect.getattr_static(cls, attribute)), decorator_of(mark)))
     return found

@@ -33,7 +33,7 @@ class Override:
     nested: bool
     within: Run | None
 
-    def binds(self, parent: Run | None) -> bool:
+    def wins_inside(self, parent: Run | None) -> bool:
         """Whether it wins over the declarations of a run inside `parent`."""
         return self.nested or parent is None or self.within is parent
 
@@ -87,10 +87,10 @@ def model_for(spec: AgentSpec, parent: Run | None, own: ModelMark | None) -> tup
     if own:
         model, settings = change_model(model, settings, own.model, own.settings)
     if parent:
-        around_parent = [layer for layer in layers if not layer.binds(parent)]
+        around_parent = [layer for layer in layers if not layer.wins_inside(parent)]
         model, settings = _fill_in(model, settings, plan_of(parent), around_parent)
     for layer in layers:
-        if layer.binds(parent):
+        if layer.wins_inside(parent):
             model, settings = change_model(model, settings, layer.model, layer.settings)
     model = model or os.environ.get("AXAR_MODEL")
     if not model:

@@ -58,6 +58,9 @@ def render_prompt(agent: Any) -> str:
     Args:
         agent: An agent instance. Its `@system_prompt` and `@toolset` methods are called.
 
+    Raises:
+        DefinitionError: It is not an agent, or one of its declarations is not valid.
+
     Example:
         ```python
         assert "refund" in render_prompt(Support())

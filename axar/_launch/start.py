@@ -12,8 +12,8 @@ from axar._declare.marks import ModelMark
 from axar._declare.prompts import join, render
 from axar._declare.spec import spec_of
 from axar._launch.built_in import middleware_of
-from axar._launch.equipment import gather_tools
 from axar._launch.overrides import endpoint_of, model_for, overrides
+from axar._launch.toolsets import AtProvider, gather_tools
 from axar._request import Backend
 from axar._runtime.chain import Chain
 from axar._runtime.dispatch import invoke
@@ -31,11 +31,12 @@ from axar._runtime.transcript import Transcript
 from axar.backends._resolve import check_model
 from axar.errors import LimitError
 from axar.results import RunResult
+from axar.tools._tool import Tool
 
 # In place of an input: carry on from the transcript.
 RESUME: Any = object()
 MAX_DEPTH = 32
-# What works on an answer is not for the helpers that make it: a judge would judge itself.
+# A helper, such as a guard's judge, does not get the middleware in these places. Otherwise it would be judged in turn.
 _NOT_FOR_HELPERS = ("guards", "chunking", "reflection")
 
 
@@ -140,7 +141,10 @@ class Start:
     async def _plan(self, driver: Driver) -> Plan:
         spec = self.spec
         system = await self._system_prompt() if driver.system is None else driver.system
-        tools, provider_tools = await gather_tools(self.agent, spec, _run_subagent) if driver.tools else ({}, [])
+        tools: Mapping[str, Tool] = {}
+        provider_tools: list[AtProvider] = []
+        if driver.tools:
+            tools, provider_tools = await gather_tools(self.agent, spec, _run_subagent)
         return Plan(
             agent=self.agent,
             name=spec.name,
@@ -160,8 +164,8 @@ class Start:
         )
 
     async def _system_prompt(self) -> str:
-        sections = [layer.sections for layer in self._layers if layer.binds(self._parent)]
-        return join(await render(self.agent, self.spec._prompts, sections), self.spec._input.guide)
+        sections = [layer.sections for layer in self._layers if layer.wins_inside(self._parent)]
+        return join(await render(self.agent, self.spec._prompts, sections), self.spec._input.field_notes)
 
     def _chain(self, driver: Driver) -> Chain:
         is_plain = driver is _PLAIN and not self._from_outside
@@ -190,6 +194,7 @@ def _run_subagent(agent: Any, input: Any, transcript: Transcript) -> Awaitable[R
 async def _consult(plan: Plan, agent: Any, input: Any, model: str | Backend | None, settings: Mapping[str, Any]) -> Any:
     check_model("run.consult", model, settings)
     if model is None:
-        model, settings = plan.backend, {**endpoint_of(plan.settings), **settings}
+        model = plan.backend
+        settings = {**endpoint_of(plan.settings), **settings}
     result = await Start(agent, input, model=ModelMark(model, settings), helper=True).run()
     return result.output

@@ -7,10 +7,11 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any, get_origin
 
-from axar._declare.generics import members
+from axar._declare.generics import union_members
 from axar._declare.marks import SubagentMark
 from axar._declare.spec import AgentMeta, AgentSpec, spec_of
-from axar._output.shape import Shape, adapter_for
+from axar._output.shape import Shape
+from axar._output.validators import adapter_for
 from axar._runtime.drivers import call_user
 from axar._runtime.run import active_run, current_call, part_of
 from axar._runtime.transcript import Transcript
@@ -19,7 +20,7 @@ from axar.errors import DefinitionError, InputError, Retry
 from axar.results import RunResult
 from axar.tools._docstrings import describe
 from axar.tools._function import fields_shape
-from axar.tools._hints import annotations_of, globals_of, resolve
+from axar.tools._hints import annotations_of, globals_of, resolve_hint
 from axar.tools._tool import Tool, ToolContext, is_async
 
 # Takes an agent, its input and its branch of the transcript. It validates the input at once, before it is awaited.
@@ -33,12 +34,14 @@ class _Fields(dict[str, Any]):
 
 
 class SubagentTool(Tool):
+    """A `@subagent` method as a tool, whose parameters are the `In` of the agent that the method gives."""
+
     _is_subagent = True
 
     def __init__(self, attribute: str, mark: SubagentMark, doc: str | None, spec: AgentSpec, run: RunSubagent) -> None:
         name = mark.tool.name or attribute
         where = f"Subagent {name!r}"
-        hint = str if Document in members(spec.input_type) else spec.input_type
+        hint = str if Document in union_members(spec.input_type) else spec.input_type
         shape = Shape(hint, where)
         # An input with fields of its own gives the parameters; any other is the one parameter `input`.
         self._has_fields = "properties" in shape.schema or "$ref" in shape.schema
@@ -81,7 +84,8 @@ async def subagent_tool(agent: Any, attribute: str, mark: SubagentMark, run: Run
     """The tool for a `@subagent` method. Unless its return annotation names the class, it is called to find out."""
     method = getattr(agent, attribute)
     child = _annotated_class(getattr(method, "__func__", method), mark) or await _make(agent, attribute)
-    cls = get_origin(child) or (child if isinstance(child, type) else type(child))
+    is_instance = isinstance(type(child), AgentMeta)
+    cls = type(child) if is_instance else get_origin(child) or child
     doc = inspect.getdoc(method) or inspect.cleandoc(cls.__doc__ or "")
     return _cached_tool(attribute, mark, doc, spec_of(child), run)
 
@@ -92,7 +96,7 @@ _cached_tool = lru_cache(maxsize=256)(SubagentTool)
 @lru_cache(maxsize=256)
 def _annotated_class(function: Callable[..., Any], mark: SubagentMark) -> Any:
     try:
-        hint = resolve("", annotations_of(function).get("return"), globals_of(function), mark.tool.names)
+        hint = resolve_hint("", annotations_of(function).get("return"), globals_of(function), mark.tool.names)
     except DefinitionError:
         return None
     cls = get_origin(hint) or hint

@@ -14,12 +14,15 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from axar._output.prepare import Path, no_such_field, path_text
+from axar._output.paths import DataPath, is_in_list, path_text
+from axar._output.prepare import no_such_field
 from axar._output.pydantic_schemas import MEMBER_LABEL, TAGGED_LABEL
 from axar._output.validators import listed
 from axar.errors import Retry
 
 _UNDECLARED = ("extra_forbidden", "unexpected_keyword_argument")
+# In place of pydantic's kind, for a value that a part of an answer lacks and another part may have.
+_MAY_COME_LATER = "may_come_later"
 _WRONG_TAG = ("literal_error", "enum")
 # These are about a container as a whole, whose parts were or could be read.
 _ABOUT_THE_WHOLE = ("too_short", "too_long", "value_error", "assertion_error", "union_tag_not_found")
@@ -28,7 +31,7 @@ _ABOUT_THE_WHOLE = ("too_short", "too_long", "value_error", "assertion_error", "
 class Problem(NamedTuple):
     """One error of pydantic's. `kind` is its type, and `given` the data that it is about."""
 
-    path: Path
+    path: DataPath
     kind: str
     message: str
     given: Any
@@ -54,18 +57,18 @@ class Reading:
         objection: Why the reply must not be read like this, though it is valid.
     """
 
-    dropped: dict[Path, Any] = field(default_factory=dict)
+    dropped: dict[DataPath, Any] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     objection: Retry | None = None
 
-    def drops(self, path: Path) -> bool:
+    def drops(self, path: DataPath) -> bool:
         return any(path[:length] in self.dropped for length in range(1, len(path) + 1))
 
     def dropped_count(self) -> int:
         return sum(data is not None for data in self.dropped.values())
 
-    def lost(self) -> set[Path]:
-        """The paths of the dropped values. A dropped null is no loss."""
+    def lost(self) -> set[DataPath]:
+        """The paths of the dropped values. A dropped null does not count."""
         return {leaf for path, data in self.dropped.items() for leaf in _leaves(data, path)}
 
 
@@ -77,16 +80,15 @@ def best_reading(error: ValidationError, data: Any, *, partial: bool = False) ->
     problems = []
     for details in error.errors(include_url=False, include_context=False):
         problem = Problem(_without_tags(details["loc"]), details["type"], details["msg"], details["input"])
-        in_list_item = any(isinstance(step, int) for step in problem.path)
-        if partial and problem.is_about_absence and not in_list_item:
-            problem = problem._replace(kind="excused")
+        if partial and problem.is_about_absence and not is_in_list(problem.path):
+            problem = problem._replace(kind=_MAY_COME_LATER)
         problems.append(problem)
     return _read(problems, (), data)
 
 
-def warnings_for(paths: Iterable[Path], what: str) -> list[str]:
+def warnings_for(paths: Iterable[DataPath], what: str) -> list[str]:
     """One warning for each path, in which all the items of a list count as one."""
-    groups: dict[Path, list[Path]] = defaultdict(list)
+    groups: dict[DataPath, list[DataPath]] = defaultdict(list)
     for path in paths:
         groups[tuple(0 if isinstance(step, int) else step for step in path)].append(path)
     warnings = []
@@ -96,9 +98,9 @@ def warnings_for(paths: Iterable[Path], what: str) -> list[str]:
     return warnings
 
 
-def without_paths(data: Any, paths: Iterable[Path]) -> Any:
+def without_paths(data: Any, paths: Iterable[DataPath]) -> Any:
     """A copy of `data` without the keys at these paths."""
-    inner: dict[str | int, list[Path]] = defaultdict(list)
+    inner: dict[str | int, list[DataPath]] = defaultdict(list)
     for path in paths:
         inner[path[0]].append(path[1:])
     if inner and isinstance(data, list):
@@ -108,10 +110,10 @@ def without_paths(data: Any, paths: Iterable[Path]) -> Any:
     return data
 
 
-def _read(problems: list[Problem], base: Path, data: Any) -> Reading:
+def _read(problems: list[Problem], base: DataPath, data: Any) -> Reading:
     """The reading of the place `base`, from problems whose paths start there and still hold members' labels."""
     reading = Reading()
-    unions: dict[Path, dict[str | int, list[Problem]]] = defaultdict(lambda: defaultdict(list))
+    unions: dict[DataPath, dict[str | int, list[Problem]]] = defaultdict(lambda: defaultdict(list))
     for problem in problems:
         path = problem.path
         at = next((at for at, step in enumerate(path) if str(step).startswith(MEMBER_LABEL)), None)
@@ -119,7 +121,7 @@ def _read(problems: list[Problem], base: Path, data: Any) -> Reading:
             unions[base + path[:at]][path[at]].append(problem._replace(path=path[at + 1 :]))
         elif problem.kind in _UNDECLARED:
             reading.dropped[base + path] = problem.given
-        elif problem.kind != "excused":
+        elif problem.kind != _MAY_COME_LATER:
             reading.problems.append(problem._replace(path=base + path))
     for place, by_member in unions.items():
         members = [_read(member, place, data) for member in by_member.values()]
@@ -130,7 +132,7 @@ def _read(problems: list[Problem], base: Path, data: Any) -> Reading:
     return reading
 
 
-def _choose(members: list[Reading], place: Path, data: Any) -> Reading:
+def _choose(members: list[Reading], place: DataPath, data: Any) -> Reading:
     """The member of a union that keeps the most, with an objection if the model seems to have meant another."""
     valid = [member for member in members if not member.problems]
     if not valid:
@@ -150,7 +152,7 @@ def _choose(members: list[Reading], place: Path, data: Any) -> Reading:
     return chosen
 
 
-def _wrapper_of_missing(members: list[Reading], chosen: Reading) -> Path | None:
+def _wrapper_of_missing(members: list[Reading], chosen: Reading) -> DataPath | None:
     """A dropped key that holds what another member lacks, as in `{"flight": {"number": ...}, "reason": ...}`."""
     missing = {problem.path for member in members for problem in member.problems if problem.kind == "missing"}
     for path, data in chosen.dropped.items():
@@ -170,7 +172,7 @@ def explained(problems: Iterable[Problem]) -> Retry:
     return Retry(listed(f"{path_text(problem.path)}: {problem.message}" for problem in problems))
 
 
-def _is_rival(member: Reading, chosen: Reading, lost: set[Path]) -> bool:
+def _is_rival(member: Reading, chosen: Reading, lost: set[DataPath]) -> bool:
     """Whether the invalid `member` has a place for as much of the data as the `chosen` one, which loses `lost`."""
     elsewhere = [problem for problem in member.problems if not chosen.drops(problem.path)]
     if any(problem.kind in _WRONG_TAG for problem in elsewhere):
@@ -181,7 +183,7 @@ def _is_rival(member: Reading, chosen: Reading, lost: set[Path]) -> bool:
     return len(unread) < len(lost)
 
 
-def _unread(member: Reading, chosen: Reading) -> set[Path]:
+def _unread(member: Reading, chosen: Reading) -> set[DataPath]:
     """The values that `member` drops or refuses. One that `chosen` drops and `member` declares is not among them."""
     unread = member.lost()
     for problem in member.problems:
@@ -190,7 +192,7 @@ def _unread(member: Reading, chosen: Reading) -> set[Path]:
     return unread
 
 
-def _leaves(data: Any, path: Path) -> Iterator[Path]:
+def _leaves(data: Any, path: DataPath) -> Iterator[DataPath]:
     if data and isinstance(data, (dict, list)):
         children = data.items() if isinstance(data, dict) else enumerate(data)
         for key, child in children:
@@ -199,7 +201,7 @@ def _leaves(data: Any, path: Path) -> Iterator[Path]:
         yield path
 
 
-def _at(data: Any, path: Path) -> Any:
+def _at(data: Any, path: DataPath) -> Any:
     try:
         for step in path:
             data = data[step]
@@ -208,7 +210,7 @@ def _at(data: Any, path: Path) -> Any:
     return data
 
 
-def _without_tags(location: Path) -> Path:
+def _without_tags(location: DataPath) -> DataPath:
     """A location without the steps of discriminated unions, which are a tag and then `TAGGED_LABEL`."""
     steps: list[str | int] = []
     for step in location:

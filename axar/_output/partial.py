@@ -14,8 +14,6 @@ from axar._output.partial_values import Partial, PartialDict
 from axar._output.schema import WRAPPER
 from axar._output.shape import Shape
 
-__all__ = ["Partial", "Partials"]
-
 _TOKEN = re.compile(
     r"[\s,:]*+(?:(?P<open>[{\[])|(?P<close>[}\]])|(?P<quote>[\"'])"
     rf"|(?P<word>{lenient.WORD.pattern})|(?P<comment>{lenient.COMMENT.pattern}|/\Z)|(?P<other>.)|\Z)",

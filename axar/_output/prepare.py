@@ -18,9 +18,8 @@ from pydantic_core import SchemaValidator, ValidationError
 
 from axar._output.expected import Expected
 from axar._output.lenient import MAX_DEPTH, TOO_DEEP, Reader, Unreadable
+from axar._output.paths import DataPath, path_text
 from axar.errors import Retry
-
-Path = tuple[str | int, ...]
 
 # Between these sizes, a float keeps all of a number's whole part and at least 15 of its digits.
 _SMALLEST_SAFE = sys.float_info.min
@@ -32,15 +31,11 @@ _SHORT_NUMBER = re.compile(r"\d{1,8}")
 _OPENERS = {"{": "object", "[": "array"}
 
 
-def path_text(path: Path) -> str:
-    return ".".join(str(step)[:60] for step in path) or "value"
-
-
-def not_finite(path: Path) -> Retry:
+def not_finite(path: DataPath) -> Retry:
     return Retry(f"{path_text(path)}: Input should be a finite number")
 
 
-def no_such_field(path: Path) -> Retry:
+def no_such_field(path: DataPath) -> Retry:
     return Retry(f"{path_text(path)}: There is no such field. Use the declared names")
 
 
@@ -74,19 +69,21 @@ class Prepared:
         self.holds_decimal = False
         self.repairs: dict[str, None] = {}
         self.losses: list[str] = []
-        self.misnamed: dict[str, Path] = {}
+        self.misnamed: dict[str, DataPath] = {}
         self.may_lose_keys = False
-        self.spare_keys: list[Path] = []
+        self.spare_keys: list[DataPath] = []
         self.has_custom = False
-        self.may_overflow: Path | None = None
+        self.may_overflow: DataPath | None = None
         self.data = self._value(data, expected, ())
 
-    def _value(self, data: Any, expected: Expected, path: Path) -> Any:
+    def _value(self, data: Any, expected: Expected, path: DataPath) -> Any:
         kind = type(data)
         if kind is str:
             if expected.floats and self._typed:
                 data = self._quoted_number(data, expected, path)
-            return data if expected.free_text or type(data) is not str else self._string(data, expected, path)
+            if expected.free_text or type(data) is not str:
+                return data
+            return self._string(data, expected, path)
         if kind is Decimal:
             return self._fraction(data, expected, path)
         if kind is dict or kind is list:
@@ -105,7 +102,7 @@ class Prepared:
             raise Retry(f"{path_text(path)}: true or false is not allowed here")
         return data
 
-    def _object(self, data: dict[str, Any], expected: Expected, path: Path) -> dict[str, Any]:
+    def _object(self, data: dict[str, Any], expected: Expected, path: DataPath) -> dict[str, Any]:
         if expected.several_objects:
             expected = expected.narrowed(data)
         if expected.key_type or expected.key_choices:
@@ -114,7 +111,7 @@ class Prepared:
             self._note_undeclared(data, expected, path)
         return {key: self._value(item, expected.child(key), (*path, key)) for key, item in data.items()}
 
-    def _mapping(self, data: dict[str, Any], expected: Expected, path: Path) -> dict[str, Any]:
+    def _mapping(self, data: dict[str, Any], expected: Expected, path: DataPath) -> dict[str, Any]:
         """`data` with its keys repaired. Given both "1" and "01", pydantic would silently keep the last."""
         choices = expected.key_choices if self._repair else set()
         repaired = {self._recased(key, choices, (*path, key)): item for key, item in data.items()}
@@ -130,7 +127,7 @@ class Prepared:
                     self._check_float(number, (*path, key))
         return repaired
 
-    def _note_undeclared(self, data: dict[str, Any], expected: Expected, path: Path) -> None:
+    def _note_undeclared(self, data: dict[str, Any], expected: Expected, path: DataPath) -> None:
         # Pydantic takes an object in some places where the schema has none, as for a NamedTuple.
         if data and (expected.common_fields is not None or "object" not in expected.kinds):
             self.may_lose_keys = True
@@ -140,7 +137,7 @@ class Prepared:
         if expected.open and expected.common_fields is not None and not expected.fields.isdisjoint(data):
             self.spare_keys += [(*path, key) for key in data if key not in expected.fields]
 
-    def _note_misnamed(self, data: dict[str, Any], expected: Expected, path: Path) -> None:
+    def _note_misnamed(self, data: dict[str, Any], expected: Expected, path: DataPath) -> None:
         missing = expected.fields - data.keys()
         if not missing:
             return
@@ -156,7 +153,7 @@ class Prepared:
             if is_misnamed:
                 self.misnamed[key] = (*path, key)
 
-    def _string(self, text: str, expected: Expected, path: Path) -> Any:
+    def _string(self, text: str, expected: Expected, path: DataPath) -> Any:
         """A string at a place that takes no free text."""
         if text in expected.choices:
             return text
@@ -177,7 +174,7 @@ class Prepared:
                 return self._value(inner, expected, path)
         return text
 
-    def _recased(self, text: str, choices: set[str], path: Path) -> str:
+    def _recased(self, text: str, choices: set[str], path: DataPath) -> str:
         if text in choices:
             return text
         matches = [choice for choice in choices if choice.casefold() == text.casefold()]
@@ -186,7 +183,7 @@ class Prepared:
         self._note_repairs(f"changed the letter case of {path_text(path)} to {matches[0]!r}")
         return matches[0]
 
-    def _quoted_number(self, text: str, expected: Expected, path: Path) -> str | int:
+    def _quoted_number(self, text: str, expected: Expected, path: DataPath) -> str | int:
         """A string at a place that takes a float, which pydantic may convert."""
         if text in expected.choices:
             return text
@@ -206,7 +203,7 @@ class Prepared:
         self._check_float(number, path)
         return text
 
-    def _integer(self, number: int, expected: Expected, path: Path) -> int:
+    def _integer(self, number: int, expected: Expected, path: DataPath) -> int:
         if expected.floats:
             if abs(number) > _LARGEST_SAFE and "integer" not in expected.kinds:
                 self._check_float(Decimal(number), path)
@@ -214,7 +211,7 @@ class Prepared:
             _refuse_timestamp(str(number), expected, path)
         return number
 
-    def _fraction(self, number: Decimal, expected: Expected, path: Path) -> Any:
+    def _fraction(self, number: Decimal, expected: Expected, path: DataPath) -> Any:
         near = float(number)
         if expected.decimal and number.is_finite():
             return self._decimal(number, near, expected)
@@ -249,7 +246,7 @@ class Prepared:
         self.holds_decimal = True
         return number
 
-    def _check_float(self, number: Decimal, path: Path) -> None:
+    def _check_float(self, number: Decimal, path: DataPath) -> None:
         """Refuse a number that no float is near to, and note one that loses more than its last decimals."""
         if not number.is_finite() or math.isinf(near := float(number)):
             raise not_finite(path)
@@ -265,7 +262,7 @@ class Prepared:
         self.repairs.update(dict.fromkeys(repairs))
 
 
-def _refuse_timestamp(text: str, expected: Expected, path: Path) -> None:
+def _refuse_timestamp(text: str, expected: Expected, path: DataPath) -> None:
     # Pydantic would read 2024 or 20240315 as seconds since 1970.
     if not expected.formats.isdisjoint(("date", "date-time", "time")) and _SHORT_NUMBER.fullmatch(text):
         raise Retry(f"{path_text(path)}: Input should be an ISO 8601 string")

@@ -123,7 +123,7 @@ def _as_written_without_type(core: Any) -> Any:
     return {**core, "schema": root, "definitions": list((definitions | rewritten).values())}
 
 
-class Traits(NamedTuple):
+class TypeTraits(NamedTuple):
     """What a type holds, at any depth, that its JSON Schema does not show.
 
     Attributes:
@@ -141,7 +141,7 @@ class Traits(NamedTuple):
     hides_losses: bool
 
     @classmethod
-    def of(cls, adapter: TypeAdapter[Any]) -> Traits:
+    def of(cls, adapter: TypeAdapter[Any]) -> TypeTraits:
         nodes: list[Schema] = []
         _rewritten(dict(adapter.core_schema), nodes.append)
         omits_invalid = any(node.get("on_error", "raise") != "raise" for node in nodes)

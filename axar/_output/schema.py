@@ -101,7 +101,7 @@ def normalised(schema: Mapping[str, Any]) -> Schema:
     """The same schema with every reference as `#/$defs/name`, and none at the root.
 
     Raises:
-        LookupError: With a reference that is no pointer into this schema.
+        LookupError: With a reference that does not point into this schema.
     """
     names: dict[str, str] = {}
     waiting: list[str] = []

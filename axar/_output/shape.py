@@ -13,10 +13,8 @@ from axar._output.pydantic_schemas import marked_schema
 from axar._output.reply import Parsed, ReplyReader
 from axar._output.schema import WRAPPER, Schema, alternatives, is_object, nodes, normalised, tidied, without
 from axar._output.typed import TypeValidator
-from axar._output.validators import adapter_for, explain, schema_checker
+from axar._output.validators import adapter_for, schema_checker
 from axar.errors import DefinitionError, Retry
-
-__all__ = ["Parsed", "Shape", "adapter_for", "explain"]
 
 MAX_CHARACTERS = 10_000_000
 

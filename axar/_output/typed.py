@@ -10,8 +10,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from axar._output.losses import Reading, best_reading, warnings_for, without_paths
-from axar._output.prepare import Path, Prepared, no_such_field, not_finite
-from axar._output.pydantic_schemas import Traits, eager_adapter, forbidding_validator
+from axar._output.paths import DataPath
+from axar._output.prepare import Prepared, no_such_field, not_finite
+from axar._output.pydantic_schemas import TypeTraits, eager_adapter, forbidding_validator
 from axar._output.validators import explain
 from axar._output.values import is_all_finite, with_iterators_read
 from axar.errors import Retry
@@ -28,7 +29,7 @@ class TypeValidator:
     """
 
     def __init__(self, adapter: TypeAdapter[Any]) -> None:
-        self._traits = Traits.of(adapter)
+        self._traits = TypeTraits.of(adapter)
         self.has_union = self._traits.has_union
         self.adapter = eager_adapter(adapter) if self._traits.is_lazy else adapter
 
@@ -108,7 +109,7 @@ class TypeValidator:
                 return kept
         return value
 
-    def _without(self, prepared: Prepared, paths: Iterable[Path]) -> Any:
+    def _without(self, prepared: Prepared, paths: Iterable[DataPath]) -> Any:
         """The value that holds all of the data except the keys at `paths`, or `_INVALID`."""
         data = without_paths(prepared.data, paths)
         try:

@@ -16,7 +16,7 @@ from typing import Any
 import typing_extensions
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from axar._output.prepare import path_text
+from axar._output.paths import path_text
 from axar.errors import Retry
 
 _SHOWN = 10

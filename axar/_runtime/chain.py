@@ -11,7 +11,7 @@ from axar._runtime.middleware import Middleware, NextModel, NextOutput, NextRun,
 from axar._runtime.order import position
 
 M = TypeVar("M", bound=Middleware)
-Step = Callable[..., Any]
+Handler = Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def in_order(middleware: Iterable[Middleware]) -> tuple[Middleware, ...]:
     return tuple(sorted(distinct, key=lambda item: position(traits_of(item).place)))
 
 
-def wrap(hook: str, middleware: Iterable[Middleware], innermost: Step) -> Step:
+def wrap(hook: str, middleware: Iterable[Middleware], innermost: Handler) -> Handler:
     """`innermost` inside the `hook` of each middleware that has one."""
     found = []
     for item in middleware:
@@ -65,7 +65,7 @@ def wrap(hook: str, middleware: Iterable[Middleware], innermost: Step) -> Step:
     return step
 
 
-def hook_of(middleware: Middleware, hook: str) -> Step | None:
+def hook_of(middleware: Middleware, hook: str) -> Handler | None:
     """The bound hook, if the class has one of its own. A dataclass field named `model` or `tool` is not a hook."""
     function = getattr(type(middleware), hook, None)
     if function is getattr(Middleware, hook):
@@ -78,5 +78,5 @@ def hook_of(middleware: Middleware, hook: str) -> Step | None:
     return None if function is getattr(Middleware, hook) else MethodType(function, middleware)
 
 
-def _link(hook: Step, inner: Step) -> Step:
+def _link(hook: Handler, inner: Handler) -> Handler:
     return lambda *arguments: hook(*arguments, inner)

@@ -70,7 +70,7 @@ def _check(item: Message, transcript: Transcript) -> None:
             raise ValueError("it is empty, which providers refuse")
     elif any(isinstance(part, Attachment) for part in item.parts):
         raise ValueError("it is the assistant's and has a file, which no provider would be sent")
-    elif len(calls := item.tool_calls) > len({call.id for call in calls}):
+    elif len({call.id for call in item.tool_calls}) < len(item.tool_calls):
         raise ValueError("two of its calls have the same id")
 
 

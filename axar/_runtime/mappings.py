@@ -36,7 +36,7 @@ def _key(key: Any) -> Any:
     return _ThisObject(key) if isinstance(key, Middleware) else key
 
 
-class State(UserDict[Any, Any]):
+class RunState(UserDict[Any, Any]):
     """A dict in which a middleware is a key by its identity. A dataclass cannot be hashed, or equals another."""
 
     def __getitem__(self, key: Any) -> Any:

@@ -25,7 +25,7 @@ NextOutput = Callable[["Run", Reply], Awaitable[Any]]
 """The `next` of an `output` hook. It gives an `Out`, or raises `Retry`."""
 
 
-class Traits(NamedTuple):
+class MiddlewareTraits(NamedTuple):
     """The keywords of a middleware's class statement."""
 
     place: str = "user"
@@ -54,7 +54,7 @@ class Middleware:
     """
 
     # Keywords and not attributes, since a dataclass would take an attribute as the default of a field of that name.
-    _axar_traits: ClassVar[Traits] = Traits()
+    _axar_traits: ClassVar[MiddlewareTraits] = MiddlewareTraits()
 
     def __init_subclass__(
         cls, *, place: Place | None = None, inherit: bool | None = None, preview: bool | None = None, **others: Any
@@ -88,7 +88,7 @@ class Middleware:
         return None
 
 
-def traits_of(middleware: Middleware) -> Traits:
+def traits_of(middleware: Middleware) -> MiddlewareTraits:
     return middleware._axar_traits
 
 
@@ -96,8 +96,6 @@ def check_middleware(where: str, middleware: Iterable[Any]) -> None:
     for item in middleware:
         if isinstance(item, Middleware):
             continue
-        if isinstance(item, type):
-            name, fix = item.__name__, f"Make one: {item.__name__}(...)."
-        else:
-            name, fix = getattr(item, "__name__", type(item).__name__), "Subclass axar.middleware.Middleware."
+        name = getattr(item, "__name__", type(item).__name__)
+        fix = f"Make one: {name}(...)." if isinstance(item, type) else "Subclass axar.middleware.Middleware."
         raise DefinitionError(f"{where}: {name} is not a middleware object. {fix}")

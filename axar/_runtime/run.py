@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from axar._request import Backend
-from axar._runtime.mappings import Notes, State
+from axar._runtime.mappings import Notes, RunState
 from axar._runtime.middleware import Middleware
 from axar._runtime.part import Part
 from axar._runtime.plan import Plan
@@ -51,7 +51,7 @@ class Run:
         self.name: str = main.plan.name
         self.parent = parent
         self.resumed: bool = main.opening is None
-        self.state: MutableMapping[Any, Any] = State()
+        self.state: MutableMapping[Any, Any] = RunState()
         self.steps: list[Step] = main.steps
         self.counts: Counts = main.counts
         self.warnings: list[str] = []
@@ -168,6 +168,18 @@ class Run:
             input: Its input.
             model: Replaces its model. By default it is this run's model, at this run's endpoint.
             **settings: As for `@model`.
+
+        Raises:
+            AxarError: Whatever `Agent.run` raises for the helper.
+
+        Example:
+            ```python
+            async def output(self, run, reply, next):
+                answer = await next(run, reply)
+                if not await run.consult(IsPolite(), answer):
+                    raise Retry("Be polite.")
+                return answer
+            ```
         """
         answer: Out = await self._main.plan.consult(self._main.plan, agent, input, model, settings)
         return answer
@@ -183,6 +195,8 @@ class Call:
     Attributes:
         id: The model's id for the call.
         key: The call's idempotency key.
+        tool: The tool that is called.
+        arguments: By the names of its parameters.
     """
 
     id: str
@@ -197,40 +211,42 @@ class Call:
 
 
 @dataclass(eq=False, slots=True)
-class _Frame:
+class _Scope:
     """Where the calling code is: in which part of which run. `outer` is where that part was entered from.
 
-    Timers and tasks keep copies of the context, so a frame lets go of its run when it ends. Otherwise a cancelled
+    Timers and tasks keep copies of the context, so a scope lets go of its run when it ends. Otherwise a cancelled
     timer would keep a finished agent in memory.
     """
 
-    place: tuple[Run, Part] | None
-    outer: _Frame | None
+    run_and_part: tuple[Run, Part] | None
+    outer: _Scope | None
 
 
-_frame: ContextVar[_Frame | None] = ContextVar("axar_frame", default=None)
+_scope: ContextVar[_Scope | None] = ContextVar("axar_scope", default=None)
 current_call: ContextVar[Call | None] = ContextVar("axar_call", default=None)
 
 
 @contextmanager
 def working_on(run: Run, part: Part) -> Iterator[None]:
     """Make `part` the one that the loop and the hooks work on, in this task and in tasks that it starts."""
-    frame = _Frame((run, part), _frame.get())
-    token = _frame.set(frame)
+    scope = _Scope((run, part), _scope.get())
+    token = _scope.set(scope)
     try:
         yield
     finally:
-        frame.place = None
-        _frame.reset(token)
+        scope.run_and_part = None
+        _scope.reset(token)
 
 
 def part_of(run: Run) -> Part:
     """The part of `run` that the calling code is in."""
-    frame = _frame.get()
-    while frame:
-        if frame.place and frame.place[0] is run:
-            return frame.place[1]
-        frame = frame.outer
+    scope = _scope.get()
+    while scope:
+        if scope.run_and_part:
+            its_run, part = scope.run_and_part
+            if its_run is run:
+                return part
+        scope = scope.outer
     return run._main
 
 
@@ -246,10 +262,10 @@ def plan_of(run: Run) -> Plan:
 
 def active_run() -> Run | None:
     """The run that the calling code is inside. A task that has outlived its run is inside none."""
-    frame = _frame.get()
-    if frame is None or frame.place is None:
+    scope = _scope.get()
+    if scope is None or scope.run_and_part is None:
         return None
-    run, _ = frame.place
+    run, _ = scope.run_and_part
     return run
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from axar._json import json_data
 from axar._output.schema import DECIMAL_TEXT, Schema, rewrite
 from axar._request import Backend, Request
-from axar._stored.requests import known_as
+from axar._stored.requests import forms_for_keys
 from axar._stored.settings import deciding_settings
 from axar.backends._destination import address, destination
 from axar.messages import Message
@@ -42,7 +42,7 @@ def cache_keys(
         "provider_tools": json_data(request.provider_tools),
         "output": [output.name, _schema(output.schema), output.mode, output.strict] if output else None,
     }
-    return [_digest({**shared, "tools": _tools(form)}) for form in known_as(request)]
+    return [_digest({**shared, "tools": _tools(form)}) for form in forms_for_keys(request)]
 
 
 def numbered(key: str, time: int) -> str:

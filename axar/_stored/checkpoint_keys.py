@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -15,7 +15,7 @@ from axar._output.pydantic_schemas import declared_schema
 from axar._request import Request
 from axar._settings import without_secrets
 from axar._stored.identities import SHAPING_PLACES, Identity
-from axar._stored.requests import known_as
+from axar._stored.requests import forms_for_keys
 from axar._stored.settings import deciding_settings
 from axar._stored.values import declared_classes
 from axar.backends._destination import destination
@@ -23,7 +23,7 @@ from axar.messages import Citation, Message, ProviderActivity, Text, Thought, To
 
 _KEY_BYTES = 16
 # The fields of each kind of part that count, in order.
-_SAID: dict[type, tuple[str, ...]] = {
+_FIELDS_THAT_COUNT: dict[type, tuple[str, ...]] = {
     Text: ("text",),
     Thought: ("text",),
     Attachment: ("media_type", "data", "url", "name"),
@@ -50,7 +50,7 @@ class RowKeys:
             outline,
             {name: list(getattr(cls, "model_fields", ())) for name, cls in classes.items()},
             uncited,
-            [_described(item) for item in middleware if item._axar_traits.place in SHAPING_PLACES],
+            [_identity_in_key(item) for item in middleware if item._axar_traits.place in SHAPING_PLACES],
         )
         self._last_varying: Any = None
         self._setups: list[bytes] = []
@@ -60,18 +60,18 @@ class RowKeys:
         varying = (request.system, request.tools, request.provider_tools)
         if varying != self._last_varying:
             self._last_varying = varying
-            self._setups = [self._agent + _setup(form) for form in known_as(request)]
-        given = _said(request.messages) + str(page_starts).encode()
+            self._setups = [self._agent + _setup_digest(form) for form in forms_for_keys(request)]
+        given = _messages_digest(request.messages) + str(page_starts).encode()
         return [sha256(setup + given).digest()[:_KEY_BYTES] for setup in self._setups]
 
 
 def reply_keys(request: Request) -> list[bytes]:
     """The key of a reply that a row has had so far, followed by any that an earlier release gave it."""
-    said = _said(request.messages)
-    return [sha256(_setup(form) + said).digest()[:_KEY_BYTES] for form in known_as(request)]
+    said = _messages_digest(request.messages)
+    return [sha256(_setup_digest(form) + said).digest()[:_KEY_BYTES] for form in forms_for_keys(request)]
 
 
-def _setup(request: Request) -> bytes:
+def _setup_digest(request: Request) -> bytes:
     """All of a request but its messages."""
     settings = deciding_settings(request.settings)
     if address := destination(request.backend, request.settings).address:
@@ -86,25 +86,32 @@ def _setup(request: Request) -> bytes:
     )
 
 
-def _said(messages: Iterable[Message]) -> bytes:
+def _messages_digest(messages: Iterable[Message]) -> bytes:
     digest = sha256()
     for message in messages:
-        for part in message.parts:
-            attachments = part.attachments if isinstance(part, ToolReturn) else ()
-            for piece in (part, *attachments):
-                for value in (message.role, *(getattr(piece, name) for name in _SAID[type(piece)])):
-                    if isinstance(value, (str, bytes)):
-                        data = value.encode(errors="surrogatepass") if isinstance(value, str) else value
-                        digest.update(b"%d:%b" % (len(data), data))
+        for value in _values_in(message):
+            data = value.encode(errors="surrogatepass") if isinstance(value, str) else value
+            if isinstance(data, bytes):
+                digest.update(b"%d:%b" % (len(data), data))
     return digest.digest()
 
 
-def _described(middleware: Any) -> tuple[str, dict[str, Any], bytes]:
+def _values_in(message: Message) -> Iterator[Any]:
+    """For each part, and each file in a tool's result, the message's role and then the fields that count."""
+    for part in message.parts:
+        attachments = part.attachments if isinstance(part, ToolReturn) else ()
+        for piece in (part, *attachments):
+            yield message.role
+            for name in _FIELDS_THAT_COUNT[type(piece)]:
+                yield getattr(piece, name)
+
+
+def _identity_in_key(middleware: Any) -> tuple[str, dict[str, Any], bytes]:
     is_built_in = "_axar_identity" in vars(type(middleware))
     identity = middleware._axar_identity() if is_built_in else None
     name, options, examples = identity or _users_identity(middleware)
     counted = {option: value for option, value in options.items() if isinstance(value, (str, int, float))}
-    return name, without_secrets(counted), _said(examples)
+    return name, without_secrets(counted), _messages_digest(examples)
 
 
 def _users_identity(middleware: Any) -> Identity:
@@ -113,8 +120,9 @@ def _users_identity(middleware: Any) -> Identity:
     if inherited := middleware._axar_identity():
         # Of the built-in that it extends, only the options that are spelt out count.
         built_in = next(base for base in type(middleware).__mro__ if "_axar_identity" in vars(base))
-        for field in dataclasses.fields(built_in) if dataclasses.is_dataclass(built_in) else ():
-            attributes.pop(field.name, None)
+        if dataclasses.is_dataclass(built_in):
+            for field in dataclasses.fields(built_in):
+                attributes.pop(field.name, None)
         attributes |= inherited.options
     attributes.pop("concurrency", None)
     texts = {name: value for name, value in attributes.items() if isinstance(value, str)}

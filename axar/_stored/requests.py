@@ -7,7 +7,7 @@ from dataclasses import replace
 from axar._request import Request, ToolSchema
 
 
-def known_as(request: Request) -> list[Request]:
+def forms_for_keys(request: Request) -> list[Request]:
     """`request`, and then its first release's form if that differs. New data is stored under the key of the first."""
     if all(tool._first_description in (None, tool.description) for tool in request.tools):
         return [request]

@@ -47,7 +47,7 @@ class Claim:
     begun: bool = False
 
 
-class Checkpoint:
+class CheckpointFile:
     """One writer's hold on the file. What rows ask of it at about the same time is one transaction, on a thread."""
 
     def __init__(self, path: Path) -> None:

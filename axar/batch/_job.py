@@ -20,11 +20,11 @@ from axar._stored.checkpoint_keys import RowKeys
 from axar._stored.identities import unchecked
 from axar._stored.rows import StoredRow
 from axar.agent import Agent
-from axar.batch._checkpoint import Checkpoint, Claim
+from axar.batch._checkpoint import CheckpointFile, Claim
 from axar.batch._codec import Codec, as_row
 from axar.batch._inputs import check_inputs, feed
 from axar.batch._rows import Batch, Row
-from axar.batch._runner import Outcome, PreparedRow, Resumption, Runner, checks_of, fatal_error_of
+from axar.batch._runner import PreparedRow, Resumption, RowOutcome, Runner, checks_of, fatal_error_of
 from axar.batch._spool import Spool
 from axar.errors import LimitError
 from axar.extraction._cited import Outline
@@ -38,6 +38,8 @@ _PATH = Rule(lambda path: isinstance(path, str | os.PathLike) and path != "", "t
 
 
 class BatchJob:
+    """Checks the arguments of `run_batch` when it is made. `run` does the work, and `batch` gives the rows so far."""
+
     def __init__(
         self, agent: Any, inputs: Any, concurrency: int, checkpoint: Any, progress: bool, limits: Any, engine: str
     ) -> None:
@@ -57,7 +59,7 @@ class BatchJob:
         self._start = Start(agent)
         self._codec = Codec(self._start.spec._shape, checks_of(self._start.middleware))
         self._path = None if checkpoint is None else Path(checkpoint).expanduser().absolute()
-        self._file = None if self._path is None else Checkpoint(self._path)
+        self._file = None if self._path is None else CheckpointFile(self._path)
 
         self._rows: list[Row[Any]] = []
         self._spool: Spool | None = None
@@ -177,7 +179,7 @@ class BatchJob:
             outcome = await self._finish(self._executor, prepared, None)
             self._add(outcome.row)
 
-    async def _do_with_checkpoint(self, file: Checkpoint, prepared: PreparedRow) -> None:
+    async def _do_with_checkpoint(self, file: CheckpointFile, prepared: PreparedRow) -> None:
         claim = await self._claim(file, prepared)
         stored = self._stored_in(claim)
         if stored and await self._passes_guards(prepared, stored):
@@ -185,10 +187,11 @@ class BatchJob:
             if set(self._codec.checks) <= set(stored.checks or ()):
                 self._add(row, claim.data)
                 return
-            outcome = Outcome(row, stored.text)  # It is stored again, with the checks that it has now passed.
+            outcome = RowOutcome(row, stored.text)  # It is stored again, with the checks that it has now passed.
         else:
             outcome = await self._finish(self._executor, prepared, Resumption(claim.replies, partial(file.keep, claim)))
-        row, data = outcome.row, outcome.written
+        row = outcome.row
+        data = outcome.written
         if data is None:
             row, data = self._codec.write(row, outcome.text)
         try:
@@ -197,7 +200,7 @@ class BatchJob:
         finally:
             self._add(row, data)
 
-    async def _claim(self, file: Checkpoint, prepared: PreparedRow) -> Claim:
+    async def _claim(self, file: CheckpointFile, prepared: PreparedRow) -> Claim:
         part = part_of(prepared.run)
         keys = self._keys.of(part.request(), part.source.page_starts if part.source else ())
         for key in keys:
@@ -224,7 +227,7 @@ class BatchJob:
 
     async def _finish(
         self, executor: Runner | Cluster, prepared: PreparedRow, resumption: Resumption | None
-    ) -> Outcome:
+    ) -> RowOutcome:
         try:
             outcome = await executor.finish(prepared, resumption)
         finally:
@@ -240,7 +243,9 @@ class BatchJob:
         if self._spool is None:
             self._rows.append(row)
         else:
-            self._spool.add(row, data or self._codec.write(row)[1])
+            if not data:
+                _, data = self._codec.write(row)
+            self._spool.add(row, data)
         if self._bar is not None:
             self._show_progress()
 

@@ -66,6 +66,8 @@ class _Window:
 
 
 class Pace(Middleware, place="pacing", inherit=True):
+    """Lets at most `most` requests go to each model at once, and fewer for a while after a rate limit."""
+
     def __init__(self, most: int) -> None:
         self._windows: dict[str, _Window] = defaultdict(lambda: _Window(most))
         self._loop = asyncio.get_running_loop()

@@ -17,11 +17,12 @@ from axar.batch._codec import Codec
 from axar.batch._ray_start import start_ray
 from axar.batch._replies import Replies
 from axar.batch._rows import Row
-from axar.batch._runner import Outcome, PreparedRow, Resumption, Runner, checks_of, fatal_error_of
+from axar.batch._runner import PreparedRow, Resumption, RowOutcome, Runner, checks_of, fatal_error_of
 from axar.errors import AxarError, DefinitionError, InputError
 from axar.middleware._limits import Limits
 from axar.results import Usage
 
+# How many workers may die under a row before it is tried on a worker of its own.
 _SHARED_TRIES = 2
 
 
@@ -47,7 +48,7 @@ class Cluster:
         layers = tuple(replace(layer, within=None) for layer in overrides.get())
         self._work = (agent, concurrency, limits, layers, os.environ.get("AXAR_MODEL"))
         # How many rows each worker has.
-        self._load: Counter[Any] = Counter()
+        self._row_counts: Counter[Any] = Counter()
         self._alone = asyncio.Lock()
 
     async def open(self) -> None:
@@ -61,10 +62,10 @@ class Cluster:
         self._most_workers = max(1, int(self._ray.cluster_resources().get("CPU", 0)))
 
     def close(self) -> None:
-        for worker in self._load:
+        for worker in self._row_counts:
             self._ray.kill(worker)
 
-    async def finish(self, prepared: PreparedRow, resumption: Resumption | None) -> Outcome:
+    async def finish(self, prepared: PreparedRow, resumption: Resumption | None) -> RowOutcome:
         name = prepared.run.name
         if self._limits and (spent := self._limits._spent(name)):
             raise spent
@@ -72,15 +73,15 @@ class Cluster:
             item = self._ray.cloudpickle.dumps(prepared.item)
         except Exception as error:
             problem = InputError(f"{name}: the input cannot be sent to Ray ({error}).")
-            return Outcome(Row(prepared.number, error=problem))
+            return RowOutcome(Row(prepared.number, error=problem))
         for _ in range(_SHARED_TRIES):
             worker = self._least_busy_worker()
-            self._load[worker] += 1
+            self._row_counts[worker] += 1
             if outcome := await self._try(worker, prepared, item, resumption):
-                if worker in self._load:
-                    self._load[worker] -= 1
+                if worker in self._row_counts:
+                    self._row_counts[worker] -= 1
                 return outcome
-            del self._load[worker]
+            del self._row_counts[worker]
         # Only on a worker of its own does it show whether this row is the one that kills them.
         async with self._alone:
             worker = self._new_worker()
@@ -89,13 +90,13 @@ class Cluster:
             finally:
                 self._ray.kill(worker)
         died = AxarError(f"{name}: each Ray worker that ran this row died. See Ray's log, and check its memory.")
-        return outcome or Outcome(Row(prepared.number, error=died))
+        return outcome or RowOutcome(Row(prepared.number, error=died))
 
     def _least_busy_worker(self) -> Any:
-        all_are_busy = all(self._load.values())
-        if all_are_busy and len(self._load) < self._most_workers:
-            self._load[self._new_worker()] = 0
-        return min(self._load, key=self._load.__getitem__)
+        all_are_busy = all(self._row_counts.values())
+        if all_are_busy and len(self._row_counts) < self._most_workers:
+            self._row_counts[self._new_worker()] = 0
+        return min(self._row_counts, key=self._row_counts.__getitem__)
 
     def _new_worker(self) -> Any:
         # It mostly waits for the model, so it reserves no CPU and starts even on a busy cluster.
@@ -104,7 +105,7 @@ class Cluster:
 
     async def _try(
         self, worker: Any, prepared: PreparedRow, item: bytes, resumption: Resumption | None
-    ) -> Outcome | None:
+    ) -> RowOutcome | None:
         """The outcome, or `None` if the worker died."""
         index = prepared.number
         part = part_of(prepared.run)
@@ -126,7 +127,14 @@ class Cluster:
         if self._limits:
             self._limits._charge(news.usage)
         row = self._codec.read(index, news.written)
-        return Outcome(row, written=news.written, fatal_error=row.error if news.is_fatal else None)
+        return RowOutcome(row, written=news.written, fatal_error=row.error if news.is_fatal else None)
+
+
+class _RunningRow(NamedTuple):
+    """A row's news, and its task, which is kept here since the event loop holds it only weakly."""
+
+    outbox: asyncio.Queue[Any]
+    task: asyncio.Task[None]
 
 
 class Worker:
@@ -136,7 +144,7 @@ class Worker:
         sys.path += [folder for folder in path if folder not in sys.path]
         self._pickled = pickled
         self._runner: Runner | None = None
-        self._rows: dict[int, tuple[asyncio.Queue[Any], asyncio.Task[None]]] = {}
+        self._rows: dict[int, _RunningRow] = {}
 
     async def begin(self, index: int, item: bytes, system: str, earlier: Replies) -> Any:
         outbox: asyncio.Queue[Any] = asyncio.Queue()
@@ -151,15 +159,15 @@ class Worker:
             except BaseException as error:
                 outbox.put_nowait(f"{type(error).__name__}: {error}")
 
-        self._rows[index] = outbox, asyncio.create_task(work())
+        self._rows[index] = _RunningRow(outbox, asyncio.create_task(work()))
         return await self._news(index)
 
     async def carry_on(self, index: int) -> Any:
-        self._rows[index][0].task_done()
+        self._rows[index].outbox.task_done()
         return await self._news(index)
 
     async def _news(self, index: int) -> Any:
-        news = await self._rows[index][0].get()
+        news = await self._rows[index].outbox.get()
         if not isinstance(news, list):
             del self._rows[index]
         return news

@@ -23,6 +23,9 @@ class Row(Generic[Out]):
         index: The input's place, from 0.
         output: The answer; `None` if the row failed.
         error: Why it failed, or `None`.
+        sources: As in `RunResult`.
+        usage: What the row used, also if it failed.
+        warnings: As in `RunResult`.
         reused: Whether it came from the checkpoint, with the usage that it had then.
     """
 

@@ -38,7 +38,7 @@ class Resumption(NamedTuple):
     keep: Keep
 
 
-class Outcome(NamedTuple):
+class RowOutcome(NamedTuple):
     """A row that has been run.
 
     Attributes:
@@ -54,6 +54,8 @@ class Outcome(NamedTuple):
 
 
 class Runner:
+    """Runs rows in this process. Preparing is a step of its own, since a row's key is made from its first request."""
+
     def __init__(self, agent: Any, concurrency: int, limits: Limits | None, *, keeps_replies: bool) -> None:
         self._agent = agent
         self._keeps_replies = keeps_replies
@@ -67,7 +69,7 @@ class Runner:
         run = await Start(self._agent, item).prepare(Driver(add=added, system=system))
         return PreparedRow(index, item, run, replies)
 
-    async def finish(self, prepared: PreparedRow, resumption: Resumption | None) -> Outcome:
+    async def finish(self, prepared: PreparedRow, resumption: Resumption | None) -> RowOutcome:
         index, _, run, replies = prepared
         if replies and resumption:
             replies.attach(resumption.earlier, resumption.keep)
@@ -80,7 +82,7 @@ class Runner:
         usage = run.usage + replies.replayed if replies else run.usage
         row = Row(index, output, failure, part_of(run).sources, usage, run.warnings)
         text = replies.text_of(output) if replies else None
-        return Outcome(row, text, fatal_error=fatal_error_of(row))
+        return RowOutcome(row, text, fatal_error=fatal_error_of(row))
 
     async def prepare_check(self, prepared: PreparedRow, output: Any, checks: set[str]) -> PreparedRow:
         """A run that asks no model for its answer, and only puts `output` before the guards that make `checks`."""

@@ -16,7 +16,7 @@ from typing import IO, Any, Literal, TextIO
 from axar._declare.spec import spec_of
 from axar._runtime.drivers import run_sync
 from axar.batch import Batch, Row, run_batch
-from axar.batch._checkpoint import Checkpoint
+from axar.batch._checkpoint import CheckpointFile
 from axar.cli import _report, _target
 from axar.cli._inputs import Inputs, find
 from axar.cli._results import Result, check_writable, csv_lines, json_lines, write_output
@@ -155,7 +155,7 @@ def _json_schema(file: Path) -> dict[str, Any]:
 
 
 async def _delete_checkpoint(path: Path) -> None:
-    checkpoint = Checkpoint(path)
+    checkpoint = CheckpointFile(path)
     try:
         await checkpoint.open()  # It refuses any other file, and one that a job is using.
     finally:

@@ -21,7 +21,7 @@ from axar.results import Span
 CONTEXT = 1500
 
 
-class Piece(NamedTuple):
+class Excerpt(NamedTuple):
     """A stretch of a document, with the numbers of the spans that cover it."""
 
     text: str
@@ -34,7 +34,7 @@ class Card(NamedTuple):
 
     result: Result
     fields: list[tuple[str, str | None]]
-    pieces: Iterator[Piece]
+    pieces: Iterator[Excerpt]
 
 
 def render(results: Callable[[], Iterator[Result]], counts: Counter[str], title: str, summary: str) -> Iterator[str]:
@@ -77,7 +77,7 @@ def _fields(output: Any) -> Iterator[tuple[str, str | None]]:
         yield path or "value", shown
 
 
-def pieces(text: str, spans: Mapping[int, Span]) -> Iterator[Piece]:
+def pieces(text: str, spans: Mapping[int, Span]) -> Iterator[Excerpt]:
     """`text`, cut wherever a span starts or ends, since HTML elements cannot overlap."""
     # At each offset, the spans that start or end there.
     edges: dict[int, set[int]] = {0: set(), len(text): set()}
@@ -88,8 +88,8 @@ def pieces(text: str, spans: Mapping[int, Span]) -> Iterator[Piece]:
     for start, end in pairwise(sorted(edges)):
         covering ^= edges[start]
         if covering or end - start < 3 * CONTEXT:
-            yield Piece(text[start:end], tuple(sorted(covering)))
+            yield Excerpt(text[start:end], tuple(sorted(covering)))
         else:
-            yield Piece(text[start : start + CONTEXT])
-            yield Piece(text[start + CONTEXT : end - CONTEXT], folded=True)
-            yield Piece(text[end - CONTEXT : end])
+            yield Excerpt(text[start : start + CONTEXT])
+            yield Excerpt(text[start + CONTEXT : end - CONTEXT], folded=True)
+            yield Excerpt(text[end - CONTEXT : end])

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from axar import events
 from axar._declare.spec import spec_of
-from axar._output.shape import adapter_for, explain
+from axar._output.validators import adapter_for, explain
 from axar.cli._target import load_agent
 from axar.cli._terminal import as_json, note, plain_data, safe
 from axar.documents._encoding import decode

@@ -27,7 +27,7 @@ _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 _NO_DELIMITER = "\x1f"
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     cells: Sequence[Any]
 
@@ -58,7 +58,7 @@ class Table:
             text = re.sub(r"\r\n?", "\n", str(padded[text_at]))
             yield line, id, text
 
-    def _rows(self, file: Path, warn: Callable[[str], None]) -> Iterator[Row]:
+    def _rows(self, file: Path, warn: Callable[[str], None]) -> Iterator[TableRow]:
         """The header, and then the rows under it."""
         check_size(file, file.stat().st_size, MAX_BYTES)
         suffix = file.suffix.lower()
@@ -71,10 +71,10 @@ class Table:
             return _json_lines(file, text)
         return self._delimited(file, text)
 
-    def _header(self, file: Path, rows: Sequence[Row]) -> Row:
+    def _header(self, file: Path, rows: Sequence[TableRow]) -> TableRow:
         """The first row with the column's name. A row with nothing else may be a title, so it is the last resort."""
 
-        def preference(row: Row) -> tuple[bool, int, int]:
+        def preference(row: TableRow) -> tuple[bool, int, int]:
             may_be_a_title = len(_filled(row.cells)) < 2
             return may_be_a_title, row.line, -len(row.cells)
 
@@ -84,7 +84,7 @@ class Table:
             raise _no_column(file, widest, self.column)
         return min(candidates, key=preference)
 
-    def _delimited(self, file: Path, text: str) -> Iterator[Row]:
+    def _delimited(self, file: Path, text: str) -> Iterator[TableRow]:
         def lines(start: int = 0) -> Iterator[str]:
             return (found[0] for found in islice(_LINE.finditer(text), start, None))
 
@@ -93,7 +93,7 @@ class Table:
         tried = []
         for delimiter in ",;\t|":
             reader = csv.reader(islice(lines(), HEADER_ROWS), delimiter=delimiter, skipinitialspace=True)
-            tried += [(delimiter, Row(reader.line_num, cells)) for cells in reader]
+            tried += [(delimiter, TableRow(reader.line_num, cells)) for cells in reader]
         chosen = self._header(file, [row for _, row in tried])
         yield chosen
 
@@ -109,7 +109,7 @@ class Table:
             for cells in reader:
                 if _filled(cells[len(header) :]):
                     raise csv.Error(f"{len(cells)} cells under a header of {len(header)}")
-                yield Row(line, cells)
+                yield TableRow(line, cells)
                 line = start + reader.line_num + 1
         except csv.Error as error:
             raise InputError(
@@ -117,7 +117,7 @@ class Table:
                 "double quotes, and double each quote inside it."
             ) from None
 
-    def _workbook(self, file: Path) -> Iterator[Row]:
+    def _workbook(self, file: Path) -> Iterator[TableRow]:
         openpyxl = require("openpyxl", package="openpyxl", extra="xlsx")
         warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles and the like.
         try:
@@ -148,7 +148,7 @@ class Table:
         return any(_matches(row.cells, self.column) for row in islice(_cells(sheet), HEADER_ROWS))
 
 
-def _cells(sheet: Any) -> Iterator[Row]:
+def _cells(sheet: Any) -> Iterator[TableRow]:
     from openpyxl.utils.escape import unescape
 
     def shown(cell: Any) -> str:
@@ -166,15 +166,15 @@ def _cells(sheet: Any) -> Iterator[Row]:
 
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield Row(number, [shown(cell) for cell in cells])
+        yield TableRow(number, [shown(cell) for cell in cells])
 
 
-def _json_lines(file: Path, text: str) -> Iterator[Row]:
+def _json_lines(file: Path, text: str) -> Iterator[TableRow]:
     first_records = islice(_json_records(file, text), HEADER_ROWS)
     header = list(dict.fromkeys(key for _, record in first_records for key in record))
-    yield Row(0, header)
+    yield TableRow(0, header)
     for line, record in _json_records(file, text):
-        yield Row(line, [_json_cell(record.get(key)) for key in header])
+        yield TableRow(line, [_json_cell(record.get(key)) for key in header])
 
 
 def _json_records(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -14,6 +14,10 @@ def segment(messages: Iterable[Message], gap: timedelta = timedelta(minutes=30))
 
     No other message starts a segment, so a call stays with its result however long it waited.
 
+    Args:
+        messages: A history, oldest first.
+        gap: The shortest silence that starts a segment. With zero, every user message does.
+
     Example:
         ```python
         exchanges = segment(chat.messages, gap=timedelta(0))
@@ -37,6 +41,10 @@ def partition(
     """Give `(older, kept)`, where `kept` is the newest segments that fit in `max_tokens`.
 
     A segment with a user message that has no answer yet is kept even if it does not fit.
+
+    Args:
+        segments: As `segment` gives them, oldest first.
+        max_tokens: The most that `kept` may take, as `estimate_tokens` counts.
 
     Example:
         ```python

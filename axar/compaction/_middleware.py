@@ -88,6 +88,9 @@ class Compaction(Middleware, place="compaction"):
         share: The part of the window that is the default budget.
         model: Writes the summaries; the agent's own by default.
 
+    Raises:
+        DefinitionError: An option is not valid.
+
     Example:
         ```python
         @use(Compaction(max_tokens=4000, strategy="summarize"))

@@ -52,6 +52,11 @@ class Document:
 
         Raises:
             InputError: The file is missing, empty, encrypted, broken, image-only or too large.
+
+        Example:
+            ```python
+            Document.load("letter.txt", encoding="cp1252")
+            ```
         """
         from axar.documents._formats import read
 

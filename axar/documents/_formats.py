@@ -11,13 +11,13 @@ from axar.documents._readers import html, pdf, text, word
 from axar.documents._source import Source, Warn
 from axar.errors import AxarError, InputError
 
-Reader = Callable[[Source], str | list[str]]
+FormatReader = Callable[[Source], str | list[str]]
 
 
 class Format(NamedTuple):
     """A reader, for files that have one of `suffixes` or that start with `signature`."""
 
-    read: Reader
+    read: FormatReader
     suffixes: tuple[str, ...]
     signature: bytes | None = None
 
@@ -31,7 +31,8 @@ def _refuse_image(source: Source) -> NoReturn:
     raise InputError(f"{source.path}: is an image. Run OCR first, or send it to a vision model as an Attachment.")
 
 
-# The first row that fits is used. A file that fits none is read as text.
+# The first row that fits is used, so a new reader goes above the rows that refuse.
+# A file that fits none is read as text.
 FORMATS = (
     Format(pdf.read, (".pdf",), signature=b"%PDF-"),
     Format(word.read, (".docx",)),
@@ -71,7 +72,7 @@ def _load(file: Path) -> bytes:
     return data
 
 
-def _reader_for(source: Source) -> Reader:
+def _reader_for(source: Source) -> FormatReader:
     for format in FORMATS:
         if source.path.suffix.lower() in format.suffixes:
             return format.read

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from axar._output.paths import DataPath, is_in_list
 from axar._output.shape import Shape
 from axar._request import Reply
 from axar._runtime.middleware import Middleware, NextOutput, NextRun
@@ -16,8 +17,8 @@ from axar._stored import notes
 from axar._threads import in_thread
 from axar.documents._document import Document
 from axar.errors import DefinitionError, Retry
-from axar.extraction._cited import Leaf, Outline, Path
-from axar.extraction._matching.characters import Place
+from axar.extraction._cited import Leaf, Outline
+from axar.extraction._matching.characters import TextRange
 from axar.extraction._matching.locate import locate
 from axar.results import Span
 
@@ -37,7 +38,7 @@ class Evidence:
     is_chunk: bool = False
     value: Any = None
     leaves: Sequence[Leaf] = ()
-    places: Mapping[Path, Place] | None = None
+    places: Mapping[DataPath, TextRange] | None = None
 
     def find(self, value: Any, text: str) -> None:
         self.value = value
@@ -53,6 +54,8 @@ def evidence_of(part: Part) -> Evidence:
 
 
 class Citations(Middleware, place="citations"):
+    """Finds each `Cited` value in the input, and asks again if one is missing. An `Out` that has any turns it on."""
+
     async def run(self, run: Run, next: NextRun) -> Any:
         part = part_of(run)
         if part.source is None and part.opening:
@@ -84,7 +87,7 @@ class Citations(Middleware, place="citations"):
         leaves = evidence.leaves
         # Some models fill a field that their chunk lacks. Another chunk may have it, so the merged value is judged.
         if evidence.is_chunk and is_last_try:
-            leaves = [leaf for leaf in leaves if _is_in_a_list(leaf)]
+            leaves = [leaf for leaf in leaves if is_in_list(leaf.path)]
         part.sources = sources_of(leaves, evidence.places, part.source)
         if not may_flag:
             refuse_uncited(part.sources, is_chunk=evidence.is_chunk)
@@ -93,7 +96,9 @@ class Citations(Middleware, place="citations"):
         return evidence.value
 
 
-def sources_of(leaves: Sequence[Leaf], places: Mapping[Path, Place], source: Document) -> dict[str, Span | None]:
+def sources_of(
+    leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange], source: Document
+) -> dict[str, Span | None]:
     """The span of each cited value, or `None` if it was not found."""
     sources: dict[str, Span | None] = {}
     for leaf in leaves:
@@ -122,7 +127,3 @@ def flag_uncited(run: Run, sources: Mapping[str, Span | None]) -> None:
 
 def _not_found(sources: Mapping[str, Span | None]) -> list[str]:
     return [name for name, span in sources.items() if span is None]
-
-
-def _is_in_a_list(leaf: Leaf) -> bool:
-    return any(isinstance(step, int) for step in leaf.path)

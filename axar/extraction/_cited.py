@@ -13,12 +13,12 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from pydantic import RootModel
 from pydantic_core import to_jsonable_python
 
+from axar._output.paths import DataPath
 from axar._output.pydantic_schemas import outline_schema
 from axar._output.schema import CLASS_NAME, alternatives
 from axar.errors import DefinitionError
 
 T = TypeVar("T")
-Path = tuple[str | int, ...]
 Value = str | Decimal | date | time
 Schema = Mapping[str, Any]
 # A step of a path, the value that it leads to, and that value's schema.
@@ -62,7 +62,7 @@ Example:
 class Leaf(NamedTuple):
     """One string, number or date of an answer. `is_default` says that it equals its field's default."""
 
-    path: Path
+    path: DataPath
     value: Value
     cited: bool
     is_default: bool = False
@@ -72,7 +72,7 @@ class Leaf(NamedTuple):
         return dotted(self.path)
 
 
-def dotted(path: Path) -> str:
+def dotted(path: DataPath) -> str:
     """A path as `result.sources` spells it."""
     return ".".join(map(str, path)) or "value"
 
@@ -98,7 +98,7 @@ class Outline:
         """The strings, numbers and dates in `value`, in order."""
         return list(self._walk(value, self.schema, (), False))
 
-    def _walk(self, value: Any, schema: Schema, path: Path, cited: bool) -> Iterator[Leaf]:
+    def _walk(self, value: Any, schema: Schema, path: DataPath, cited: bool) -> Iterator[Leaf]:
         while isinstance(value, (RootModel, Enum)):
             value = value.root if isinstance(value, RootModel) else value.value
         if value is None or isinstance(value, bool):

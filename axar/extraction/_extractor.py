@@ -25,14 +25,16 @@ from axar.extraction._cited import has_cited
 from axar.messages import Message
 
 T = TypeVar("T")
-Source = str | Document
+TextInput = str | Document
 
 _PROMPT = "Extract the requested data from the user's text. Copy values as they stand there, and invent nothing."
 
 
 class ExtractorArgs(SettingArgs, total=False):
+    """The keywords of `extractor`, for typing a function that passes them on."""
+
     instructions: str | None
-    examples: Iterable[tuple[Source, Any]]
+    examples: Iterable[tuple[TextInput, Any]]
     uncited: Literal["error", "flag"]
     mode: Mode
     reasks: int
@@ -42,24 +44,24 @@ class ExtractorArgs(SettingArgs, total=False):
 @overload
 def extractor(  # type: ignore[overload-overlap, unused-ignore]
     output: Mapping[str, Any], /, model: str | Backend | None = None, **options: Unpack[ExtractorArgs]
-) -> Agent[Source, Any]: ...
+) -> Agent[TextInput, Any]: ...
 @overload
 def extractor(
     output: TypeForm[T], /, model: str | Backend | None = None, **options: Unpack[ExtractorArgs]
-) -> Agent[Source, T]: ...
+) -> Agent[TextInput, T]: ...
 def extractor(
     output: Any,
     /,
     model: str | Backend | None = None,
     *,
     instructions: str | None = None,
-    examples: Iterable[tuple[Source, Any]] = (),
+    examples: Iterable[tuple[TextInput, Any]] = (),
     uncited: Literal["error", "flag"] = "error",
     mode: Mode = "auto",
     reasks: int = 2,
     chunked: Chunked | bool = True,
     **settings: Unpack[SettingArgs],
-) -> Agent[Source, Any]:
+) -> Agent[TextInput, Any]:
     """An ordinary agent that reads a `str` or a `Document` of any length, and gives `output`.
 
     Args:
@@ -102,8 +104,9 @@ def extractor(
         decorators.system_prompt(instructions, "instructions")(cls)
     decorators.system_prompt(_PROMPT, "extraction")(cls)
     decorators.model(model, **settings)(cls)
-    has_cited(spec_of(cls).output_type)  # A mistake shows here, and not at the first run.
-    agent: Agent[Source, Any] = cls()
+    # Both calls raise for a mistake, such as `Cited[bool]`, so that it shows here and not at the first run.
+    has_cited(spec_of(cls).output_type)
+    agent: Agent[TextInput, Any] = cls()
     return agent
 
 
@@ -126,10 +129,10 @@ class Extraction(Middleware):
         return await next(run, replace(request, messages=[*self.examples, *request.messages]))
 
 
-def _turns(where: str, shape: Shape, examples: Iterable[tuple[Source, Any]]) -> list[Message]:
+def _turns(where: str, shape: Shape, examples: Iterable[tuple[TextInput, Any]]) -> list[Message]:
     turns = []
     for number, example in enumerate(examples):
-        if not (isinstance(example, (tuple, list)) and len(example) == 2 and isinstance(example[0], Source)):
+        if not (isinstance(example, (tuple, list)) and len(example) == 2 and isinstance(example[0], TextInput)):
             raise DefinitionError(f"{where}: examples[{number}] is not a pair. Give (text, answer).")
         text, answer = example
         try:

@@ -14,21 +14,25 @@ from axar.backends._history import Json
 from axar.errors import LimitError
 from axar.events import ToolEnd
 from axar.live._frames import Frame, FunctionCall
-from axar.live._record import Record
+from axar.live._record import SpeechRecord
 from axar.messages import ToolCall, ToolReturn
 
 Task = asyncio.Task[None]
 
 
 class Calls:
-    """`send` takes each result's frame, and `watch` each finished task.
+    """Runs the calls that the server asks for.
+
+    Args:
+        send: Takes the frame of each result.
+        watch: Takes each task once it has finished.
 
     Attributes:
         running: The server's id of each call in progress, by its task.
     """
 
     def __init__(
-        self, run: Run, record: Record, send: Callable[[Json], Awaitable[None]], watch: Callable[[Task], None]
+        self, run: Run, record: SpeechRecord, send: Callable[[Json], Awaitable[None]], watch: Callable[[Task], None]
     ) -> None:
         self.running: dict[Task, str] = {}
         self._run = run

@@ -40,11 +40,14 @@ def setup(plan: Plan, model: str, voice: str | None) -> Json:
     body: Json = {"model": f"models/{model}", "inputAudioTranscription": {}, "outputAudioTranscription": {}}
     if plan.system:
         body["systemInstruction"] = {"role": "user", "parts": [{"text": plan.system}]}
-    tools = [{"functionDeclarations": [_declaration(tool) for tool in plan.tools.values()]}] if plan.tools else []
+    tools: list[Json] = []
+    if plan.tools:
+        tools.append({"functionDeclarations": [_declaration(tool) for tool in plan.tools.values()]})
     tools += [provider_tool(tool, "gemini", model) for tool in plan.provider_tools]
     if tools:
         body["tools"] = tools
-    return {**body, **settings.extra, "generationConfig": {k: v for k, v in config.items() if v is not None}}
+    given = {name: value for name, value in config.items() if value is not None}
+    return {**body, **settings.extra, "generationConfig": given}
 
 
 def _declaration(tool: Tool) -> Json:
@@ -112,23 +115,24 @@ class _Blob(_Wire):
 
     @property
     def rate(self) -> int:
-        return int(found[1]) if (found := re.search(r"rate=(\d{1,6})", self.mime_type)) else 24000
+        found = re.search(r"rate=(\d{1,6})", self.mime_type)
+        return int(found[1]) if found else 24000
 
 
-class _Part(_Wire):
+class _WirePart(_Wire):
     text: str = ""
     thought: bool = False
     inline_data: _Blob = _Blob()
 
 
-class _Turn(_Wire):
-    parts: tuple[_Part, ...] = ()
+class _WireTurn(_Wire):
+    parts: tuple[_WirePart, ...] = ()
 
 
 class Content(_Wire):
-    model_turn: _Turn = _Turn()
-    input_transcription: _Part = _Part()
-    output_transcription: _Part = _Part()
+    model_turn: _WireTurn = _WireTurn()
+    input_transcription: _WirePart = _WirePart()
+    output_transcription: _WirePart = _WirePart()
     interrupted: bool = False
     turn_complete: bool = False
 
@@ -139,7 +143,7 @@ class FunctionCall(_Wire):
     args: Any = None
 
 
-class _Calls(_Wire):
+class _WireCalls(_Wire):
     function_calls: tuple[FunctionCall, ...] = ()
     ids: tuple[str, ...] = ()
 
@@ -149,7 +153,7 @@ class _Count(_Wire):
     token_count: int = 0
 
 
-class _Usage(_Wire):
+class _WireUsage(_Wire):
     prompt_token_count: int = 0
     tool_use_prompt_token_count: int = 0
     cached_content_token_count: int = 0
@@ -175,16 +179,16 @@ class _GoAway(_Wire):
     time_left: Annotated[timedelta, BeforeValidator(lambda text: float(str(text).removesuffix("s")))] = timedelta()
 
 
-class _Resumption(_Wire):
+class _WireResumption(_Wire):
     new_handle: str = ""
 
 
 class Frame(_Wire):
     setup_complete: Json | None = None
     server_content: Content = Content()
-    tool_call: _Calls = _Calls()
-    tool_call_cancellation: _Calls = _Calls()
-    usage_metadata: _Usage | None = None
+    tool_call: _WireCalls = _WireCalls()
+    tool_call_cancellation: _WireCalls = _WireCalls()
+    usage_metadata: _WireUsage | None = None
     go_away: _GoAway | None = None
-    session_resumption_update: _Resumption | None = None
+    session_resumption_update: _WireResumption | None = None
     error: Any = None

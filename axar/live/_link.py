@@ -33,7 +33,13 @@ _HANDLE_SECONDS = 1.0
 
 
 class Link:
-    """Failures are `Fault`s, which may hold the key: only what `explain` makes of them may leave the session."""
+    """Failures are `Fault`s, which may hold the key: only what `explain` makes of them may leave the session.
+
+    Attributes:
+        handle: The server's latest token for going on with this session on a new socket.
+        is_saved: Whether that handle covers all that has been said.
+        is_in_turn: Whether a turn is under way.
+    """
 
     def __init__(self, run: Run) -> None:
         self._ws = require("websockets", package="websockets", extra="live")
@@ -47,45 +53,39 @@ class Link:
         check_allowed(plan.backend)
         self._run = run
         self.model = found[1]
-        env = os.environ.get
-        key = (plan.settings.api_key or env("GEMINI_API_KEY") or env("GOOGLE_API_KEY") or "").strip()
-        self._settings = plan.settings.updated(
-            {"api_key": key, "api_base": plan.settings.api_base or env("GEMINI_API_BASE")}
-        )
-        if not (key.isascii() and key.isprintable()) or not (key or self._settings.api_base):
+        key = plan.settings.api_key or os.environ.get("GEMINI_API_KEY") or os.environ.get("GOOGLE_API_KEY") or ""
+        key = key.strip()
+        api_base = plan.settings.api_base or os.environ.get("GEMINI_API_BASE")
+        self._settings = plan.settings.updated({"api_key": key, "api_base": api_base})
+        is_missing = not key and not api_base
+        if is_missing or not (key.isascii() and key.isprintable()):
             raise AuthError(f"{plan.backend.name}: the key is missing or has stray characters. {_KEY_ADVICE}")
         # From Gemini 3 on, `clientContent` is only for the opening history.
         self.realtime_text = bool(re.match(r"gemini-(live-)?[3-9]", self.model))
         self.socket: Any = None
         self.handle = ""
-        # Whether the handle covers all that was said, and whether a turn is under way.
-        self.current = self.busy = False
+        self.is_saved = False
+        self.is_in_turn = False
+        # When the server will retire this socket, by the loop's clock, if it has said so.
         self._leave_by: float | None = None
 
     async def open(self, setup: Json, history: list[Message]) -> None:
         """Connect, or connect again: to the same session if the server gave a handle, else to one told `history`."""
         await self.close()
         self._leave_by = None
-        key = self._settings.api_key
         seed = [] if self.handle else turns(history, self._run)
         setup = {**setup, "sessionResumption": {"handle": self.handle} if self.handle else {}}
         if seed and self.realtime_text:
             setup["historyConfig"] = {"initialHistoryInClientContent": True}
         try:
             async with asyncio.timeout(self._settings.timeout):
-                options = {"logger": _SILENT, "max_size": 2**24, "max_queue": 4, "close_timeout": 2}
-                attempt = self._ws.connect(
-                    self._url(), additional_headers={"x-goog-api-key": key} if key else {}, **options
-                )
-                attempt.process_redirect = lambda error: error  # The key would follow a redirect to any host.
-                self.socket = await attempt
+                self.socket = await self._connect()
                 await self.socket.send(json.dumps({"setup": setup}))
                 while self._read(await self.socket.recv()).setup_complete is None:
                     pass
                 if seed:
-                    await self.socket.send(
-                        json.dumps({"clientContent": {"turns": seed, "turnComplete": self.realtime_text}})
-                    )
+                    content = {"turns": seed, "turnComplete": self.realtime_text}
+                    await self.socket.send(json.dumps({"clientContent": content}))
         except self._ws.InvalidStatus as error:
             response = error.response
             raise Fault(bytes(response.body) or response.reason_phrase, response.status_code) from None
@@ -101,24 +101,29 @@ class Link:
             return True
         return False
 
-    async def receive(self, calls_run: bool) -> Frame | None:
+    async def receive(self, has_running_calls: bool) -> Frame | None:
         """The next frame, or `None` when this socket's time is up. `EOFError` is the session's normal end."""
         deadline = self._leave_by
         now = asyncio.get_running_loop().time()
-        if deadline is not None and not calls_run:
-            if self.current or deadline <= now:
+        if deadline is not None and not has_running_calls:
+            if self.is_saved or deadline <= now:
                 return None
-            deadline = deadline if self.busy else min(deadline, now + _HANDLE_SECONDS)
+            if not self.is_in_turn:
+                deadline = min(deadline, now + _HANDLE_SECONDS)
         try:
             async with asyncio.timeout_at(deadline):
                 return self._read(await self.socket.recv())
-        except TimeoutError:  # A turn may have begun during the short wait, and gets the long one.
-            return await self.receive(calls_run) if self.busy and deadline != self._leave_by else None
+        except TimeoutError:
+            # A turn may have begun during the short wait for the handle. It gets all the time that the socket has left.
+            if self.is_in_turn and deadline != self._leave_by:
+                return await self.receive(has_running_calls)
+            return None
         except self._ws.ConnectionClosed as error:
             if deadline is not None:
                 return None
-            normal = isinstance(error, self._ws.ConnectionClosedOK)
-            raise EOFError if normal else _closed(error, "closed the session") from None
+            if isinstance(error, self._ws.ConnectionClosedOK):
+                raise EOFError from None
+            raise _closed(error, "closed the session") from None
 
     async def close(self) -> None:
         if self.socket:
@@ -129,30 +134,41 @@ class Link:
         error.args = (str(error).replace("or raise max_retries", "and connect again with history=session.messages"),)
         return error
 
+    async def _connect(self) -> Any:
+        key = self._settings.api_key
+        headers = {"x-goog-api-key": key} if key else {}
+        attempt = self._ws.connect(
+            self._url(), additional_headers=headers, logger=_SILENT, max_size=2**24, max_queue=4, close_timeout=2
+        )
+        attempt.process_redirect = lambda error: error  # The key would follow a redirect to any host.
+        return await attempt
+
     def _url(self) -> str:
         url = urlsplit(re.sub("^http", "ws", self._settings.api_base or _HOST))
-        path = url.path if "BidiGenerateContent" in url.path else re.sub(r"(/v1beta)?/?$", "", url.path) + _PATH
-        return url._replace(path=path).geturl()
+        if "BidiGenerateContent" in url.path:
+            return url.geturl()
+        prefix = re.sub(r"(/v1beta)?/?$", "", url.path)
+        return url._replace(path=prefix + _PATH).geturl()
 
     def _read(self, data: str | bytes) -> Frame:
         try:
             frame = Frame.model_validate_json(data)
         except ValidationError as error:
             first = error.errors()[0]
-            raise Fault(
-                f"the server sent a malformed frame ({'.'.join(map(str, (*first['loc'], first['type'])))})"
-            ) from None
+            problem = ".".join(map(str, (*first["loc"], first["type"])))
+            raise Fault(f"the server sent a malformed frame ({problem})") from None
         if frame.error:
             raise Fault({"error": frame.error})
         content = frame.server_content
         said = content.model_turn.parts or content.input_transcription.text or content.output_transcription.text
         if said or frame.tool_call.function_calls:
-            self.current = False
-            self.busy = True
-        self.busy = self.busy and not content.turn_complete
+            self.is_saved = False
+            self.is_in_turn = True
+        if content.turn_complete:
+            self.is_in_turn = False
         if update := frame.session_resumption_update:
             self.handle = update.new_handle or self.handle
-            self.current = bool(update.new_handle)
+            self.is_saved = bool(update.new_handle)
         if frame.go_away:
             self._leave_by = asyncio.get_running_loop().time() + 0.9 * frame.go_away.time_left.total_seconds()
         return frame

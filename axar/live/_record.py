@@ -10,8 +10,8 @@ from axar._runtime.transcript import Transcript
 from axar.messages import Message, Part, Text, Thought, ToolCall
 
 
-class Record:
-    """Speech, its transcripts and tool results come in any order; a history has only one."""
+class SpeechRecord:
+    """Puts speech, its transcripts and tool results, which come in any order, into the order of a history."""
 
     def __init__(self, history: list[Message]) -> None:
         # A reply with calls has a transcript of its own, from the index on, so that late results land beside it.

@@ -23,10 +23,10 @@ from axar.errors import DefinitionError, InputError, ModelError
 from axar.events import Event, RunWarning, ThinkingDelta
 from axar.live._calls import Calls
 from axar.live._events import Audio, Inbox, InputTranscript, Interrupted, OutputTranscript, TurnComplete
-from axar.live._fit import check_fit
 from axar.live._frames import Content, setup
 from axar.live._link import Link
-from axar.live._record import Record
+from axar.live._record import SpeechRecord
+from axar.live._unsupported import check_supported
 from axar.messages import Message
 from axar.middleware._limits import Limits
 from axar.results import Usage
@@ -69,18 +69,18 @@ async def connect(
         return await session._serve(run)
 
     run = await start.prepare(Driver(tools=start.settings.tool_choice != "none", loop=serve))
-    check_fit(run)
+    check_supported(run)
     link = Link(run)
     session = Session(run, link, setup(plan_of(run), link.model, voice))
     try:
         await session._open.wait()
         if not session._began:
-            raise session._failure() or ModelError(f"{run.name}: middleware ended the run before it connected.")
+            raise session._report_failure() or ModelError(f"{run.name}: middleware ended the run before it connected.")
         yield session
     finally:
         session._stop.set()
         await asyncio.wait([session._task])
-    if not session._failure_told and (error := session._failure()):
+    if not session._failure_was_reported and (error := session._report_failure()):
         raise error
 
 
@@ -92,7 +92,7 @@ class Session:
         self._main = part_of(run)
         self._link = link
         self._setup = setup
-        self._record = Record(run.messages)
+        self._record = SpeechRecord(run.messages)
         self._inbox = Inbox()
         # `_open` is clear while a socket is being opened, and set for good once the session is over.
         self._open = asyncio.Event()
@@ -100,8 +100,8 @@ class Session:
         self._calls = Calls(run, self._record, self._send, self._watch)
         self._error: BaseException | None = None
         self._began = False
-        self._failure_told = False
-        self._typed_last = False
+        self._failure_was_reported = False
+        self._last_input_was_text = False
         self._turn_usage = Usage()
         for warning in run.warnings:
             self._inbox.put(RunWarning(warning))
@@ -124,30 +124,40 @@ class Session:
         return self._run.warnings
 
     async def send_audio(self, pcm: bytes | bytearray | memoryview, rate: int = 16000) -> None:
-        """Send 16-bit little-endian mono samples, `rate` to the second. The server notices when speech ends."""
+        """Send 16-bit little-endian mono samples, `rate` to the second. The server notices when speech ends.
+
+        Raises:
+            InputError: `pcm` is not raw samples, or `rate` is out of range.
+            ModelError: The session has failed or is closed.
+        """
         if not isinstance(rate, int) or not 1000 <= rate <= 768_000:
             raise InputError(f"send_audio: rate={rate!r} is not allowed. Give samples a second, such as 16000.")
         data = _raw_samples(pcm)
-        self._typed_last = False
+        self._last_input_was_text = False
         for start in range(0, len(data), _FRAME_BYTES):
             encoded = base64.b64encode(data[start : start + _FRAME_BYTES]).decode()
             await self._send({"realtimeInput": {"audio": {"data": encoded, "mimeType": f"audio/pcm;rate={rate}"}}})
 
     async def send_text(self, text: str) -> None:
-        """Send a whole turn as text. It interrupts the model, which answers by voice."""
+        """Send a whole turn as text. It interrupts the model, which answers by voice.
+
+        Raises:
+            InputError: The text is empty.
+            ModelError: The session has failed or is closed.
+        """
         if not isinstance(text, str) or not text.strip():
             raise InputError("send_text: the text is empty or not a string. Give something to say.")
         turn = {"turns": [{"role": "user", "parts": [{"text": text}]}], "turnComplete": True}
         await self._wait_until_open()
         self._record.hear(Message.user(text))
-        self._typed_last = True
-        self._link.busy = True
-        self._link.current = False
+        self._last_input_was_text = True
+        self._link.is_in_turn = True
+        self._link.is_saved = False
         await self._send({"realtimeInput": {"text": text}} if self._link.realtime_text else {"clientContent": turn})
 
     async def end_turn(self) -> None:
         """Say that the audio has stopped, so that the model need not wait for silence. More may follow later."""
-        if not self._typed_last:
+        if not self._last_input_was_text:
             await self._send({"realtimeInput": {"audioStreamEnd": True}})
 
     def __aiter__(self) -> Self:
@@ -156,7 +166,7 @@ class Session:
     async def __anext__(self) -> Event:
         while not self._inbox.items:
             if self._task.done():
-                raise self._failure() or StopAsyncIteration
+                raise self._report_failure() or StopAsyncIteration
             self._inbox.filled.clear()
             await self._inbox.filled.wait()
         return self._inbox.take()
@@ -165,21 +175,23 @@ class Session:
         while not self._open.is_set():
             await self._open.wait()
         if self._task.done():
-            raise self._failure() or ModelError(f"{self._run.name}: the session is closed. Connect again.")
+            raise self._report_failure() or ModelError(f"{self._run.name}: the session is closed. Connect again.")
 
     async def _send(self, frame: Json) -> None:
         while True:
             await self._wait_until_open()
             socket = self._link.socket
             if await self._link.send(frame):
-                return await asyncio.sleep(0)  # A send seldom waits, and a loop of them would starve the listener.
+                await asyncio.sleep(0)  # A send seldom waits, and a loop of them would starve the listener.
+                return
             # The listener reads on to the socket's end, and then opens another or ends the session.
             if socket is self._link.socket and not self._task.done():
                 self._open.clear()
                 self._inbox.has_room.set()
 
-    def _failure(self) -> BaseException | None:
-        self._failure_told = True
+    def _report_failure(self) -> BaseException | None:
+        """The error that ended the session, if any. The caller raises it, so leaving `connect` will not."""
+        self._failure_was_reported = True
         return None if self._task.cancelled() else self._task.exception()
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
@@ -224,11 +236,12 @@ class Session:
                     if self._open.is_set():
                         await self._inbox.has_room.wait()
             except EOFError:
-                return self._stop.set()
+                self._stop.set()
+                return
             self._open.clear()
             if not link.handle:  # A new session would know nothing of these calls.
                 await self._calls.stop()
-            if not link.current and (link.busy or link.handle):
+            if not link.is_saved and (link.is_in_turn or link.handle):
                 self._run.warn("The server ended the connection before it had saved the last turn, which may be lost.")
 
     def _take(self, content: Content, usage: Usage | None) -> None:

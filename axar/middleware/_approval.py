@@ -26,6 +26,9 @@ class Approver(Middleware, place="approval", inherit=True):
     Args:
         callback: Sync or async; takes a `PendingCall`. `True` approves. All else denies; a string is the reason.
 
+    Raises:
+        DefinitionError: `callback` cannot be called.
+
     Example:
         ```python
         with using(Approver(lambda call: call.arguments["dollars"] <= 500 or "The limit is 500 dollars.")):

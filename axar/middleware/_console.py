@@ -24,6 +24,9 @@ class ConsoleTrace(Middleware, place="console", inherit=True):
     Args:
         width: The characters to show of each line; `None` for all.
 
+    Raises:
+        DefinitionError: `width` is not valid.
+
     Example:
         ```python
         with using(ConsoleTrace()):

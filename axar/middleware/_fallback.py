@@ -26,6 +26,9 @@ class Fallback(Middleware, place="fallback"):
         *models: Each is a model as for `@model`, or a pair of one and a dict of its own settings.
         **settings: Settings for all of them.
 
+    Raises:
+        DefinitionError: A model or a setting is not valid, or one key would go to several providers.
+
     Example:
         ```python
         @use(Fallback("direct:spare", api_base="http://localhost:8000/v1"))

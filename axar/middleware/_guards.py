@@ -82,10 +82,10 @@ class MethodGuards(Guard):
             if own_stage == stage:
                 method = getattr(run.agent, attribute)
                 verdict = await call_user(partial(method, value), blocking=not is_async(method))
-                _heed(verdict, value, f"{run.name}.{attribute}", stage)
+                _enforce_verdict(verdict, value, f"{run.name}.{attribute}", stage)
 
 
-def _heed(verdict: Any, value: Any, where: str, stage: Stage) -> None:
+def _enforce_verdict(verdict: Any, value: Any, where: str, stage: Stage) -> None:
     """A guard that returns a "no", or a redacted value, must not find that it has let everything through."""
     if verdict is None or verdict is True:
         return

@@ -51,6 +51,9 @@ class Reflect(Middleware, place="reflection"):
     Args:
         passes: The most checks, each followed by a revision. A check that finds nothing ends them.
 
+    Raises:
+        DefinitionError: `passes` is not a whole number from 1 up.
+
     Example:
         ```python
         @use(Reflect(passes=2))

@@ -19,6 +19,8 @@ _jitter = random.SystemRandom()
 
 
 class Retries(Middleware, place="retries"):
+    """Sends a failed request again, up to `max_retries` times, with a longer wait each time. Every agent has it."""
+
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         retries = 0
         while True:

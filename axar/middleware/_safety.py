@@ -51,7 +51,7 @@ class SafetyJudge(Agent[Case, Any]):
 
 
 @dataclass(frozen=True)
-class _Options:
+class _JudgeOptions:
     policy: str
     stopped: tuple[str, ...]
     model: str | Backend | None
@@ -67,6 +67,10 @@ class SafetyGuard(Guard):
         model: The judge. By default it is the run's own model, at the run's endpoint.
         stages: What to judge.
         **settings: For the judge, as for `@model`.
+
+    Raises:
+        DefinitionError: The policy is empty or cannot be read, or an option is not valid.
+        GuardError: From a run whose input or answer violates the policy, or whose judge fails.
 
     Example:
         ```python
@@ -93,7 +97,7 @@ class SafetyGuard(Guard):
         self._stages = frozenset(stages)
         if not self._stages or not self._stages <= set(get_args(Stage)):
             raise DefinitionError(f"SafetyGuard: stages={stages!r} is not allowed. List 'input', 'output' or both.")
-        self._axar_options = _Options(text, _STOPPED[strictness], model, settings)
+        self._axar_options = _JudgeOptions(text, _STOPPED[strictness], model, settings)
 
     def _axar_identity(self) -> identities.Identity:
         return identities.safety_guard(self._axar_options.policy, self._axar_options.model)

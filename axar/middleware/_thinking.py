@@ -107,22 +107,30 @@ class _Splitter:
                 at = len(text)
             elif self._state == "start":
                 at = self._begin(text, at)
+            elif closed := _CLOSE.search(text, at):
+                self._held.append(text[at : closed.start()])
+                yield self._release_thought()
+                self._state = "start"
+                at = closed.end()
             else:
-                closed = _CLOSE.search(text, at)
-                end = closed.start() if closed else self._keep_tail(text, max(text.rfind("<"), at))
+                end = self._keep_tail(text, max(text.rfind("<"), at))
                 self._held.append(text[at:end])
-                if closed or self._state == "thought":
-                    yield Delta("thought", _OPEN.sub("", "".join(self._held)))
-                    self._held = []
-                    self.found_thought = True
-                    self._state = "start" if closed else "thought"
-                at = closed.end() if closed else len(text)
+                if self._state == "thought":
+                    yield self._release_thought()
+                at = len(text)
 
     def finish(self) -> Iterator[Delta]:
         if rest := "".join(self._held) + self._tail:
             yield Delta("thought" if self._state == "thought" else "text", rest)
 
+    def _release_thought(self) -> Delta:
+        thought = _OPEN.sub("", "".join(self._held))
+        self._held = []
+        self.found_thought = True
+        return Delta("thought", thought)
+
     def _begin(self, text: str, at: int) -> int:
+        """Decide from its first characters what the text at `at` is, and give the place to go on from."""
         start = next(_SPACE.finditer(text, at)).end()
         if not self.found_thought:
             self._held.append(text[at:start])

@@ -40,6 +40,9 @@ class Tracing(Middleware, place="tracing", inherit=True):
         tracer_provider: By default the global one, which a copy in another process always uses.
         content: Also record prompts, replies, tool arguments and results, and the text of errors.
 
+    Raises:
+        DefinitionError: OpenTelemetry is not installed, or `tracer_provider` is not one.
+
     Example:
         ```python
         with using(Tracing(content=False)):

@@ -12,10 +12,10 @@ from typing import Any
 
 from pydantic_core import to_json, to_jsonable_python
 
-from axar._attachment import Collected
+from axar._attachment import CollectedAttachments
 
 
-def result_text(value: Any, attachments: Collected) -> str:
+def result_text(value: Any, attachments: CollectedAttachments) -> str:
     """`value` as JSON. The attachments in it are added to `attachments`.
 
     Raises:

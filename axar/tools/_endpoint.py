@@ -6,10 +6,8 @@ import re
 from collections.abc import Mapping
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from axar._secrets import scrubbed, url_credentials
+from axar._secrets import url_credentials
 from axar.errors import DefinitionError
-
-__all__ = ["Endpoint", "scrubbed"]
 
 _HEADER_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"(?! )[ -~]*(?<! )")

@@ -14,12 +14,10 @@ from axar._output.validators import backported
 from axar.errors import DefinitionError
 from axar.tools._callables import Bound, makes_context_manager, open_parameters, yields
 from axar.tools._docstrings import describe, read_docstring
-from axar.tools._hints import annotations_of, globals_of, resolve, signature_of, substitute
+from axar.tools._hints import annotations_of, globals_of, resolve_hint, signature_of, substitute
 from axar.tools._marks import ToolMark
-from axar.tools._result_schema import described, result_note, schema_as_read, schema_as_sent
+from axar.tools._result_schema import result_note, schema_as_read, schema_as_sent
 from axar.tools._tool import Tool, ToolContext, ToolResult, is_async
-
-__all__ = ["FunctionTool", "described", "fields_shape", "read_docstring"]
 
 
 class FunctionTool(Tool):
@@ -55,7 +53,7 @@ class FunctionTool(Tool):
         annotations = annotations_of(function)
 
         def hint_of(name: str) -> Any:
-            hint = resolve(where, annotations[name], module, mark.names)
+            hint = resolve_hint(where, annotations[name], module, mark.names)
             return substitute(hint, bindings or {})
 
         _, parameter_texts = read_docstring(doc)
@@ -124,7 +122,10 @@ def fields_shape(where: str, name: str, fields: dict[str, Any]) -> Shape:
 
 def _annotate(hint: Any, name: str, docstring_text: str | None) -> Any:
     """`hint` with the parameter's name as its alias, and with its description."""
-    inner, *metadata = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+    inner = hint
+    metadata: list[Any] = []
+    if get_origin(hint) is Annotated:
+        inner, *metadata = get_args(hint)
     text = next((item for item in metadata if isinstance(item, str)), docstring_text)
     # The later `Field` wins, so one in the annotation overrides the docstring.
     return Annotated[(backported(inner), Field(description=text), *metadata, Field(alias=name))]
@@ -139,5 +140,6 @@ def _result_schemas(hint_of: Callable[[str], Any]) -> tuple[Mapping[str, Any] | 
     if hint is ToolResult:
         return None, None
     as_read = schema_as_read(hint)
-    is_same_both_ways = hint in (str, int, float, bool, type(None))
-    return as_read if is_same_both_ways else schema_as_sent(hint), as_read
+    if hint in (str, int, float, bool, type(None)):  # These are written as they are read.
+        return as_read, as_read
+    return schema_as_sent(hint), as_read

@@ -63,7 +63,7 @@ def _quoted_names(hint: Any) -> list[str]:
     return [name for argument in typing.get_args(hint) for name in _quoted_names(argument)]
 
 
-def resolve(where: str, hint: Any, module: dict[str, Any], names: Mapping[str, Any]) -> Any:
+def resolve_hint(where: str, hint: Any, module: dict[str, Any], names: Mapping[str, Any]) -> Any:
     """`hint` with everything that is quoted in it evaluated."""
     try:
         holder = SimpleNamespace(__annotations__={"hint": hint})

@@ -14,11 +14,12 @@ from functools import lru_cache
 from typing import Any, Self
 
 from axar._output.shape import Shape
+from axar._secrets import scrubbed
 from axar._threads import ForkSafeLock, background, in_thread
 from axar.errors import DefinitionError, ToolError
-from axar.tools._endpoint import Endpoint, scrubbed
+from axar.tools._endpoint import Endpoint
 from axar.tools._mcp_connection import CLOSE_SECONDS, Connection
-from axar.tools._mcp_sdk import Command, ListedTool, Lost, call_tool, list_tools, load
+from axar.tools._mcp_sdk import Command, ConnectionLost, ListedTool, call_tool, list_tools, load
 from axar.tools._tool import Tool, ToolContext, ToolOptions, ToolResult, ToolSource, arguments_shape, check_options
 
 
@@ -144,7 +145,7 @@ class McpServer(ToolSource):
     async def _call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         try:
             result = await self._connected().ask(lambda client: call_tool(client, name, arguments))
-        except Lost as lost:
+        except ConnectionLost as lost:
             problem = f"{name} gave no result: {lost}. It may have taken effect."
         except Exception as error:
             problem = f"{name} failed: {error}"

@@ -14,7 +14,7 @@ from typing import IO, Any, TypeVar
 
 from axar._threads import background, wake
 from axar.tools._endpoint import Endpoint
-from axar.tools._mcp_sdk import Command, Lost, connect, disconnections
+from axar.tools._mcp_sdk import Command, ConnectionLost, connect, disconnections
 
 T = TypeVar("T")
 # Enough for the SDK to close a server's input, then terminate it, then kill it.
@@ -64,12 +64,12 @@ class Connection:
     async def _ask(self, request: Callable[[Any], Awaitable[T]]) -> T:
         await asyncio.shield(self._ready)
         if self._client is None:
-            raise Lost(self._problem)
+            raise ConnectionLost(self._problem)
         try:
             return await request(self._client)
         except disconnections():
             self.close()
-            raise Lost("the connection was lost") from None
+            raise ConnectionLost("the connection was lost") from None
 
     async def _hold(self, target: Endpoint | Command, seconds: float) -> None:
         """The SDK's contexts must be entered and left by one task."""
@@ -101,7 +101,7 @@ def _tail(file: IO[bytes]) -> str:
 def _describe(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return str(error) if isinstance(error, Lost) else f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, ConnectionLost) else f"{type(error).__name__}: {error}"
 
 
 def _close_all() -> None:

@@ -23,7 +23,7 @@ _MAX_EVENT_BYTES = 100 * 2**20
 _SENDABLE = ("image/", "audio/", "text/", "application/pdf")
 
 
-class Lost(Exception):
+class ConnectionLost(Exception):
     """The connection could not be made, or has ended."""
 
 
@@ -82,7 +82,7 @@ async def _http_transport(endpoint: Endpoint, stack: AsyncExitStack) -> Any:
 
     async def check(response: httpx2.Response) -> None:
         if response.status_code in (401, 403):  # The SDK's own error leaves the status out.
-            raise Lost(f"it refused the credentials with HTTP {response.status_code}")
+            raise ConnectionLost(f"it refused the credentials with HTTP {response.status_code}")
 
     http = httpx2.AsyncClient(headers=endpoint.headers, timeout=None, event_hooks={"response": [check]})
     await stack.enter_async_context(http)
@@ -100,7 +100,7 @@ async def list_tools(client: Any) -> list[ListedTool]:
         cursor = page.next_cursor
         if not cursor:
             return tools
-    raise Lost(f"the list has over {_MAX_PAGES:,} pages")
+    raise ConnectionLost(f"the list has over {_MAX_PAGES:,} pages")
 
 
 async def call_tool(client: Any, name: str, arguments: dict[str, Any]) -> ToolResult:

@@ -7,8 +7,9 @@ from typing import Any, Unpack
 
 from axar._attachment import Attachment
 from axar._checks import check, whole_number
+from axar._secrets import scrubbed
 from axar.errors import ToolError
-from axar.tools._endpoint import Endpoint, scrubbed
+from axar.tools._endpoint import Endpoint
 from axar.tools._tool import Tool, ToolContext, ToolOptions, ToolResult, arguments_shape
 
 _FILES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")

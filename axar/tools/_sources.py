@@ -131,21 +131,21 @@ def _class_tools(cls: type) -> dict[str, FunctionTool]:
     return cache
 
 
-class _Cache(dict[Any, Any]):
+class _ToolCache(dict[Any, Any]):
     """What was built for one function or class. It is not pickled with it: the other process builds its own."""
 
     owner: weakref.ref[Any] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Cache, ()
+        return _ToolCache, ()
 
 
-def _cache_on(owner: Any) -> _Cache:
-    cache: _Cache | None = getattr(owner, "__dict__", {}).get("__axar_tools__")
+def _cache_on(owner: Any) -> _ToolCache:
+    cache: _ToolCache | None = getattr(owner, "__dict__", {}).get("__axar_tools__")
     # `functools.wraps` copies a function's attributes, so this cache may be that of another function.
     if cache is not None and cache.owner is not None and cache.owner() is owner:
         return cache
-    cache = _Cache()
+    cache = _ToolCache()
     with suppress(AttributeError, TypeError):  # What takes no attributes is built each time.
         cache.owner = weakref.ref(owner)
         owner.__axar_tools__ = cache

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypedDict, Unpack, get_args
 
 from axar import _checks as checks
-from axar._attachment import Attachment, Collected
+from axar._attachment import Attachment, CollectedAttachments
 from axar._output.shape import Shape
 from axar._request import ToolSchema
 from axar.errors import DefinitionError
@@ -255,7 +255,7 @@ def to_return(call: ToolCall, result: ToolResult, limit: int) -> ToolReturn:
     Raises:
         UnwritableResult: If its content or its `meta` has no JSON form.
     """
-    attachments = Collected(result.attachments)
+    attachments = CollectedAttachments(result.attachments)
     try:
         meta = meta_data(result.meta)
         text = result.content if isinstance(result.content, str) else result_text(result.content, attachments)

@@ -6,9 +6,10 @@ from urllib.parse import quote
 
 import pytest
 
+from axar._secrets import scrubbed
 from axar.backends import alist_models
 from axar.errors import AuthError, ModelError
-from axar.tools._endpoint import Endpoint, scrubbed
+from axar.tools._endpoint import Endpoint
 from tests.backends.asking import DIRECT, EVERY, ask
 from tests.support.server import Raw, error
 

@@ -18,7 +18,7 @@ from axar.middleware import Cache
 from axar.testing import ScriptedModel, call
 
 ROOT = Path(__file__).parents[2]
-PRIVATE_NAMES = "Extraction MethodGuards Review Verdict Case SafetyJudge Summariser Policy _Options _axar_policy"
+PRIVATE_NAMES = "Extraction MethodGuards Review Verdict Case SafetyJudge Summariser Policy _JudgeOptions _axar_policy"
 NEW_OPTIONS = {
     "extraction/_chunking/middleware.py": ("    concurrency: int = 4\n", '    splitter: str = "lines"\n'),
     "middleware/_reflect.py": ("    passes: int = 1\n", "    patience: int = 3\n"),

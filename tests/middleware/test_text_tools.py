@@ -14,7 +14,7 @@ from axar.errors import DefinitionError, LimitError, OutputError, TruncatedError
 from axar.events import TextDelta, ThinkingDelta
 from axar.messages import Message
 from axar.middleware import Approver, TextTools
-from axar.middleware._text_tools.markup import MALFORMED, Filter, call_text, parse
+from axar.middleware._text_tools.markup import MALFORMED, TagFilter, call_text, parse
 from axar.testing import call
 from axar.tools import Tool, ToolResult
 from tests.support.scripts import events_of, returns, scripted, shown, texts
@@ -276,7 +276,7 @@ def test_a_stream_shows_exactly_the_prose(words, data):
         async def send(delta):
             got.append(delta.text)
 
-        relay = Filter(send)
+        relay = TagFilter(send)
         for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True):
             await relay(Delta("text", text[start:end]))
         await relay.finish(parse(text).prose)

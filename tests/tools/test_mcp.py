@@ -19,7 +19,7 @@ from axar.errors import ApprovalRequired, DefinitionError, ToolError
 from axar.testing import call
 from axar.tools import McpServer
 from axar.tools._mcp import _safe_name
-from axar.tools._mcp_sdk import Lost, list_tools
+from axar.tools._mcp_sdk import ConnectionLost, list_tools
 from tests.support.scripts import returns, scripted
 
 COMMAND = [sys.executable, Path(__file__).with_name("mcp_server.py")]
@@ -211,7 +211,7 @@ async def test_every_page_of_tools_is_read():
         return SimpleNamespace(tools=[], next_cursor="again")
 
     assert [tool.name for tool in await list_tools(SimpleNamespace(list_tools=pages))] == [None, "2"]
-    with pytest.raises(Lost, match="pages"):
+    with pytest.raises(ConnectionLost, match="pages"):
         await list_tools(SimpleNamespace(list_tools=endless))
 
 

@@ -101,10 +101,10 @@ def test_a_result_that_cannot_be_written_still_says_that_the_tool_ran(result):
 def test_none_of_those_packages_is_imported():
     code = """
 import sys
-from axar._attachment import Collected
+from axar._attachment import CollectedAttachments
 from axar.tools._data import result_text
 try:
-    result_text(object(), Collected())
+    result_text(object(), CollectedAttachments())
 except ValueError:
     print({"numpy", "pandas", "polars"} & set(sys.modules))
 """

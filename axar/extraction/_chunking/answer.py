@@ -13,7 +13,7 @@ from axar._runtime.run import Run, part_of
 from axar._threads import in_thread
 from axar.errors import AxarError, OutputError, Retry
 from axar.extraction._chunking.merge import Merger, Piece
-from axar.extraction._chunking.reading import READS_CHUNKS, LongText, Reading, fails_every_chunk
+from axar.extraction._chunking.reading import READS_CHUNKS, ChunkPass, LongText, fails_every_chunk
 from axar.extraction._chunking.shape import completed
 from axar.extraction._citations import flag_uncited, outline_of, refuse_uncited, sources_of
 from axar.messages import Message
@@ -29,7 +29,7 @@ async def answer_from_chunks(run: Run, next: NextRun, text: LongText, size: int)
     rejections = 0
     remark = ""
     while True:
-        reading = Reading(run, next, text, size, remark)
+        reading = ChunkPass(run, next, text, size, remark)
         await reading.read()
         merged = _Merged(run, text, reading)
         try:
@@ -44,14 +44,14 @@ async def answer_from_chunks(run: Run, next: NextRun, text: LongText, size: int)
 
 
 class _Merged:
-    """The answer of one `Reading`.
+    """The answer of one `ChunkPass`.
 
     Attributes:
         text: The merged data as JSON.
         value: The same as an `Out` once it has been validated, and until then as plain data.
     """
 
-    def __init__(self, run: Run, text: LongText, reading: Reading) -> None:
+    def __init__(self, run: Run, text: LongText, reading: ChunkPass) -> None:
         self._run = run
         self._main = part_of(run)
         self._source = text.source

@@ -9,8 +9,9 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from axar._output.expected import Expected
-from axar.extraction._cited import Leaf, Path, Value, dotted
-from axar.extraction._matching.characters import Place, fold
+from axar._output.paths import DataPath, is_in_list
+from axar.extraction._cited import Leaf, Value, dotted
+from axar.extraction._matching.characters import TextRange, fold
 from axar.extraction._matching.locate import LABEL_REACH, label_gap, locate
 
 
@@ -21,23 +22,23 @@ class ChunkAnswer:
     start: int
     end: int
     data: Any
-    values: Mapping[Path, Value]
-    places: Mapping[Path, Place]
+    values: Mapping[DataPath, Value]
+    places: Mapping[DataPath, TextRange]
 
 
 class Piece(NamedTuple):
     """What one chunk has at one path."""
 
     answer: ChunkAnswer
-    path: Path
+    path: DataPath
     data: Any
 
     @property
-    def place(self) -> Place | None:
+    def place(self) -> TextRange | None:
         return self.answer.places.get(self.path)
 
     @property
-    def places(self) -> list[Place]:
+    def places(self) -> list[TextRange]:
         return [scalar.place for scalar in self.scalars() if scalar.place]
 
     def children(self) -> Iterator[tuple[Any, Piece]]:
@@ -63,9 +64,9 @@ class Merger:
     def __init__(self, text: str) -> None:
         self.warnings: list[str] = []
         self._text = text
-        self._places: dict[tuple[Any, ...], dict[str, Place]] = defaultdict(dict)
+        self._places: dict[tuple[Any, ...], dict[str, TextRange]] = defaultdict(dict)
 
-    def places_of(self, leaves: Sequence[Leaf]) -> dict[Path, Place]:
+    def places_of(self, leaves: Sequence[Leaf]) -> dict[DataPath, TextRange]:
         """Where the values of the validated answer stand."""
         places = {}
         for leaf in leaves:
@@ -78,7 +79,7 @@ class Merger:
             return locate(leaves, self._text) | places
         return places
 
-    def merge(self, pieces: Sequence[Piece], expected: Expected, path: Path = ()) -> Any:
+    def merge(self, pieces: Sequence[Piece], expected: Expected, path: DataPath = ()) -> Any:
         """The merged data; `None` if no chunk has any."""
         given = [piece for piece in pieces if piece.data is not None]
         if not given:
@@ -91,23 +92,22 @@ class Merger:
             return [self._merge_item(seen, expected.item(0), (*path, index)) for index, seen in enumerate(items)]
         return self._keep(self._settle(given, path), path)
 
-    def _merge_objects(self, objects: list[Piece], expected: Expected, path: Path) -> dict[str, Any] | None:
+    def _merge_objects(self, objects: list[Piece], expected: Expected, path: DataPath) -> dict[str, Any] | None:
         fields = defaultdict(list)
         for piece in objects:
             for key, child in piece.children():
                 fields[key].append(child)
         merged = {key: self.merge(children, expected.child(key), (*path, key)) for key, children in fields.items()}
-        in_list = any(isinstance(step, int) for step in path)
         has_data = any(value is not None for value in merged.values())
-        return merged if in_list or has_data else None
+        return merged if is_in_list(path) or has_data else None
 
-    def _merge_item(self, sightings: _Sightings, expected: Expected, path: Path) -> Any:
+    def _merge_item(self, sightings: _Sightings, expected: Expected, path: DataPath) -> Any:
         first = sightings[0]
         if all(piece.data == first.data for piece in sightings):
             return self._keep(first, path)
         return self.merge(sightings, expected, path)
 
-    def _keep(self, piece: Piece, path: Path) -> Any:
+    def _keep(self, piece: Piece, path: DataPath) -> Any:
         """The data of `piece`, whose places are remembered under its `path` in the merged answer."""
         for scalar in piece.scalars():
             if scalar.place:
@@ -116,7 +116,7 @@ class Merger:
                 by_name[dotted(merged_path)] = scalar.place
         return piece.data
 
-    def _settle(self, given: list[Piece], path: Path) -> Piece:
+    def _settle(self, given: list[Piece], path: DataPath) -> Piece:
         """Of several answers, one that is in the text wins; then one beside the field's name; then the commonest."""
         given = [piece for piece in given if piece.data != ""] or given
         votes = Counter(map(_meaning, given))
@@ -130,17 +130,17 @@ class Merger:
             self._warn_of_conflict(path, best, [piece for piece in given if _meaning(piece) != _meaning(best)])
         return best
 
-    def _warn_of_conflict(self, path: Path, kept: Piece, rejected: list[Piece]) -> None:
+    def _warn_of_conflict(self, path: DataPath, kept: Piece, rejected: list[Piece]) -> None:
         others = list(dict.fromkeys(f"{piece.data!r:.60}" for piece in rejected))
         shown = ", ".join(others[:5])
         if len(others) > 5:
             shown += " and more"
         self.warnings.append(f"{dotted(path)}: conflict between chunks. Kept {kept.data!r:.60}, and not {shown}.")
 
-    def _items(self, lists: list[Piece], path: Path) -> list[_Sightings]:
+    def _items(self, lists: list[Piece], path: DataPath) -> list[_Sightings]:
         """The items of all the chunks' lists, in order."""
         items: list[_Sightings] = []
-        by_place: dict[Place, list[_Sightings]] = defaultdict(list)
+        by_place: dict[TextRange, list[_Sightings]] = defaultdict(list)
         # The previous chunk's items that were not found in the text, by their data.
         unplaced_before: dict[str, list[_Sightings]] = {}
         for piece in lists:
@@ -171,7 +171,9 @@ class Merger:
         return items
 
 
-def _earlier_sightings(item: Piece, places: list[Place], by_place: Mapping[Place, list[_Sightings]]) -> _Sightings:
+def _earlier_sightings(
+    item: Piece, places: list[TextRange], by_place: Mapping[TextRange, list[_Sightings]]
+) -> _Sightings:
     """The sightings of `item` in earlier chunks, or a new empty list. An exact match goes first."""
     nearby = (seen for place in places for seen in by_place.get(place, ()))
     matches = [seen for seen in nearby if seen[-1].answer is not item.answer and _same_item(seen[0], item)]
@@ -195,7 +197,7 @@ def _repeated(items: list[_Sightings], following: list[Piece]) -> list[_Sighting
     return []
 
 
-def _identity(path: Path, value: Value) -> tuple[Any, ...]:
+def _identity(path: DataPath, value: Value) -> tuple[Any, ...]:
     indexes = [step for step in path if isinstance(step, int)]
     return (*indexes, value)
 
@@ -220,18 +222,18 @@ def _same_item(one: Piece, other: Piece) -> bool:
         assert here and there
         # One chunk may have only the start of a text, or of an inner list. Neither is a disagreement.
         overlaps = max(here[0], there[0]) < min(here[1], there[1])
-        in_inner_list = any(isinstance(step, int) for step in key[1:])
+        in_inner_list = is_in_list(key[1:])
         if not overlaps and not in_inner_list and _meaning(ours[key]) != _meaning(theirs[key]):
             return False
     return True
 
 
-def _placed_scalars(item: Piece) -> dict[Path, Piece]:
+def _placed_scalars(item: Piece) -> dict[DataPath, Piece]:
     """The values of an item that were found in the text, by their paths inside it."""
     return {scalar.path[len(item.path) :]: scalar for scalar in item.scalars() if scalar.place}
 
 
-def _anchor_is_among(item: Piece, own: dict[Path, Piece], others: dict[Path, Piece]) -> bool:
+def _anchor_is_among(item: Piece, own: dict[DataPath, Piece], others: dict[DataPath, Piece]) -> bool:
     """Whether the place that stands for `item` is also the place of one of `others`."""
     anchor = item.place or next(iter(own.values())).place
     return any(scalar.place == anchor for scalar in others.values())

@@ -30,12 +30,17 @@ class Chunked(Middleware, place="chunking"):
         overlap: About how many characters neighbouring chunks share; at most a quarter of a chunk.
         concurrency: How many chunks of one text are read at once.
 
+    Raises:
+        DefinitionError: An option is not valid.
+        OutputError: From a run, if a chunk fails or the answers do not add up. `.partial` has what was read.
+
     Example:
         ```python
         reader = extractor(Ledger, chunked=Chunked(max_tokens=2000, concurrency=8))
         ```
     """
 
+    # An option that changes answers must also go into `_axar_identity`, or a checkpoint would reuse outdated rows.
     max_tokens: int | None = None
     overlap: int = 400
     concurrency: int = 4

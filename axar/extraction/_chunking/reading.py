@@ -20,13 +20,13 @@ from axar.extraction._chunking.shape import ChunkShape
 from axar.extraction._chunking.split import split
 from axar.extraction._citations import Citations, Evidence
 from axar.extraction._cited import Outline
-from axar.extraction._matching.characters import Place
+from axar.extraction._matching.characters import TextRange
 from axar.messages import Message, Text
 from axar.middleware._reflect import Reflect
 
 # In characters. If a chunk this short still does not fit, its length is not the cause.
 SHORTEST_CHUNK = 200
-# The middleware whose `output` hook reads a chunk's half of an answer. All others get only the merged `Out`.
+# The middleware whose `output` hook reads each chunk's own answer. All others get only the merged `Out`.
 READS_CHUNKS = (Reflect, Citations)
 _MOST_FAILURES_IN_A_ROW = 8
 _NOTE = "The text is one part of a longer document. Give only what stands in this part, and null for the rest."
@@ -43,7 +43,7 @@ class LongText:
     concurrency: int
 
 
-class Reading:
+class ChunkPass:
     """One pass over a text.
 
     Args:
@@ -60,8 +60,8 @@ class Reading:
     def __init__(self, run: Run, next: NextRun, text: LongText, size: int, remark: str = "") -> None:
         self.size = size
         self.answers: list[ChunkAnswer] = []
-        self.failures: list[tuple[Place, AxarError]] = []
-        self.waiting: deque[Place] = deque([(0, len(text.source))])
+        self.failures: list[tuple[TextRange, AxarError]] = []
+        self.waiting: deque[TextRange] = deque([(0, len(text.source))])
         self._run = run
         self._next = next
         self._text = text
@@ -89,14 +89,14 @@ class Reading:
     def _has_more(self) -> bool:
         return bool(self.waiting) and not self._given_up
 
-    def _next_chunk(self) -> Place:
+    def _next_chunk(self) -> TextRange:
         """A range is cut only when its turn comes, so that one overflow shortens all the chunks that follow."""
         start, end = self.waiting.popleft()
         first, *rest = split(self._text.source.text, start, end, self.size, self._text.overlap)
         self.waiting.extendleft(reversed(rest))
         return first
 
-    async def _try(self, chunk: Place) -> None:
+    async def _try(self, chunk: TextRange) -> None:
         start, end = chunk
         if not self._text.source[start:end].strip():
             return
@@ -107,7 +107,7 @@ class Reading:
         else:
             self._failures_in_a_row = 0
 
-    def _note_failure(self, chunk: Place, error: AxarError) -> None:
+    def _note_failure(self, chunk: TextRange, error: AxarError) -> None:
         start, end = chunk
         is_too_long = isinstance(error, (ContextOverflowError, TruncatedError))
         if is_too_long and end - start > SHORTEST_CHUNK:

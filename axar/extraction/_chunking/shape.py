@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from axar._output.losses import best_reading, explained
-from axar._output.prepare import Prepared, no_such_field, path_text
+from axar._output.paths import is_in_list, path_text
+from axar._output.prepare import Prepared, no_such_field
 from axar._output.schema import Schema, alternatives, definition, normalised, ref_name, without
 from axar._output.shape import Shape
 from axar.errors import Retry
@@ -37,13 +38,15 @@ class ChunkShape(Shape):
 
     def validated(self, prepared: Prepared, text: str | None) -> Any:
         # With every field optional, an answer under the wrong names would pass as an empty one.
-        for path in prepared.misnamed.values():
-            raise no_such_field(path)
+        if prepared.misnamed:
+            first_path = next(iter(prepared.misnamed.values()))
+            raise no_such_field(first_path)
         if not self.typed:
             return super().validated(prepared, text)
         text = json.dumps(prepared.data, default=str)
         error = _error_of(self.adapter, text)
-        problems = [problem for problem in error.errors() if not self._can_wait(problem)] if error else []
+        all_problems = error.errors() if error else []
+        problems = [problem for problem in all_problems if not self._can_wait(problem)]
         if problems:
             raise Retry("; ".join(f"{path_text(problem['loc'])}: {problem['msg']}" for problem in problems[:10]))
         if self.validator.has_union and (error or prepared.may_lose_keys):
@@ -66,8 +69,7 @@ class ChunkShape(Shape):
         """Whether an error of pydantic's may only be due to what the other chunks hold."""
         path = problem["loc"]
         given = problem["input"]
-        in_list_item = any(isinstance(step, int) for step in path)
-        if in_list_item and not self._in_union(path[:1]):
+        if is_in_list(path) and not self._in_union(path[:1]):
             return False  # Each item must be whole.
         if given is None or problem["type"] == "missing":
             return True

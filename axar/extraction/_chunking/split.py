@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from axar.extraction._matching.characters import Place
+from axar.extraction._matching.characters import TextRange
 
 # From the best place for a cut to the worst.
 _BOUNDARIES = (("\n\n", "\n\r\n", "\f"), ("\n",), (". ", "? ", "! ", "。", "？", "！", "। "), (" ", "\t", "、", "，"))
 
 
-def split(text: str, start: int, end: int, size: int, overlap: int) -> Iterator[Place]:
+def split(text: str, start: int, end: int, size: int, overlap: int) -> Iterator[TextRange]:
     """Ranges of at most `size` characters that cover `text[start:end]`, each sharing about `overlap` with the last."""
     overlap = min(overlap, size // 4)
     while end - start > size:

@@ -6,7 +6,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
-Place = tuple[int, int]
+# The offsets at which something starts and ends in a text.
+TextRange = tuple[int, int]
 
 # No-break and thin spaces all become this one. They group the digits of one number, and never separate two numbers.
 THIN = "\u202f"
@@ -26,7 +27,9 @@ def plain(text: str) -> str:
 def _plain(char: str) -> str:
     if char.isdecimal():
         return str(int(char))
-    return unicodedata.normalize("NFKC", char) if "！" <= char <= "～" else _PLAIN.get(char, char)
+    if "！" <= char <= "～":  # The full-width forms of ASCII.
+        return unicodedata.normalize("NFKC", char)
+    return _PLAIN.get(char, char)
 
 
 def fold(text: str) -> str:

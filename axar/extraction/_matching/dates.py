@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from datetime import date, time
 from functools import cache
 
-from axar.extraction._matching.characters import Place, fold
+from axar.extraction._matching.characters import TextRange, fold
 
 _LANGUAGES = "ar bg cs da de el en es fi fr he hi hu id it ms nb nl pl pt ro ru sk sv th tr uk"
 _START = r"(?<!\d)(?<!\d\.)"
@@ -47,7 +47,7 @@ _TIME = re.compile(
 )
 
 
-def index_dates(text: str) -> dict[date, list[Place]]:
+def index_dates(text: str) -> dict[date, list[TextRange]]:
     """Where each date stands in a `plain` text, in order."""
     index = defaultdict(list)
     for (year, month, day), place in sorted([*_numeric(text), *_written(text)], key=lambda found: found[1]):
@@ -56,13 +56,14 @@ def index_dates(text: str) -> dict[date, list[Place]]:
     return dict(index)
 
 
-def index_times(text: str) -> dict[time, list[Place]]:
+def index_times(text: str) -> dict[time, list[TextRange]]:
     """Where each time of day stands in a `plain` text, in order."""
     index = defaultdict(list)
     for match in _TIME.finditer(text):
         hour, minute, second = (int(part or 0) for part in match.groups()[:3])
         if match[4] and hour <= 12:
-            hour = hour % 12 + 12 * (match[4] in "pP")
+            is_afternoon = match[4] in "pP"
+            hour = hour % 12 + (12 if is_afternoon else 0)
         with contextlib.suppress(ValueError):
             index[time(hour, minute, second)].append(match.span())
     return dict(index)
@@ -70,14 +71,16 @@ def index_times(text: str) -> dict[time, list[Place]]:
 
 def _dates(year: str, month: int, day: int) -> Iterator[date]:
     number = int(year)
-    # A year of two digits may be a birth in the past or an expiry in the future, so allow 1930 to 2068.
-    years = [number] if len(year) == 4 else [y for y in (1900 + number, 2000 + number) if 1930 <= y <= 2068]
+    years = [number]
+    if len(year) != 4:
+        # A year of two digits may be a birth in the past or an expiry in the future, so allow 1930 to 2068.
+        years = [full for full in (1900 + number, 2000 + number) if 1930 <= full <= 2068]
     for full in years:
         with contextlib.suppress(ValueError):
             yield date(full, month, day)
 
 
-def _numeric(text: str) -> Iterator[tuple[tuple[str, str, str], Place]]:
+def _numeric(text: str) -> Iterator[tuple[tuple[str, str, str], TextRange]]:
     matches = list(_YEAR_LAST.finditer(text))
     # 01/02/2024 is either day, unless the text's other dates all show one order.
     day_first = any(int(match[3]) <= 12 < int(match[1]) <= 31 for match in matches)
@@ -98,7 +101,7 @@ def _numeric(text: str) -> Iterator[tuple[tuple[str, str, str], Place]]:
             yield (digits[4:], digits[2:4], digits[:2]), match.span()
 
 
-def _written(text: str) -> Iterator[tuple[tuple[str, str, str], Place]]:
+def _written(text: str) -> Iterator[tuple[tuple[str, str, str], TextRange]]:
     for pattern in _WRITTEN:
         for match in pattern.finditer(text):
             for month in _month_names().get(fold(match["month"]), ()):

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 
-from axar.extraction._matching.characters import THIN, Place
+from axar.extraction._matching.characters import THIN, TextRange
 
 CURRENCY = r"(?:[A-Z]{0,3}[$¢-¥฿₠-₿]|(?<![A-Za-z])(?:[A-Z]{2,3}|Rs\.?|kr\.?))"
 # Digits with all that joins them, so that no part of a longer number, a date or a time is taken for a number.
@@ -52,7 +52,7 @@ def readings(token: str, points: str = ".,") -> set[Decimal]:
     return {value for point, value in found.items() if point in points or len(found) == 1}
 
 
-def index_numbers(text: str) -> dict[Decimal, list[Place]]:
+def index_numbers(text: str) -> dict[Decimal, list[TextRange]]:
     """Where each number stands in a `plain` text, in order."""
     # Amounts with cents show which decimal mark the writer uses.
     marks = set(re.findall(r"(?<=\d)([.,])\d\d(?![.,/:-]?\d)", text))
@@ -62,7 +62,8 @@ def index_numbers(text: str) -> dict[Decimal, list[Place]]:
         value = int(match[1] or 0) + Decimal(str(unicodedata.numeric(match[2])))
         for signed, place in _in_context(text, value, *match.span()):
             index[signed].append(place)
-    for match in _TOKEN.finditer(_FRACTION.sub(lambda match: "_" * len(match[0]), text)):
+    without_fractions = _FRACTION.sub(lambda match: "_" * len(match[0]), text)
+    for match in _TOKEN.finditer(without_fractions):
         for start, token in _numbers_in(match):
             for value in readings(token, points):
                 for signed, place in _in_context(text, value, start, start + len(token)):
@@ -72,7 +73,8 @@ def index_numbers(text: str) -> dict[Decimal, list[Place]]:
 
 def _numbers_in(match: re.Match[str]) -> Iterator[tuple[int, str]]:
     """The token itself, and its parts where it may be several numbers."""
-    token, start = match[0], match.start()
+    token = match[0]
+    start = match.start()
     yield start, token
     if token.isdecimal():
         return
@@ -94,23 +96,27 @@ def _numbers_in(match: re.Match[str]) -> Iterator[tuple[int, str]]:
         start += len(part) + 1
 
 
-def _in_context(text: str, value: Decimal, start: int, end: int) -> Iterator[tuple[Decimal, Place]]:
+def _in_context(text: str, value: Decimal, start: int, end: int) -> Iterator[tuple[Decimal, TextRange]]:
     """The value with each sign and scale that its surroundings allow."""
     sizes = [(value, end)]
     if scale := _SCALE.match(text, end):
         sizes.append((Decimal(f"{value:f}e{_SCALES[scale[1].lower()]}"), scale.end()))
     reach = max(0, start - 7)
-    signed = "-" in text[reach : end + 1] or "(" in text[reach:start]
+    may_be_signed = "-" in text[reach : end + 1] or "(" in text[reach:start]
     for size, stop in sizes:
+        if not may_be_signed:
+            yield size, (start, stop)
+            continue
         negative = size.copy_negate()
-        if signed and (minus := _MINUS.search(text, reach, start)):
+        has_cents = _CENTS.search(text, start, end)
+        if minus := _MINUS.search(text, reach, start):
             yield negative, (minus.start(), stop)
-        elif signed and _CENTS.search(text, start, end) and _TRAILING_MINUS.match(text, stop):
+        elif has_cents and _TRAILING_MINUS.match(text, stop):
             yield negative, (start, stop + 1)
         else:
             yield size, (start, stop)
             # Brackets and a loose dash mean minus in accounts and nothing in prose, so both signs are allowed.
-            if signed and size and (left := _OPEN.search(text, reach, start)) and (right := _CLOSE.match(text, stop)):
+            if size and (left := _OPEN.search(text, reach, start)) and (right := _CLOSE.match(text, stop)):
                 yield negative, (left.start(), right.end())
-            elif signed and size and _CENTS.search(text, start, end) and (dash := _DASH.search(text, reach, start)):
+            elif size and has_cents and (dash := _DASH.search(text, reach, start)):
                 yield negative, (dash.start(), stop)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import accumulate
 
-from axar.extraction._matching.characters import THIN, Place, fold, fold_char, plain, splits_word
+from axar.extraction._matching.characters import THIN, TextRange, fold, fold_char, plain, splits_word
 from axar.extraction._matching.numbers import readings
 
 # Digits with the gaps between them, and the sign or decimal point before them.
@@ -23,9 +23,9 @@ _SUPERSCRIPTS = re.compile("[²³¹¼-¾⁰-₉⅐-⅞]")
 _PREFIX = re.compile(r"(?<!\w)[وفبلكובהכלמש]{1,2}$")
 
 
-def index_strings(text: str, values: Collection[str]) -> dict[str, list[Place]]:
+def index_strings(text: str, values: Collection[str]) -> dict[str, list[TextRange]]:
     """Where each of `values` stands in a `plain` text, in order. One pass finds them all."""
-    index: dict[str, list[Place]] = {value: [] for value in values}
+    index: dict[str, list[TextRange]] = {value: [] for value in values}
     needles = defaultdict(list)
     for value in values:
         if needle := fold(value):
@@ -34,17 +34,24 @@ def index_strings(text: str, values: Collection[str]) -> dict[str, list[Place]]:
             index[value] = [match.span() for match in re.finditer(re.escape(literal), text)]
     if not needles:
         return index
+    # Where each character of `text` starts in the folded text.
     offsets = array("I", accumulate(map(len, map(fold_char, text)), initial=0))
     for at, needle in _occurrences(fold(text), needles):
-        start, end = bisect_right(offsets, at) - 1, bisect_left(offsets, at + len(needle))
-        if offsets[start] == at and offsets[end] == at + len(needle) and _is_whole(text, start, end):
-            for value in needles[needle]:
-                if _same_digits(plain(value), text, start, end) and _same_grade(plain(value).strip(), text, start):
-                    index[value].append(_with_punctuation(plain(value).strip(), text, start, end))
+        start = bisect_right(offsets, at) - 1
+        end = bisect_left(offsets, at + len(needle))
+        # One character may fold to several, as "ß" does, and a match must not cut through it.
+        is_aligned = offsets[start] == at and offsets[end] == at + len(needle)
+        if not is_aligned or not _is_whole(text, start, end):
+            continue
+        for value in needles[needle]:
+            written = plain(value)
+            if _same_digits(written, text, start, end) and _same_grade(written.strip(), text, start):
+                index[value].append(_with_punctuation(written.strip(), text, start, end))
     return index
 
 
 def _occurrences(folded: str, needles: Collection[str]) -> Iterator[tuple[int, str]]:
+    """Each offset in `folded` at which one of `needles` stands, with that needle."""
     head = min(4, *map(len, needles))
     lengths = defaultdict(set)
     for needle in needles:
@@ -56,6 +63,7 @@ def _occurrences(folded: str, needles: Collection[str]) -> Iterator[tuple[int, s
 
 
 def _is_whole(text: str, start: int, end: int) -> bool:
+    """Whether `text[start:end]` is more than a part of a longer word or number."""
     if (start > 1 and _JOINT.match(text, start - 2)) or _JOINT.match(text, end - 1):
         return False
     if text[max(0, start - 1) : start + 1].isdecimal() and start > 0:
@@ -63,19 +71,21 @@ def _is_whole(text: str, start: int, end: int) -> bool:
     # Figures may touch a currency or a unit, as in RM9.00 and 500ml.
     if not any(map(str.isalpha, text[start:end])):
         return not (text[end - 1].isdecimal() and text[end : end + 1].isdecimal())
-    left = not splits_word(text, start) or _PREFIX.search(text, max(0, start - 2), start)
-    return bool(left) and not splits_word(text, end)
+    starts_word = not splits_word(text, start) or _PREFIX.search(text, max(0, start - 2), start)
+    return bool(starts_word) and not splits_word(text, end)
 
 
 def _same_grade(value: str, text: str, start: int) -> bool:
-    ours, theirs = _GRADE.fullmatch(value), _GRADE.match(text, start)
+    ours = _GRADE.fullmatch(value)
+    theirs = _GRADE.match(text, start)
     return not (ours and theirs) or ours["sign"] == theirs["sign"]
 
 
 def _same_digits(value: str, text: str, start: int, end: int) -> bool:
     """Whether the same digits also make the same numbers: 19.99 is not 1999, and -5 is not 5."""
     before = re.sub(r"\d", "x", text[max(0, start - 2) : start])
-    ours, theirs = _runs(value), _runs(before + text[start:end])
+    ours = _runs(value)
+    theirs = _runs(before + text[start:end])
     return len(ours) == len(theirs) and all(map(_same_run, ours, theirs))
 
 
@@ -86,7 +96,7 @@ def _runs(text: str) -> list[re.Match[str]]:
 
 def _same_run(ours: re.Match[str], theirs: re.Match[str]) -> bool:
     for one, other in ((ours, theirs), (theirs, ours)):
-        if one["lead"] and one["lead"][0] not in other.string[max(0, other.start("run") - 3) : other.start("run")]:
+        if one["lead"] and one["lead"][0] not in _just_before(other):
             return False
     if ours["run"] == theirs["run"]:
         return True
@@ -97,14 +107,29 @@ def _same_run(ours: re.Match[str], theirs: re.Match[str]) -> bool:
     if groups[0] == groups[1]:
         # Any separator matches any other, except that a decimal point matches only a point or a comma.
         runs = (ours["run"], theirs["run"])
-        return not any(re.fullmatch(r"\d+\.\d\d?", run) for run in runs) or all("." in r or "," in r for r in runs)
+        has_decimal_point = any(re.fullmatch(r"\d+\.\d\d?", run) for run in runs)
+        return not has_decimal_point or all("." in run or "," in run for run in runs)
     # A phone or account number is the same with more or fewer gaps.
-    fewer, more = sorted((set(accumulate(map(len, group))) for group in groups), key=len)
-    return fewer <= more and (bool(values[0] & values[1]) or (max(more) >= 7 and "," not in ours[0] + theirs[0]))
+    gap_offsets = [set(accumulate(map(len, group))) for group in groups]
+    fewer, more = sorted(gap_offsets, key=len)
+    is_same_number = bool(values[0] & values[1])
+    is_long_code = max(more) >= 7 and "," not in ours[0] + theirs[0]
+    return fewer <= more and (is_same_number or is_long_code)
 
 
-def _with_punctuation(value: str, text: str, start: int, end: int) -> Place:
+def _just_before(digits: re.Match[str]) -> str:
+    """The characters before a run of digits, in which its sign or decimal point may stand."""
+    start = digits.start("run")
+    return digits.string[max(0, start - 3) : start]
+
+
+def _with_punctuation(value: str, text: str, start: int, end: int) -> TextRange:
     """Take in the punctuation around the value, where the text has it too."""
     kept = [at for at, char in enumerate(value) if fold_char(char)]
-    head, tail = value[: kept[0]], value[kept[-1] + 1 :]
-    return start - len(head) * text.endswith(head, 0, start), end + len(tail) * text.startswith(tail, end)
+    head = value[: kept[0]]
+    tail = value[kept[-1] + 1 :]
+    if text.endswith(head, 0, start):
+        start -= len(head)
+    if text.startswith(tail, end):
+        end += len(tail)
+    return start, end

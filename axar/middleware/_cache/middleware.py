@@ -52,6 +52,10 @@ class Cache(Middleware, place="cache", inherit=True):
         replay: Send no request and write nothing. A request that is not in the cache is a `StoreError`.
         store: Your own storage, in place of `path`: anything that maps strings to strings as a dict does.
 
+    Raises:
+        DefinitionError: An option is not valid, or does not go with another.
+        StoreError: From a run, if the storage cannot be read, or a replay lacks a request.
+
     Example:
         ```python
         with using(Cache("replies.db", ttl=24 * 3600)):

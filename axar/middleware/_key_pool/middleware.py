@@ -1,4 +1,4 @@
-"""Several keys for one endpoint, and a queue in front of them."""
+"""`KeyPool`: which requests get its keys, and which key each of them gets."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ from axar._settings import SettingArgs, Settings, check_settings
 from axar._threads import bookkeeping_lock
 from axar.backends._destination import address, destination
 from axar.backends._history import Json
+from axar.backends._profiles import canonical_name
 from axar.backends._remote import RemoteBackend
 from axar.backends._resolve import resolve
 from axar.errors import DefinitionError, RateLimitError
@@ -52,6 +53,9 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
         max_handoffs: How often one request may pass to another key.
         provider: Names the one provider that the keys are for.
         api_base: Likewise for the endpoint. Without `provider`, any model at this address gets the keys.
+
+    Raises:
+        DefinitionError: There are no keys, one is empty, or an option is not valid.
 
     Example:
         ```python
@@ -82,9 +86,11 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
         self._ready = dict.fromkeys(self._keys, 0.0)
         self._gate = Gate(max_concurrent or sys.maxsize, max_queued)
         self._max_handoffs = max_handoffs
-        provider = {"google": "gemini", "direct": "openai"}.get(provider or "", provider)
-        self._named = bool(provider or api_base)
-        self._home = (provider, address(api_base)) if self._named else None
+        # Requests to `direct:` models have "openai" as the provider of their destination.
+        provider = "openai" if provider == "direct" else canonical_name(provider)
+        self._home_was_given = bool(provider or api_base)
+        # The provider and the address that the keys are for.
+        self._home = (provider, address(api_base)) if self._home_was_given else None
 
     def __repr__(self) -> str:
         return f"KeyPool({list(self._keys)})"
@@ -93,7 +99,7 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
         if request.settings.api_key not in (None, plan_of(run).settings.api_key):
             return await next(run, request)  # A fallback has its own key, or another pool has given one.
         serving = [pool for pool in _nearest_first(run) if pool._serves(run, request)]
-        if not serving and self._is_missed(run, request):
+        if not serving and self._may_be_meant_for(run, request):
             run.warn(
                 f"{self!r} is for another provider or endpoint, so {request.backend.name} did not get its keys. "
                 "Say where they go with provider= or api_base=."
@@ -117,31 +123,41 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
             model: As for `@model`.
             body: A chat request (it has `messages`) or a Responses request (it has not).
             **settings: `api_base`, `timeout`, `extra` and `require_finish_reason`. All else belongs in `body`.
+
+        Raises:
+            DefinitionError: The keys are for another provider or endpoint, or a setting does not apply.
+            ModelError: The request failed. It is a `RateLimitError` if every key was limited.
+            LimitError: The queue is full.
+
+        Example:
+            ```python
+            reply = pool.request("openai:gpt-4o-mini", {"messages": [{"role": "user", "content": "Hello."}]})
+            ```
         """
         return run_sync(lambda: self.arequest(model, body, **settings))
 
     async def arequest(self, model: str, body: Mapping[str, Any], **settings: Unpack[SettingArgs]) -> Json:
         """The async form of `request`."""
-        reply: Json = await self._native(model, body, settings, None)
+        reply: Json = await self._send_raw(model, body, settings, None)
         return reply
 
     def stream(
         self, model: str, body: Mapping[str, Any], **settings: Unpack[SettingArgs]
     ) -> AbstractContextManager[Iterable[Json]]:
         """Like `request`, but a context manager that gives the provider's own events."""
-        return Stream(partial(self._native, model, body, settings))
+        return Stream(partial(self._send_raw, model, body, settings))
 
     def astream(
         self, model: str, body: Mapping[str, Any], **settings: Unpack[SettingArgs]
     ) -> AbstractAsyncContextManager[AsyncIterable[Json]]:
         """The async form of `stream`."""
-        return AsyncStream(partial(self._native, model, body, settings))
+        return AsyncStream(partial(self._send_raw, model, body, settings))
 
-    async def _native(
+    async def _send_raw(
         self, model: str, body: Mapping[str, Any], given: Mapping[str, Any], channel: Channel | None
     ) -> Any:
         raw = RawRequest(model, body, given, channel)
-        if not self._is_home(destination(raw.backend, raw.settings)):
+        if not self._claim_or_match_home(destination(raw.backend, raw.settings)):
             raise DefinitionError(f"{self!r}: is for another provider or endpoint than {model}. Use a second pool.")
 
         def handing_on(error: RateLimitError, label: str) -> None:
@@ -157,20 +173,21 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
         # A scripted model has no address, and takes any pool's keys unless it stands in for a fallback.
         if request.backend is plan_of(run).backend and request.backend.offline:
             return True
-        place = destination(request.backend, request.settings)
-        if self._named:
-            return self._is_home(place)
+        target = destination(request.backend, request.settings)
+        if self._home_was_given:
+            return self._claim_or_match_home(target)
         owner = plan_of(runs_with(self, run)[-1])
-        owners_place = destination(owner.backend, owner.settings)
+        owners_target = destination(owner.backend, owner.settings)
         spec = self._declaring_spec(owner.agent)
         if spec and spec.model is not None:
             declared = resolve(spec.model)
             if declared is owner.backend:
-                return place == owners_place
-            return place == destination(declared, spec.settings)
+                return target == owners_target
+            return target == destination(declared, spec.settings)
         if not owner.backend.offline:
-            self._is_home(owners_place)  # The outermost agent settles it, even if a guard's judge asks first.
-        return not request.backend.offline and self._is_home(place)
+            # The outermost agent settles the pool's home, even if a guard's judge asks first.
+            self._claim_or_match_home(owners_target)
+        return not request.backend.offline and self._claim_or_match_home(target)
 
     def _declaring_spec(self, agent: Any) -> AgentSpec | None:
         """The spec of the class that has this pool in its own `@use`."""
@@ -179,17 +196,17 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
                 return spec_of(cls)
         return None
 
-    def _is_missed(self, run: Run, request: Request) -> bool:
+    def _may_be_meant_for(self, run: Run, request: Request) -> bool:
         """Whether the user may have meant the keys for a request that they are not for."""
         if request.backend is plan_of(run).backend and len(runs_with(self, run)) == 1:
             return True
-        return isinstance(request.backend, RemoteBackend) and not self._named and not request.settings.api_key
+        return isinstance(request.backend, RemoteBackend) and not self._home_was_given and not request.settings.api_key
 
-    def _is_home(self, place: tuple[str, str]) -> bool:
-        """A pool that has no home yet takes `place` for it."""
+    def _claim_or_match_home(self, target: tuple[str, str]) -> bool:
+        """Whether the keys are for `target`. A pool that has no home yet takes this one, and so says yes."""
         with bookkeeping_lock:
-            self._home = self._home or place
-        return self._home in (place, (None, place[1]))
+            self._home = self._home or target
+        return self._home in (target, (None, target[1]))
 
     async def _with_keys(
         self,
@@ -205,10 +222,10 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
                     return await attempt(replace(settings, api_key=self._keys[tried[-1]]))
                 except RateLimitError as error:
                     self._rest(tried[-1], error)
-                    label = self._take(tried) if len(tried) <= self._max_handoffs else None
+                    label = self._take_key(tried) if len(tried) <= self._max_handoffs else None
                     if label is None:
                         error.add_note(f"{self!r} tried: {', '.join(tried)}.")
-                        error.retry_after = self._wait()
+                        error.retry_after = self._seconds_until_ready()
                         error.retryable = error.retryable or error.retry_after <= _LONGEST_WAIT
                         raise
                     handing_on(error, tried[-1])
@@ -218,15 +235,15 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
 
     async def _first_key(self) -> str:
         give_up = time.time() + _LONGEST_WAIT
-        while (label := self._take([])) is None:
-            wait = self._wait()
+        while (label := self._take_key([])) is None:
+            wait = self._seconds_until_ready()
             if time.time() + wait > give_up:
                 message = f"{self!r}: every key is resting, for {wait:.0f} s more. Wait, or add keys or a Fallback."
                 raise RateLimitError(message, retry_after=wait)
             await asyncio.sleep(wait)
         return label
 
-    def _take(self, tried: list[str]) -> str | None:
+    def _take_key(self, tried: list[str]) -> str | None:
         """The first key in line that is neither resting nor tried. It goes to the back."""
         with bookkeeping_lock:
             now = time.time()
@@ -242,7 +259,7 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
         with bookkeeping_lock:
             self._ready[label] = max(self._ready[label], until)
 
-    def _wait(self) -> float:
+    def _seconds_until_ready(self) -> float:
         with bookkeeping_lock:
             return max(0.0, min(self._ready.values()) - time.time())
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ _BETWEEN = re.compile(r"(?i)(?:[\s,]|```)*+(?P<closed>(?:</tool_calls?>\s*+)*+)"
 _MAX_CALLS = 1000
 
 
-class Parsed(NamedTuple):
+class TaggedReply(NamedTuple):
     """A reply's prose before its first tag, and its calls.
 
     Attributes:
@@ -38,20 +39,24 @@ class Parsed(NamedTuple):
     ran_on: bool = False
 
 
-def parse(text: str, *, typed: bool = False) -> Parsed:
-    """Nothing is taken from inside or after a broken call, since its strings can no longer be told from markup."""
+def parse(text: str, *, typed: bool = False) -> TaggedReply:
+    """Split a reply into prose and calls. With `typed`, a tag inside a JSON answer is a part of that answer.
+
+    Nothing is taken from inside or after a broken call, since its strings can no longer be told from markup.
+    """
     mark = _MARK.search(text)
     if not mark or (typed and _is_inside_answer(text, mark.start())):
-        return Parsed(text, [], [])
-    parsed = Parsed(text[: mark.start()], [], [])
+        return TaggedReply(text, [], [])
+    parsed = TaggedReply(text[: mark.start()], [], [])
     while mark:
         if parsed.calls and mark[0].lower().endswith("result"):
             return parsed._replace(ran_on=True)
         try:
-            mark = _MARK.search(text, _read_tag(text, mark.start(), parsed))
+            end = _read_tag(text, mark.start(), parsed)
         except Retry as error:
-            parsed.calls.append(ToolCall("", MALFORMED, text[mark.start() if mark else 0 :]))
+            parsed.calls.append(ToolCall("", MALFORMED, text[mark.start() :]))
             return parsed._replace(problem=str(error))
+        mark = _MARK.search(text, end)
     return parsed
 
 
@@ -59,18 +64,17 @@ def _is_inside_answer(text: str, at: int) -> bool:
     if not (start := re.search(r'[{\[]|\A\s*"', text[:at])):
         return False
     reader = Reader(text, start.start())
-    try:
+    with suppress(Retry):  # Even a broken answer holds the tag, if it was read that far.
         reader.value()
-    except Retry:
-        return reader.at > at
     return reader.at > at
 
 
-def _read_tag(text: str, at: int, parsed: Parsed) -> int:
+def _read_tag(text: str, at: int, parsed: TaggedReply) -> int:
     """Add the calls in the tag at `at`, and give its end."""
     if not (opening := matched(_OPENING, text, at)):
         raise Retry("A call starts with <tool_call>, and results are not for you to write.")
-    reader, items = Reader(text, at + len(opening)), []
+    reader = Reader(text, at + len(opening))
+    items: list[Any] = []
     while True:
         value = reader.value()
         items += value if isinstance(value, list) and value else [value]
@@ -91,9 +95,9 @@ def _call(item: Any) -> ToolCall:
     if len(keys) > 1 or not keys <= {"arguments", "parameters", "args"}:
         raise Retry('All parameters go inside "arguments".')
     arguments = item[keys.pop()] if keys else None
-    return ToolCall(
-        "", name, arguments if isinstance(arguments, str) else _json({} if arguments is None else arguments)
-    )
+    if arguments is None:
+        arguments = {}
+    return ToolCall("", name, arguments if isinstance(arguments, str) else _json(arguments))
 
 
 def _json(data: Any) -> str:
@@ -120,7 +124,7 @@ def defused(text: str) -> str:
     return re.sub(r"(?i)<(?=/?tool_(?:call|result))", "&lt;", text)
 
 
-class Filter:
+class TagFilter:
     """Passes on a reply's deltas up to its first tag."""
 
     def __init__(self, send: OnDelta) -> None:
@@ -128,7 +132,9 @@ class Filter:
         self._reset()
 
     def _reset(self) -> None:
-        self._held, self._shown, self._stopped = "", 0, False
+        self._held = ""
+        self._shown_length = 0
+        self._stopped = False
 
     async def __call__(self, delta: Delta) -> None:
         if delta.kind == "reset":
@@ -138,10 +144,18 @@ class Filter:
         elif not self._stopped:
             text = self._held + delta.text
             mark = _MARK.search(text)
-            end = (mark or next(_MAY_BECOME_MARK.finditer(text, max(len(text) - 32, 0)))).start()
-            self._held, self._shown, self._stopped = text[end:], self._shown + end, bool(mark)
+            end = mark.start() if mark else _start_of_unfinished_mark(text)
+            self._held = text[end:]
+            self._shown_length += end
+            self._stopped = bool(mark)
             await self._send(Delta("text", text[:end]))
 
     async def finish(self, prose: str) -> None:
-        """Show what was held back and turned out to be no markup."""
-        await self._send(Delta("text", prose[self._shown :]))
+        """Show what was held back and turned out not to be markup."""
+        await self._send(Delta("text", prose[self._shown_length :]))
+
+
+def _start_of_unfinished_mark(text: str) -> int:
+    """Where the end of `text` begins to look like the start of a tag; its length if it does not."""
+    tail_start = max(len(text) - 32, 0)
+    return next(_MAY_BECOME_MARK.finditer(text, tail_start)).start()

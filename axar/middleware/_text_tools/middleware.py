@@ -1,4 +1,4 @@
-"""Tools for models and gateways that have no tool calling."""
+"""`TextTools`: the prompt that offers the tools, and the history without tool messages."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from axar._stored import identities
 from axar.backends._modes import choose_mode, turn_so_far
 from axar.errors import LimitError
 from axar.messages import Message, Part, Text, ToolCall, ToolReturn
-from axar.middleware._text_tools.markup import FORM, MALFORMED, Filter, call_text, defused, parse, result_text
+from axar.middleware._text_tools.markup import FORM, MALFORMED, TagFilter, call_text, defused, parse, result_text
 
 _LINE = f"To call a tool, write {FORM}"
 _RULES = f"""{_LINE}
@@ -25,7 +25,7 @@ When you have the results that you need, answer without any tag."""
 # It shows no result, because weak models then write one of their own in place of the call.
 _EXAMPLE = """For example, if you had a tool count_pages and were asked how long the book Emma is, you would reply:
 <tool_call>{"name": "count_pages", "arguments": {"title": "Emma"}}</tool_call>"""
-# Only until there is a result, or weak models make the same call again and again.
+# This is left out once there is a result, since weak models would then make the same call again and again.
 _URGING = "You do not know what the tools know, so never guess: begin your reply with the call."
 # Without this after the results, weak models only repeat them, tags and all.
 _REMINDER = "\nUnless you need a different tool, now answer the question in your own words, using this result."
@@ -38,6 +38,10 @@ class TextTools(Middleware, place="text_tools", preview=True):
 
     Args:
         guidance: `"full"` has rules and a worked example, `"brief"` only the rules, and `"minimal"` is one line.
+
+    Raises:
+        DefinitionError: `guidance` is none of these.
+        LimitError: From a run in which the model keeps repeating a call with the same result.
 
     Example:
         ```python
@@ -60,11 +64,11 @@ class TextTools(Middleware, place="text_tools", preview=True):
         plain = await self._without_tools(run, request, tools)
         if not tools:
             return await next(run, plain)
-        shown = Filter(request.on_delta) if request.on_delta else None
-        reply = await next(run, replace(plain, on_delta=shown))
+        tag_filter = TagFilter(request.on_delta) if request.on_delta else None
+        reply = await next(run, replace(plain, on_delta=tag_filter))
         parsed = parse(reply.message.text, typed=request.output is not None)
-        if shown:
-            await shown.finish(parsed.prose)
+        if tag_filter:
+            await tag_filter.finish(parsed.prose)
         if not parsed.calls:
             return reply
         if _goes_in_circles(request.messages, parsed.calls):
@@ -136,17 +140,19 @@ def _as_text(messages: Sequence[Message], reminder: str) -> list[Message]:
         elif message.role == "tool" or gathered:
             if gathered:
                 gathered.append(Text("\n"))
-            gathered += [new for part in message.parts for new in _parts(part, calls)]
+            gathered += [new for part in message.parts for new in _part_as_text(part, calls)]
         else:
-            parts = tuple(new for part in message.parts for new in _parts(part, calls))
+            parts = tuple(new for part in message.parts for new in _part_as_text(part, calls))
             turns.append(message if parts == message.parts else replace(message, parts=parts))
-    last = messages[-1].parts[0] if gathered and messages[-1].role == "tool" else None
+    if not gathered:
+        return turns
+    last = messages[-1].parts[0] if messages[-1].role == "tool" else None
     if reminder and isinstance(last, ToolReturn) and last.status == "ok":
         gathered.append(Text(reminder))
-    return [*turns, Message("user", tuple(gathered))] if gathered else turns
+    return [*turns, Message("user", tuple(gathered))]
 
 
-def _parts(part: Part, calls: dict[str, ToolCall]) -> list[Part]:
+def _part_as_text(part: Part, calls: dict[str, ToolCall]) -> list[Part]:
     if not isinstance(part, ToolReturn):
         return [Text(defused(part.text)) if isinstance(part, Text) else part]
     if part.name == MALFORMED:

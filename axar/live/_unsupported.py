@@ -1,4 +1,4 @@
-"""What an agent declares, held against what a live session can honour."""
+"""Reporting what an agent declares and a live session does not support."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from axar.middleware._limits import Limits
 from axar.middleware._retries import Retries
 from axar.middleware._thinking import Thinking
 
-# Budgets are kept in another way, and every agent has the other two without having asked for them.
-_NOT_MISSED = (Limits, Retries, Thinking)
+# A session applies `Limits` by itself, and every agent has the other two without having asked for them.
+_NEEDS_NO_WARNING = (Limits, Retries, Thinking)
 _USERS_PLACES = ("outermost", "guards", "user", "innermost")
 
 
-def check_fit(run: Run) -> None:
-    """Refuse what promises to check the words, and warn of all else that will have no effect."""
+def check_supported(run: Run) -> None:
+    """Refuse a typed output or a guard, and warn of all else that will have no effect."""
     plan = plan_of(run)
     if not plan.shape.is_text:
         raise DefinitionError(f"{run.name}: has a typed output, and speech is not one. Use an agent whose Out is str.")
@@ -29,7 +29,7 @@ def check_fit(run: Run) -> None:
                 f"{run.name}: has a guard, and live audio passes before any guard could read it. "
                 "Use an agent without guards, and check actions with tool middleware or approvals."
             )
-        if not isinstance(item, _NOT_MISSED):
+        if not isinstance(item, _NEEDS_NO_WARNING):
             _warn_of_unused_hooks(run, item)
     for name in ("stop", "logprobs", "thinking", "tool_choice"):
         value = getattr(plan.settings, name)

@@ -14,7 +14,7 @@ from axar.tools._callables import layers_of
 _NOT_THE_USERS = ("axar", "abc", "types", "typing", "dataclasses", "contextlib")
 
 
-class Place(NamedTuple):
+class CodeLocation(NamedTuple):
     """A line of source code."""
 
     filename: str
@@ -22,7 +22,7 @@ class Place(NamedTuple):
     module: str
 
     @classmethod
-    def of_caller(cls) -> Place:
+    def of_caller(cls) -> CodeLocation:
         """The line from which axar was called."""
         frame = sys._getframe(1)
         while frame.f_back and _module_of(frame).partition(".")[0] in _NOT_THE_USERS:
@@ -30,7 +30,7 @@ class Place(NamedTuple):
         return cls(frame.f_code.co_filename, frame.f_lineno, _module_of(frame))
 
     @classmethod
-    def of_function(cls, function: Any) -> Place:
+    def of_function(cls, function: Any) -> CodeLocation:
         """The first line of a function, seen through its wrappers."""
         inner = layers_of(function)[-1]
         if not inspect.isfunction(inner):

@@ -1,0 +1,13 @@
+"""Paths into an answer's data, such as `("lines", 0, "price")`."""
+
+DataPath = tuple[str | int, ...]
+
+
+def path_text(path: DataPath) -> str:
+    """A path as a model is told it. Each step is cut short, since the model may have made up a key of any length."""
+    return ".".join(str(step)[:60] for step in path) or "value"
+
+
+def is_in_list(path: DataPath) -> bool:
+    """Whether `path` leads to an item of a list, or into one."""
+    return any(isinstance(step, int) for step in path)
