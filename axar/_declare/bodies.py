@@ -18,7 +18,7 @@ from typing import Any, Protocol
 from axar._declare.locations import CodeLocation
 from axar.tools._marks import mark_of
 
-_RECORD = "__axar_declared__"
+_DECLARATIONS_ATTRIBUTE = "__axar_declared__"
 # How many objects are looked at for the function in a wrapper. A callable attribute may hold a whole application.
 _MAX_OBJECTS = 200
 
@@ -49,7 +49,7 @@ class _Declarations(list[Declaration]):
 
 def declarations_of(cls: type) -> list[Declaration]:
     """What the body of `cls` itself declared."""
-    declarations: list[Declaration] = vars(cls).get(_RECORD, [])
+    declarations: list[Declaration] = vars(cls).get(_DECLARATIONS_ATTRIBUTE, [])
     return declarations
 
 
@@ -59,7 +59,7 @@ def record(target: Any, mark: Any, replaces: Any) -> None:
     method = body and _method_in(target, body)
     if not body or not method:
         return
-    declarations = body.f_locals.setdefault(_RECORD, _Declarations())
+    declarations = body.f_locals.setdefault(_DECLARATIONS_ATTRIBUTE, _Declarations())
     is_still_in_use = any(mark_of(member) is replaces for member in body.f_locals.values())
     if not is_still_in_use:
         declarations[:] = [earlier for earlier in declarations if earlier.mark is not replaces]

@@ -12,8 +12,8 @@ from axar._runtime.middleware import NextRun
 from axar._runtime.run import Run, part_of
 from axar._threads import in_thread
 from axar.errors import AxarError, OutputError, Retry
+from axar.extraction._chunking.chunk_pass import READS_CHUNKS, ChunkPass, LongText, fails_every_chunk
 from axar.extraction._chunking.merge import Merger, Piece
-from axar.extraction._chunking.reading import READS_CHUNKS, ChunkPass, LongText, fails_every_chunk
 from axar.extraction._chunking.shape import completed
 from axar.extraction._citations import flag_uncited, outline_of, refuse_uncited, sources_of
 from axar.messages import Message
@@ -29,9 +29,9 @@ async def answer_from_chunks(run: Run, next: NextRun, text: LongText, size: int)
     rejections = 0
     remark = ""
     while True:
-        reading = ChunkPass(run, next, text, size, remark)
-        await reading.read()
-        merged = _Merged(run, text, reading)
+        chunk_pass = ChunkPass(run, next, text, size, remark)
+        await chunk_pass.read()
+        merged = _Merged(run, text, chunk_pass)
         try:
             return await merged.answer()
         except Retry as retry:
@@ -40,7 +40,7 @@ async def answer_from_chunks(run: Run, next: NextRun, text: LongText, size: int)
                 raise out_of_tries(run, rejections, f"no valid answer: {retry}", merged.text, merged.value) from None
             run.retrying(OutputError(f"{run.name}: no valid answer: {retry}", raw=merged.text))
             remark = f"An earlier answer, merged from all the parts, was not accepted: {retry}"
-            size = reading.size
+            size = chunk_pass.size
 
 
 class _Merged:
@@ -51,11 +51,11 @@ class _Merged:
         value: The same as an `Out` once it has been validated, and until then as plain data.
     """
 
-    def __init__(self, run: Run, text: LongText, reading: ChunkPass) -> None:
+    def __init__(self, run: Run, text: LongText, chunk_pass: ChunkPass) -> None:
         self._run = run
         self._main = part_of(run)
         self._source = text.source
-        self._reading = reading
+        self._chunk_pass = chunk_pass
         self._merger = Merger(text.source.text)
         self._data: Any = None
         self._invalid: Retry | None = None
@@ -65,8 +65,8 @@ class _Merged:
     async def answer(self) -> Any:
         """Give the `Out`. `Retry` comes only from a hook: reading again would not fix what the chunks got wrong."""
         await self._merge()
-        if self._reading.failures:
-            cause = self._reading.failures[0][1] if self._reading.answers else None
+        if self._chunk_pass.failures:
+            cause = self._chunk_pass.failures[0][1] if self._chunk_pass.answers else None
             raise await self._incomplete() from cause
         # A guard checks the merged answer in its `run` hook, where it cannot ask again.
         hooks = [item for item in self._run.middleware if not isinstance(item, (*READS_CHUNKS, Guard))]
@@ -81,7 +81,7 @@ class _Merged:
 
     async def _merge(self) -> None:
         shape = self._main.plan.shape
-        in_order = sorted(self._reading.answers, key=lambda answer: answer.start)
+        in_order = sorted(self._chunk_pass.answers, key=lambda answer: answer.start)
         pieces = [Piece(answer, (), answer.data) for answer in in_order]
         merged = await in_thread(self._merger.merge, pieces, shape.expected)
         self.value = self._data = completed(merged, shape.schema, shape.schema)
@@ -118,15 +118,15 @@ class _Merged:
             refuse_uncited(main.sources)
 
     async def _incomplete(self) -> AxarError:
-        reading = self._reading
-        _, error = reading.failures[0]
-        if not reading.answers and fails_every_chunk(error):
+        chunk_pass = self._chunk_pass
+        _, error = chunk_pass.failures[0]
+        if not chunk_pass.answers and fails_every_chunk(error):
             return error
         try:
             partial = await in_thread(self._main.plan.shape.validate, self._data)
         except Retry:
             partial = self._data
-        unread = sorted([*(chunk for chunk, _ in reading.failures), *reading.waiting])
+        unread = sorted([*(chunk for chunk, _ in chunk_pass.failures), *chunk_pass.waiting])
         ranges = ", ".join(f"{start} to {end}" for start, end in unread[:_MOST_RANGES_SHOWN])
         if len(unread) > _MOST_RANGES_SHOWN:
             ranges += " and more"

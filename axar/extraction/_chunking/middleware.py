@@ -14,7 +14,7 @@ from axar._stored import identities
 from axar._tokens import estimate_tokens
 from axar.errors import ContextOverflowError
 from axar.extraction._chunking.answer import answer_from_chunks
-from axar.extraction._chunking.reading import SHORTEST_CHUNK, LongText
+from axar.extraction._chunking.chunk_pass import SHORTEST_CHUNK, LongText
 from axar.messages import Message
 
 # The tokens that are kept free for the answer, at most, if `max_tokens` does not say.
