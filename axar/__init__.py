@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from axar._lazy import lazy_names
+from axar._lazy import keep_old_module, lazy_names
 
 if TYPE_CHECKING:
     from axar._attachment import Attachment
@@ -88,3 +88,5 @@ _HOMES = {
 
 if not TYPE_CHECKING:  # Type checkers would otherwise accept any misspelt name.
     __getattr__, __dir__ = lazy_names(__name__, _HOMES)
+
+keep_old_module("axar._sources.document", {"Document": _HOMES["Document"]})

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 
@@ -36,3 +37,12 @@ def collector_paused() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+def keep_old_module(name: str, homes: Mapping[str, str]) -> None:
+    """Let pickles that name a module which has since moved still find their classes."""
+    package, _, _ = name.rpartition(".")
+    for each in (package, name):
+        sys.modules.setdefault(each, ModuleType(each))
+    vars(sys.modules[package])["__path__"] = []
+    vars(sys.modules[name])["__getattr__"], _ = lazy_names(name, homes)

@@ -38,6 +38,7 @@ TAGGED_LABEL = "\0tagged"
 _CONVERTED_KEYS = {"int", "float", "decimal", "bool", "uuid", "date", "datetime", "time", "timedelta"}
 _DECIMAL_BOUNDS = ("gt", "ge", "lt", "le", "multiple_of", "max_digits", "decimal_places")
 _ANNOTATION_HOOKS = "pydantic_js_annotation_functions"
+_DECIDED_BY_CODE = ("union", "function-before", "function-wrap", "function-plain", "chain")
 _WITH_FIELDS = ("model", "dataclass", "typed-dict")
 # The keys of a core schema that hold other core schemas, apart from those that end in `_schema`.
 _NESTED = ("schema", "choices", "fields", "definitions", "steps")
@@ -132,6 +133,7 @@ class TypeTraits(NamedTuple):
         has_custom_init: A model with an `__init__` of its own.
         omits_invalid: An `OnErrorOmit`.
         hides_losses: A part that may drop data although the data fits the JSON Schema.
+        needs_own_code: A union, or a validator that sees raw data. The user's code then decides which keys are used.
     """
 
     is_lazy: bool
@@ -139,6 +141,7 @@ class TypeTraits(NamedTuple):
     has_custom_init: bool
     omits_invalid: bool
     hides_losses: bool
+    needs_own_code: bool
 
     @classmethod
     def of(cls, adapter: TypeAdapter[Any]) -> TypeTraits:
@@ -151,6 +154,7 @@ class TypeTraits(NamedTuple):
             has_custom_init=any(node.get("custom_init") for node in nodes),
             omits_invalid=omits_invalid,
             hides_losses=omits_invalid or any(map(_hides_losses, nodes)),
+            needs_own_code=any(node["type"] in _DECIDED_BY_CODE or node.get("custom_init") for node in nodes),
         )
 
 
@@ -190,6 +194,32 @@ def forbidding_validator(adapter: TypeAdapter[Any]) -> SchemaValidator:
     schema = _rewritten(dict(adapter.core_schema), _forbid)
     flag: Any = {"_use_prebuilt": False}
     return SchemaValidator(schema, _root_config(schema), **flag)
+
+
+def key_checker(adapter: TypeAdapter[Any]) -> SchemaValidator:
+    """A `forbidding_validator` that runs none of the user's validators or factories, and so gives no usable value.
+
+    It is for a type without the trait `needs_own_code`.
+    """
+
+    def change(node: Schema) -> None:
+        _forbid(node)
+        _drop_users_code(node)
+
+    schema = _rewritten(dict(adapter.core_schema), change)
+    flag: Any = {"_use_prebuilt": False}
+    return SchemaValidator(schema, _root_config(schema), **flag)
+
+
+def _drop_users_code(node: Schema) -> None:
+    kind = node["type"]
+    if kind == "function-after":
+        node["function"] = {"type": "no-info", "function": lambda value: value}
+    elif kind in ("model", "dataclass"):
+        node.pop("post_init", None)
+    elif kind == "default" and node.pop("default_factory", None):
+        node.pop("default_factory_takes_data", None)
+        node.update(default=None, validate_default=False)
 
 
 def _forbid(node: Schema) -> None:

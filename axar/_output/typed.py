@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from axar._output.losses import Reading, best_reading, warnings_for, without_paths
 from axar._output.paths import DataPath
 from axar._output.prepare import Prepared, no_such_field, not_finite
-from axar._output.pydantic_schemas import TypeTraits, eager_adapter, forbidding_validator
+from axar._output.pydantic_schemas import TypeTraits, eager_adapter, forbidding_validator, key_checker
 from axar._output.validators import explain
 from axar._output.values import is_all_finite, with_iterators_read
 from axar.errors import Retry
@@ -38,6 +38,10 @@ class TypeValidator:
         """A validator that refuses the keys that `adapter` would ignore. Most types never need it."""
         return forbidding_validator(self.adapter)
 
+    @cached_property
+    def _key_checker(self) -> Any:
+        return key_checker(self.adapter)
+
     def validate(self, prepared: Prepared, text: str | None) -> Any:
         """The value of the data, whose strict JSON is `text`. What it leaves out is added to `prepared.losses`.
 
@@ -46,10 +50,13 @@ class TypeValidator:
         """
         if text is None or prepared.changed:
             text = json.dumps(prepared.data, default=str)
-        if prepared.may_lose_keys or self._traits.hides_losses:
+        if not prepared.may_lose_keys and not self._traits.hides_losses:
+            value = self._ordinary(prepared, text)
+        elif self._traits.needs_own_code or self._traits.hides_losses:
             value = self._audited(prepared, text)
         else:
             value = self._ordinary(prepared, text)
+            self._name_undeclared(prepared, text)
         if prepared.may_overflow is not None and not is_all_finite(value):
             raise not_finite(prepared.may_overflow)
         return value
@@ -74,6 +81,13 @@ class TypeValidator:
             for problem in error.errors():
                 if problem["loc"] and (path := prepared.misnamed.get(str(problem["loc"][-1]))):
                     raise no_such_field(path) from None
+
+    def _name_undeclared(self, prepared: Prepared, text: str) -> None:
+        """Name the keys that were ignored, without running a validator again: it may count, or refuse a repeat."""
+        try:
+            _run(self._key_checker, prepared, prepared.data, text)
+        except ValidationError as error:
+            prepared.losses += warnings_for(best_reading(error, prepared.data).dropped, "undeclared key")
 
     def _audited(self, prepared: Prepared, text: str) -> Any:
         """The value of data that the ordinary validator may not keep whole."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from axar._runtime.middleware import Middleware
 from axar._runtime.transcript import Transcript
-from axar._stored.notes import is_reserved
+from axar._stored.notes import COMPACTION, is_reserved
 from axar.errors import DefinitionError
 
 
@@ -76,6 +76,8 @@ class Notes(MutableMapping[str, Any]):
     def __setitem__(self, name: str, value: Any) -> None:
         if not isinstance(name, str) or is_reserved(name):
             raise DefinitionError(f"run.notes: the name {name!r} is not allowed. Give a str that axar does not use.")
+        if name == COMPACTION and value is not None and not _is_compaction(value):
+            raise DefinitionError(f"run.notes: {name!r} is the note of Compaction. Give yours another name.")
         try:
             stored = json.loads(json.dumps(value))
         except (TypeError, ValueError) as error:
@@ -96,3 +98,8 @@ class Notes(MutableMapping[str, Any]):
 
     def __repr__(self) -> str:
         return repr(dict(self))
+
+
+def _is_compaction(value: Any) -> bool:
+    """A conversation reads this note itself, so one of another form would break it for good."""
+    return isinstance(value, dict) and value.keys() >= {"cut", "thin", "summary", "recap"}

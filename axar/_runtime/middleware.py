@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from axar._checks import check, one_of
+from axar._checks import check, one_of, suggestion
 from axar._request import Reply, Request
-from axar._runtime.order import PLACES, Place
+from axar._runtime.order import PLACES
 from axar.errors import DefinitionError
 from axar.tools._tool import ToolResult
 
@@ -57,9 +57,16 @@ class Middleware:
     _axar_traits: ClassVar[MiddlewareTraits] = MiddlewareTraits()
 
     def __init_subclass__(
-        cls, *, place: Place | None = None, inherit: bool | None = None, preview: bool | None = None, **others: Any
+        cls, *, place: str | None = None, inherit: bool | None = None, preview: bool | None = None, **others: Any
     ) -> None:
-        super().__init_subclass__(**others)
+        try:
+            super().__init_subclass__(**others)
+        except TypeError as error:
+            if not others:
+                raise
+            name = next(iter(others))
+            fix = suggestion(name, MiddlewareTraits._fields)
+            raise DefinitionError(f"{cls.__name__}: {name!r} is not a keyword of a middleware. {fix}") from error
         if place is not None:
             check(cls.__name__, one_of(*PLACES), place=place)
         keywords = {"place": place, "inherit": inherit, "preview": preview}

@@ -1,9 +1,7 @@
 """The order of middleware. It is fixed here, so that the order of decorators does not matter."""
 
-from typing import Literal, get_args
-
 # Outermost first. A plain row is the place of all four hooks; a row such as "cache.run" moves that one hook.
-Place = Literal[
+ORDER = (
     "storing",  # A stream must show its end only when the turn is stored.
     "tracing",
     "console",
@@ -29,9 +27,9 @@ Place = Literal[
     "limits.model",  # A request that passes to another key counts again.
     "innermost",
     "tracing.model",  # One span for each request that is really sent.
-]
+)
 
-_POSITIONS = {row: position for position, row in enumerate(get_args(Place))}
+_POSITIONS = {row: position for position, row in enumerate(ORDER)}
 PLACES = tuple(row for row in _POSITIONS if "." not in row)
 
 

@@ -15,6 +15,7 @@ from axar._runtime.mappings import Notes, RunState
 from axar._runtime.middleware import Middleware
 from axar._runtime.part import Part
 from axar._runtime.plan import Plan
+from axar._runtime.tally import usage_since
 from axar._settings import SettingArgs
 from axar.errors import DefinitionError
 from axar.events import Event, Retrying, RunWarning
@@ -69,7 +70,6 @@ class Run:
 
         Raises:
             InputError: The new value is not a valid `In`.
-            DefinitionError: It is set after the model has been given the old one.
         """
         return self._input
 
@@ -80,7 +80,9 @@ class Run:
             self._input = value
             return
         if main.opening is None or not is_in_main_part(self):
-            raise DefinitionError(f"{self.name}: run.input was set too late. Set it in a `run` hook, before `next`.")
+            self._input = value
+            self.warn("run.input was set too late to reach the model. Set it in a `run` hook, before `next`.")
+            return
         self._input, main.opening, main.source = main.plan.read_input(value)
         if main.transcript.is_sent_again(main.opening):
             main.opening = None
@@ -88,8 +90,12 @@ class Run:
 
     @property
     def usage(self) -> Usage:
-        """What the whole run has used so far, with its chunks, subagents and helpers."""
+        """What the whole run has used so far, with its chunks, subagents and helpers. Add your own costs with `+=`."""
         return self._main.tally.usage
+
+    @usage.setter
+    def usage(self, total: Usage) -> None:
+        self._main.tally.add(usage_since(self.usage, total))
 
     @property
     def messages(self) -> list[Message]:

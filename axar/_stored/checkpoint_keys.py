@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
@@ -44,14 +45,24 @@ class RowKeys:
     """
 
     def __init__(self, output_type: Any, outline: Mapping[str, Any], uncited: str, middleware: Iterable[Any]) -> None:
+        schema = declared_schema(output_type)
+        shaping = [item for item in middleware if item._axar_traits.place in SHAPING_PLACES]
         classes = declared_classes(output_type)
-        self._agent = _digest(
-            declared_schema(output_type),
-            outline,
-            {name: list(getattr(cls, "model_fields", ())) for name, cls in classes.items()},
-            uncited,
-            [_identity_in_key(item) for item in middleware if item._axar_traits.place in SHAPING_PLACES],
-        )
+        # Under pydantic 2.13 a NamedTuple is not among them.
+        without_tuples = {name: cls for name, cls in classes.items() if not issubclass(cls, tuple)}
+        # The first release overlooked the fields of a middleware that has slots.
+        forms = [
+            _digest(
+                schema,
+                outline,
+                {name: list(getattr(cls, "model_fields", ())) for name, cls in named.items()},
+                uncited,
+                [_identity_in_key(item, with_slots) for item in shaping],
+            )
+            for named in (classes, without_tuples)
+            for with_slots in (True, False)
+        ]
+        self._agent_digests = list(dict.fromkeys(forms))
         self._last_varying: Any = None
         self._setups: list[bytes] = []
 
@@ -60,7 +71,8 @@ class RowKeys:
         varying = (request.system, request.tools, request.provider_tools)
         if varying != self._last_varying:
             self._last_varying = varying
-            self._setups = [self._agent + _setup_digest(form) for form in forms_for_keys(request)]
+            setups = [_setup_digest(form) for form in forms_for_keys(request)]
+            self._setups = [agent + setup for agent in self._agent_digests for setup in setups]
         given = _messages_digest(request.messages) + str(page_starts).encode()
         return [sha256(setup + given).digest()[:_KEY_BYTES] for setup in self._setups]
 
@@ -106,17 +118,20 @@ def _values_in(message: Message) -> Iterator[Any]:
                 yield getattr(piece, name)
 
 
-def _identity_in_key(middleware: Any) -> tuple[str, dict[str, Any], bytes]:
+def _identity_in_key(middleware: Any, with_slots: bool) -> tuple[str, dict[str, Any], bytes]:
     is_built_in = "_axar_identity" in vars(type(middleware))
     identity = middleware._axar_identity() if is_built_in else None
-    name, options, examples = identity or _users_identity(middleware)
+    name, options, examples = identity or _users_identity(middleware, with_slots)
     counted = {option: value for option, value in options.items() if isinstance(value, (str, int, float))}
     return name, without_secrets(counted), _messages_digest(examples)
 
 
-def _users_identity(middleware: Any) -> Identity:
+def _users_identity(middleware: Any, with_slots: bool) -> Identity:
     """Its class's name, its texts and its examples. Its numbers are left out, since they may be counters."""
     attributes = dict(vars(middleware))
+    if with_slots:
+        slots = inspect.getmembers(type(middleware), inspect.ismemberdescriptor)
+        attributes |= {name: getattr(middleware, name, None) for name, _ in slots}
     if inherited := middleware._axar_identity():
         # Of the built-in that it extends, only the options that are spelt out count.
         built_in = next(base for base in type(middleware).__mro__ if "_axar_identity" in vars(base))

@@ -83,8 +83,13 @@ class Fault(Exception):
         if event.get("error") or event.get("type") in ("error", "response.failed"):
             raise cls(event.get("response", event))
 
-    def explain(self, model: str, settings: Settings, key_advice: str) -> AxarError:
-        """The error to raise. Raise it outside the `except` block, so that this one is not its context."""
+    def explain(
+        self, model: str, settings: Settings, key_advice: str, again: str = "or raise max_retries"
+    ) -> AxarError:
+        """The error to raise. Raise it outside the `except` block, so that this one is not its context.
+
+        `again` ends the advice for a failure that may pass.
+        """
         status = self.status
         evidence = self._evidence
         wait = self._retry_after()
@@ -95,7 +100,7 @@ class Fault(Exception):
         if status == 402 or _NO_CREDIT.search(evidence) or (_QUOTA_EXCEEDED.search(evidence) and wait is None):
             return RateLimitError(f"{what} Add credit or raise the quota.", status=status, retryable=False)
         if status == 429 or (status is None and _RATE_LIMITED.search(evidence)):
-            return RateLimitError(f"{what} Send fewer requests, or raise max_retries.", retry_after=wait)
+            return RateLimitError(f"{what} Send fewer requests, {again}.", retry_after=wait)
         if status in (401, 403) or _BAD_KEY.search(evidence):
             return AuthError(f"{what} {key_advice}", status=status)
         if status == 413 or _OVERFLOW.search(evidence):
@@ -109,7 +114,7 @@ class Fault(Exception):
             return ModelError(f"{what} Check api_base, or name its authority in SSL_CERT_FILE.", retryable=False)
 
         if self._may_pass():
-            message = f"{what} Check that the server is up, or raise max_retries."
+            message = f"{what} Check that the server is up, {again}."
             return ModelError(message, status=status, retryable=True, retry_after=wait)
         return ModelError(f"{what} Check the model's name, api_base and settings.", status=status, retry_after=wait)
 

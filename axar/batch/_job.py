@@ -24,7 +24,15 @@ from axar.batch._checkpoint import CheckpointFile, Claim
 from axar.batch._codec import Codec, as_row
 from axar.batch._inputs import check_inputs, feed
 from axar.batch._rows import Batch, Row
-from axar.batch._runner import PreparedRow, Resumption, RowOutcome, Runner, checks_of, fatal_error_of
+from axar.batch._runner import (
+    PreparedRow,
+    Resumption,
+    RowOutcome,
+    Runner,
+    checks_of,
+    fatal_error_of,
+    may_change_what_guards_see,
+)
 from axar.batch._spool import Spool
 from axar.errors import LimitError
 from axar.extraction._cited import Outline
@@ -221,6 +229,8 @@ class BatchJob:
         checks = unchecked(self._codec.checks, stored.checks)
         if not checks:
             return True
+        if any(map(may_change_what_guards_see, prepared.run.middleware)):
+            return False
         check_only = await self._runner.prepare_check(prepared, stored.output, checks)
         outcome = await self._finish(self._runner, check_only, None)
         return outcome.row.error is None

@@ -90,8 +90,7 @@ class Runner:
         def takes_part(middleware: Middleware) -> bool:
             if isinstance(middleware, Guard):
                 return not checks.isdisjoint(middleware._checks())
-            traits = traits_of(middleware)
-            return traits.inherit and traits.place not in SHAPING_PLACES  # A judge needs its keys and its budget.
+            return traits_of(middleware).inherit  # A judge needs its keys and its budget.
 
         async def stored_answer(run: Run) -> Any:
             return output
@@ -100,6 +99,12 @@ class Runner:
         driver = Driver(add=self._for_every_row, keep=takes_part, system=system, tools=False, loop=stored_answer)
         run = await Start(self._agent, prepared.item).prepare(driver)
         return prepared._replace(run=run, replies=None)
+
+
+def may_change_what_guards_see(middleware: Middleware) -> bool:
+    """Whether a stored row's input and output may differ from what a guard, or its judge, would be given."""
+    traits = traits_of(middleware)
+    return traits.place == "outermost" or (traits.inherit and traits.place in SHAPING_PLACES)
 
 
 def checks_of(middleware: Iterable[Middleware]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import TextIO
 import click
 
 from axar._launch.preview import preview
+from axar._request import ToolSchema
 from axar._runtime.drivers import run_sync
 from axar.backends import ModelInfo, list_models
 from axar.backends._resolve import resolve
@@ -24,7 +25,7 @@ def show(target: str, json: bool, out: TextIO) -> None:
     request = run_sync(lambda: preview(agent))
     parts = {
         "prompt": request.system,
-        "tools": [*map(asdict, request.tools), *request.provider_tools],
+        "tools": [*map(_tool_data, request.tools), *request.provider_tools],
         "schema": request.output.schema if request.output else None,
     }
     if json:
@@ -58,6 +59,10 @@ def models(words: tuple[str, ...], api_base: str | None, json: bool, out: TextIO
             print(as_json(asdict(info)), file=out)
     else:
         _print_table(found, out)
+
+
+def _tool_data(tool: ToolSchema) -> dict[str, object]:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": tool.strict}
 
 
 def _print_table(found: Sequence[ModelInfo], out: TextIO) -> None:

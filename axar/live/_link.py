@@ -18,6 +18,7 @@ from axar._runtime.run import Run, plan_of
 from axar.backends._failures import Fault
 from axar.backends._history import Json
 from axar.backends._offline import check_allowed
+from axar.backends._unicode import sendable
 from axar.errors import AuthError, AxarError, DefinitionError
 from axar.live._frames import Frame, turns
 from axar.messages import Message
@@ -80,12 +81,12 @@ class Link:
         try:
             async with asyncio.timeout(self._settings.timeout):
                 self.socket = await self._connect()
-                await self.socket.send(json.dumps({"setup": setup}))
+                await self.socket.send(_as_json({"setup": setup}))
                 while self._read(await self.socket.recv()).setup_complete is None:
                     pass
                 if seed:
                     content = {"turns": seed, "turnComplete": self.realtime_text}
-                    await self.socket.send(json.dumps({"clientContent": content}))
+                    await self.socket.send(_as_json({"clientContent": content}))
         except self._ws.InvalidStatus as error:
             response = error.response
             raise Fault(bytes(response.body) or response.reason_phrase, response.status_code) from None
@@ -97,7 +98,7 @@ class Link:
     async def send(self, frame: Json) -> bool:
         """Whether the socket was still open to take the frame."""
         with suppress(self._ws.ConnectionClosed):
-            await self.socket.send(json.dumps(frame))
+            await self.socket.send(_as_json(frame))
             return True
         return False
 
@@ -130,9 +131,8 @@ class Link:
             await self.socket.close()
 
     def explain(self, fault: Fault) -> AxarError:
-        error = fault.explain(plan_of(self._run).backend.name, self._settings, _KEY_ADVICE)
-        error.args = (str(error).replace("or raise max_retries", "and connect again with history=session.messages"),)
-        return error
+        again = "and connect again with history=session.messages"
+        return fault.explain(plan_of(self._run).backend.name, self._settings, _KEY_ADVICE, again)
 
     async def _connect(self) -> Any:
         key = self._settings.api_key
@@ -172,6 +172,10 @@ class Link:
         if frame.go_away:
             self._leave_by = asyncio.get_running_loop().time() + 0.9 * frame.go_away.time_left.total_seconds()
         return frame
+
+
+def _as_json(frame: Json) -> str:
+    return json.dumps(sendable(frame))
 
 
 def _closed(error: Any, what: str) -> Fault:

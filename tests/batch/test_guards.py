@@ -6,7 +6,7 @@ import pytest
 
 from axar import Agent, guard, run_batch, using
 from axar.errors import GuardError
-from axar.middleware import SafetyGuard
+from axar.middleware import Middleware, SafetyGuard
 from axar.testing import ScriptedModel
 from tests.formats.jobs import SHORT, Clerk
 from tests.formats.record import CHECKPOINT
@@ -84,3 +84,17 @@ def test_a_row_of_the_first_release_meets_a_new_guard(tmp_path):
     with using(model=Clerk()):
         (row,) = run_batch(Never(), [f"{SHORT}\n(guards)"], checkpoint=shutil.copy(CHECKPOINT, tmp_path))
     assert isinstance(row.error, GuardError)
+
+
+def test_a_stricter_judge_is_never_given_what_a_redactor_hides(path):
+    class Hide(Middleware, place="outermost"):
+        async def run(self, run, next):
+            if run.parent is None:
+                run.input = "[hidden]"
+            return await next(run)
+
+    for strictness in ("low", "high"):
+        model = ScriptedModel([verdict("no"), "Fine"])
+        with using(Hide(), SafetyGuard("No advice.", strictness, stages=["input"]), model=model):
+            assert run_batch(Agent(), ["secret"], checkpoint=path)[0].output == "Fine"
+        assert "secret" not in repr(model.requests)

@@ -92,7 +92,7 @@ def test_a_failure_of_the_whole_job_stops_it_at_once(served, checkpoint, reply, 
     with pytest.raises(kind) as stop:
         run_batch(Agent(), map(str, itertools.count()), concurrency=2, checkpoint=checkpoint)
     assert [(row.index, row.output) for row in stop.value.batch] == [(1, "one")]
-    assert stop.value.batch.spent.requests == 2
+    assert stop.value.batch.spent.requests == len(served.requests) == 3
     served.wait_for(lambda: served.abandoned == 1)
 
 

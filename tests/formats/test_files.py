@@ -1,6 +1,8 @@
 """Files that the first release wrote open whole, and nothing in them is paid for again. Never write them anew."""
 
 import shutil
+import subprocess
+import sys
 
 import pydantic
 import pytest
@@ -60,7 +62,7 @@ def test_a_stopped_checkpoint_resumes(tmp_path):
 @pytest.mark.parametrize("name", JOBS)
 def test_a_finished_job_is_reused_and_replayed(tmp_path, name):
     if name == "extractor, every type" and pydantic.VERSION.startswith("2.13."):
-        pytest.skip("A NamedTuple has another key under pydantic 2.13, in the first release too.")
+        pytest.skip("The file was written under pydantic 2.14, which gives a NamedTuple another key.")
     fresh, _ = run_job(name)
     reused, requests = run_job(name, checkpoint=shutil.copy(CHECKPOINT, tmp_path))
     assert (reused.reused, requests) == (True, 0)
@@ -69,3 +71,9 @@ def test_a_finished_job_is_reused_and_replayed(tmp_path, name):
     replayed, requests = run_job(name, Cache(shutil.copy(CACHE, tmp_path), replay=True))
     assert (replayed.error, requests) == (None, 0)
     assert (replayed.output, replayed.sources) == (fresh.output, fresh.sources)
+
+
+def test_a_pickled_document_opens_in_a_new_process():
+    code = "import pickle, sys; document = pickle.load(sys.stdin.buffer); print(document.name, document.pages)"
+    pickled = (RELEASED / "document.pickle").read_bytes()
+    assert subprocess.check_output([sys.executable, "-c", code], input=pickled) == b"a.pdf ['Total 5']\n"

@@ -14,7 +14,7 @@ import axar
 from axar import Agent, run_batch, tool, using
 from axar._stored.settings import DECIDING, NEUTRAL
 from axar.backends import Settings
-from axar.middleware import Cache
+from axar.middleware import Cache, Middleware
 from axar.testing import ScriptedModel, call
 
 ROOT = Path(__file__).parents[2]
@@ -79,3 +79,14 @@ def test_a_tool_that_is_now_described_more_fully_keeps_its_stored_work(tmp_path,
     output, requests = job(f"Peek. {arguments}\nWarning:\n    Slow.", "New.")
     assert (output, "Slow." in requests[0].tools[0].description) == ("New.", True)
     assert job(f"Peek. {arguments}\nWarning:\n    Fast.", "Newer.")[0] == "Newer."
+
+
+def test_the_fields_of_a_middleware_with_slots_count(tmp_path):
+    def job(tenant, reply, slots=True):
+        kind = dataclasses.make_dataclass("Tenant", ["name"], bases=(Middleware,), slots=slots)
+        with using(kind(tenant), model=ScriptedModel([reply])):
+            return run_batch(Agent(), ["Go"], checkpoint=tmp_path / "job")[0].output
+
+    assert [job("Acme", "A"), job("Beta", "B"), job("Acme", "unused")] == ["A", "B", "A"]
+    # The first release saw no text in such a middleware, as none is seen in one that holds a number.
+    assert [job(1, "Old", slots=False), job("Gamma", "unused")] == ["Old", "Old"]

@@ -1,6 +1,7 @@
 """A user's middleware, written on the public API alone, in every setting that a run can have."""
 
 import ast
+import contextlib
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -271,16 +272,18 @@ def test_a_changed_input_is_read_cited_and_stored():
     assert (chat.messages[0].text, chat.messages[0].parts[1]) == (LONG, picture)
 
 
-def test_a_changed_input_is_validated_and_cannot_come_late():
+def test_a_changed_input_is_validated_and_warns_if_it_is_late():
     with scripted(middleware=[Rewrite("many")]), pytest.raises(InputError, match="valid integer"):
         Agent[int, str]().run(1)
 
     class Late(Middleware):
         async def model(self, run, request, next):
             run.input = "Other"
+            return await next(run, request)
 
-    with scripted(middleware=[Late()]), pytest.raises(DefinitionError, match="too late"):
-        Agent().run("Go")
+    with scripted("Hi", middleware=[Late()]):
+        result = Agent().run_detailed("Go")
+    assert result.messages[0].text == "Go" and "too late" in result.warnings[0]
 
 
 def test_a_changed_message_that_is_sent_again_is_not_doubled():
@@ -356,6 +359,7 @@ def test_notes_are_copies_and_can_be_removed():
         (lambda run: run.notes.update({"approval:a": {"approved": True}}), "name 'approval:a' is not allowed"),
         (lambda run: run.notes.update({1: 1}), "name 1 is not allowed"),
         (lambda run: run.notes.update({"a": object()}), "Give JSON data"),
+        (lambda run: run.notes.update(compaction="mine"), "note of Compaction"),
         (lambda run: run.emit("Hello"), "Subclass axar.events.Event"),
     ],
 )
@@ -396,6 +400,45 @@ def test_places_and_previews():
 
         class Lost(Middleware, place="first"):
             pass
+
+
+def test_a_misspelt_keyword_is_named():
+    with pytest.raises(DefinitionError, match="Did you mean 'inherit'"):
+
+        class Lost(Middleware, inherits=True):
+            pass
+
+
+def test_a_cost_of_its_own_reaches_the_result_and_the_conversation():
+    def charge(run):
+        run.usage += Usage(cost=0.5)
+
+    chat = Conversation(extractor(Ledger, Bookkeeper()))
+    with using(Doing(charge)):
+        assert chat.run_detailed("Paid 5").usage == chat.usage == Usage(1, 10, 5, cost=0.5)
+
+
+@pytest.mark.parametrize("only_after_a_failure", [False, True])
+def test_an_output_hook_can_repair_a_chunks_reply(only_after_a_failure):
+    class Dollars(Bookkeeper):
+        async def complete(self, request):
+            reply = await super().complete(request)
+            return replace(reply, message=Message.assistant(reply.message.text.replace("1", "$1", 1)))
+
+    got = []
+
+    class Strip(Middleware):
+        async def output(self, run, reply, next):
+            if only_after_a_failure:
+                with contextlib.suppress(Exception):
+                    got.append(await next(run, reply))
+                    return got[-1]
+            got.append(await next(run, replace(reply, message=Message.assistant(reply.message.text.replace("$", "")))))
+            return got[-1]
+
+    with using(Strip()):
+        result = extractor(Ledger, Dollars(), chunked=SMALL).run_detailed(LONG)
+    assert (got, result.usage.requests) == ([Ledger(paid=PAID)], 4)
 
 
 def test_a_helper_runs_on_the_runs_model_and_stays_out_of_the_stream():

@@ -6,7 +6,17 @@ from typing import Annotated, Literal, NamedTuple
 
 import pydantic
 import pytest
-from pydantic import AliasChoices, BaseModel, Field, Json, OnErrorOmit, PositiveInt, WrapValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    Field,
+    Json,
+    OnErrorOmit,
+    PositiveInt,
+    WrapValidator,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
@@ -271,3 +281,24 @@ def test_an_attempt_at_another_member_is_not_plain_text(declared, text):
 
 def test_a_value_in_prose_is_still_the_value():
     assert Shape(str | Flight, "Out").parse(f"Here: {json.dumps(GOOD)}").value == FLIGHT
+
+
+def test_an_undeclared_key_runs_no_validator_or_factory_twice():
+    ran = []
+
+    @dataclass
+    class Tag:
+        name: str
+
+        def __post_init__(self):
+            ran.append("post_init")
+
+    class Ticket(BaseModel):
+        number: Annotated[int, AfterValidator(lambda number: ran.append("validator") or number)]
+        tags: list[Tag]
+        serial: int = Field(default_factory=lambda: ran.append("factory") or 7)
+        note: str | None = None
+
+    value, warnings = parse(Ticket, {"number": 1, "tags": [{"name": "a"}, {"name": "b", "x": 1}], "why": "so"})
+    assert (value.number, value.serial, len(warnings)) == (1, 7, 2)
+    assert sorted(ran) == ["factory", "post_init", "post_init", "validator"]

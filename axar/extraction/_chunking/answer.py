@@ -6,18 +6,17 @@ import json
 from typing import Any
 
 from axar._request import Reply
-from axar._runtime.chain import wrap
 from axar._runtime.loop import out_of_tries, read
 from axar._runtime.middleware import NextRun
 from axar._runtime.run import Run, part_of
 from axar._threads import in_thread
 from axar.errors import AxarError, OutputError, Retry
-from axar.extraction._chunking.chunk_pass import READS_CHUNKS, ChunkPass, LongText, fails_every_chunk
+from axar.extraction._chunking import hooks
+from axar.extraction._chunking.chunk_pass import ChunkPass, LongText, fails_every_chunk
 from axar.extraction._chunking.merge import Merger, Piece
 from axar.extraction._chunking.shape import completed
 from axar.extraction._citations import flag_uncited, outline_of, refuse_uncited, sources_of
 from axar.messages import Message
-from axar.middleware._guards import Guard
 from axar.results import Usage
 
 _MOST_RANGES_SHOWN = 10
@@ -68,11 +67,9 @@ class _Merged:
         if self._chunk_pass.failures:
             cause = self._chunk_pass.failures[0][1] if self._chunk_pass.answers else None
             raise await self._incomplete() from cause
-        # A guard checks the merged answer in its `run` hook, where it cannot ask again.
-        hooks = [item for item in self._run.middleware if not isinstance(item, (*READS_CHUNKS, Guard))]
         reply = Reply(Message.assistant(self.text), usage=Usage(), model=self._main.plan.backend.name)
         try:
-            return await wrap("output", hooks, self._read)(self._run, reply)
+            return await hooks.for_merged_answer(self._run.middleware, self._read)(self._run, reply)
         except Retry as retry:
             if retry is not self._invalid:
                 raise

@@ -6,8 +6,6 @@ import asyncio
 from collections import deque
 from dataclasses import dataclass, replace
 
-from axar._runtime.chain import wrap
-from axar._runtime.loop import read
 from axar._runtime.middleware import NextRun
 from axar._runtime.plan import Plan
 from axar._runtime.run import Run, part_of, working_on
@@ -15,19 +13,17 @@ from axar._runtime.transcript import Transcript
 from axar._threads import in_thread
 from axar.documents._document import Document
 from axar.errors import AuthError, AxarError, ContextOverflowError, LimitError, ModelError, OutputError, TruncatedError
+from axar.extraction._chunking import hooks
 from axar.extraction._chunking.merge import ChunkAnswer
 from axar.extraction._chunking.shape import ChunkShape
 from axar.extraction._chunking.split import split
-from axar.extraction._citations import Citations, Evidence
+from axar.extraction._citations import Evidence
 from axar.extraction._cited import Outline
 from axar.extraction._matching.characters import TextRange
 from axar.messages import Message, Text
-from axar.middleware._reflect import Reflect
 
 # In characters. If a chunk this short still does not fit, its length is not the cause.
 SHORTEST_CHUNK = 200
-# The middleware whose `output` hook reads each chunk's own answer. All others get only the merged `Out`.
-READS_CHUNKS = (Reflect, Citations)
 _MOST_FAILURES_IN_A_ROW = 8
 _NOTE = "The text is one part of a longer document. Give only what stands in this part, and null for the rest."
 
@@ -143,10 +139,9 @@ def fails_every_chunk(error: AxarError) -> bool:
 def _plan_for_chunks(plan: Plan, remark: str) -> Plan:
     assert plan.format
     shape = ChunkShape(plan.shape.declared, plan.name)
-    readers = [item for item in plan.chain.middleware if isinstance(item, READS_CHUNKS)]
     return replace(
         plan,
-        chain=replace(plan.chain, output=wrap("output", readers, read)),
+        chain=replace(plan.chain, output=hooks.for_chunk(plan.chain.middleware)),
         system=f"{plan.system}\n\n{_NOTE}\n\n{remark}".strip(),
         shape=shape,
         format=replace(plan.format, schema=shape.object_schema),
