@@ -167,8 +167,8 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
 class _StoreQueue:
     """The calls that wait for one store, and the number of workers on them. It lasts while there are any."""
 
-    def __init__(self, store: object) -> None:
-        self.store = store  # Held so that no other object can take its id.
+    def __init__(self, resource: object) -> None:
+        self.resource = resource  # Held so that no other object can take its id.
         self.waiting: deque[ThreadCall[Any]] = deque()
         self.workers = 0
 
@@ -182,7 +182,7 @@ class _StoreQueue:
                 return self.waiting.popleft()
             self.workers -= 1
             if not self.workers:
-                _store_queues.pop(id(self.store), None)
+                _store_queues.pop(id(self.resource), None)
             return None
 
 
@@ -197,16 +197,22 @@ def in_store_thread(store: object, function: Callable[..., T], /, *args: Any, **
     even if the wait for it is cancelled. A store that can serve more than `THREADS_PER_STORE` calls at once says so in
     an attribute `max_connections`.
     """
+    resource = resource_of(store)
     job = ThreadCall(partial(function, *args, **kwargs), even_if_cancelled=True)
     job.context.run(_queued_at.set, time.monotonic())
     with bookkeeping_lock:
-        calls = _store_queues.get(id(store)) or _StoreQueue(store)
+        calls = _store_queues.get(id(resource)) or _StoreQueue(resource)
         if calls.workers < THREADS_PER_STORE or calls.workers < _max_connections(store):
             _give_to_worker(calls.serve)
             calls.workers += 1
         calls.waiting.append(job)
-        _store_queues[id(store)] = calls
+        _store_queues[id(resource)] = calls
     return job.result()
+
+
+def resource_of(store: object) -> object:
+    """What a store waits for. Objects that name the same `_axar_resource` share their threads."""
+    return getattr(store, "_axar_resource", store)
 
 
 def _max_connections(store: object) -> int:

@@ -121,8 +121,10 @@ def _mark(record: Sequence[Message], index: int) -> list[Any] | None:
     """
     if index == 0:
         return None
-    time = record[index].timestamp
-    return [time.isoformat(), sum(message.timestamp == time for message in record[:index])]
+    message = record[index]
+    earlier = _times(record[:index]).count(message.timestamp)
+    message._memo["place"] = (earlier, index)
+    return [message.timestamp.isoformat(), earlier]
 
 
 def _index_of(record: Sequence[Message], mark: list[Any] | None) -> int:
@@ -130,11 +132,18 @@ def _index_of(record: Sequence[Message], mark: list[Any] | None) -> int:
     if mark is None:
         return 0
     time = datetime.fromisoformat(mark[0])
-    times = list(map(attrgetter("timestamp"), record))
-    index = -1
-    try:
-        for _ in range(mark[1] + 1):
-            index = times.index(time, index + 1)
-    except ValueError:
+    earlier: int = mark[1]
+    # The place is near the end. Only counting from the start makes sure of it, so a message remembers that count.
+    latest = next((at for at in reversed(range(len(record))) if record[at].timestamp == time), None)
+    if latest is not None and record[latest]._memo.get("place") == (earlier, latest):
+        return latest
+    places = [index for index, other in enumerate(_times(record)) if other == time]
+    if earlier >= len(places) or record[places[earlier]].role == "tool":
         return 0
-    return 0 if record[index].role == "tool" else index
+    index = places[earlier]
+    record[index]._memo["place"] = (earlier, index)
+    return index
+
+
+def _times(messages: Sequence[Message]) -> list[datetime]:
+    return list(map(attrgetter("timestamp"), messages))

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from axar._threads import bookkeeping_lock, fork_count
+from axar._threads import bookkeeping_lock, fork_count, resource_of
 
 
 @dataclass(eq=False)
@@ -52,7 +52,7 @@ _renewers: dict[tuple[int, int], _Renewer] = {}
 
 def _key(store: object) -> tuple[int, int]:
     """A forked child has none of its parent's threads, so it must not find their renewers."""
-    return fork_count(), id(store)
+    return fork_count(), id(resource_of(store))
 
 
 def keep_renewing(store: object, lease: Lease) -> None:

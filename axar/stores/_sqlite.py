@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from axar._stored.tables import CONVERSATIONS
+from axar._threads import bookkeeping_lock
 from axar.errors import DefinitionError, StoreError
 from axar.stores._sql import SqlStore
+
+if TYPE_CHECKING:
+    from axar._stored.sqlite import SharedDatabase
+
+_databases: weakref.WeakValueDictionary[Path, SharedDatabase] = weakref.WeakValueDictionary()
 
 
 class SqliteStore(SqlStore):
@@ -29,12 +36,14 @@ class SqliteStore(SqlStore):
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        from axar._stored.sqlite import SharedDatabase
-
         if not isinstance(path, (str, os.PathLike)) or path in ("", ":memory:"):
             raise DefinitionError("SqliteStore: needs the path of a file. To keep nothing on disk, use MemoryStore().")
         self.path = Path(path).expanduser().absolute()
-        self._database = SharedDatabase(self.path, CONVERSATIONS)
+        self._database = _database_at(self.path)
+
+    @property
+    def _axar_resource(self) -> object:
+        return self._database
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_database"}
@@ -65,3 +74,11 @@ class SqliteStore(SqlStore):
 
     def __repr__(self) -> str:
         return f"SqliteStore({str(self.path)!r})"
+
+
+def _database_at(path: Path) -> SharedDatabase:
+    """One for each file, so that a store that is made for each request shares its threads and its queue."""
+    from axar._stored.sqlite import SharedDatabase
+
+    with bookkeeping_lock:
+        return _databases.setdefault(path, SharedDatabase(path, CONVERSATIONS))

@@ -51,6 +51,11 @@ class MemoryStore(Store):
         # Users pickle these stores, so this shape has to stay: by id and position, a list of the one entry.
         self._conversations: dict[str, dict[int, list[str]]] = {}
 
+    @property
+    def _axar_resource(self) -> object:
+        """These never wait, so all of them can share their threads. A subclass may wait."""
+        return MemoryStore if type(self) is MemoryStore else self
+
     def read(self, id: str, start: int = 0) -> Sequence[str]:
         entries = self._conversations.get(id, {})
         return [entries[position][0] for position in range(start, len(entries))]
