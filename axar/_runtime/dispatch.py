@@ -198,12 +198,13 @@ async def invoke(run: Run, call: Call) -> ToolResult:
     try:
         async with asyncio.timeout(tool.timeout) as limit:
             value = await call_user(work, blocking=tool._blocking, own_thread=bool(tool.parallel or tool.timeout))
-    except (Retry, ToolError, Paused, ConflictError, StoreError):
+    except (Retry, ToolError, Paused):
         raise
     except Exception as error:
         if limit.expired():
             raise ToolError(f"{tool.name} timed out after {tool.timeout:g} s. It may have taken effect.") from None
-        if tool.on_error == "report":
+        # The model cannot help it if a store fails, and the store may be that of this very turn.
+        if tool.on_error == "report" and not isinstance(error, ConflictError | StoreError):
             raise ToolError(f"{type(error).__name__}: {error}") from error
         # Only its kind is kept: the text of an exception may hold what the model must not see.
         transcript.if_closed(call.key, ("error", f"Error: the call failed with {type(error).__name__}."))

@@ -15,7 +15,7 @@ from typing import Any, Generic, TypeVar
 from axar._runtime.cancellation import PATIENCE_SECONDS
 from axar._runtime.run import active_run
 from axar._threads import ThreadCall, background, bookkeeping_lock, submit
-from axar.errors import DefinitionError
+from axar.errors import AxarError, DefinitionError, Retry
 
 T = TypeVar("T")
 # A Ctrl-C that lands just before a wait, or on another thread, is noticed only when the wait ends.
@@ -59,7 +59,11 @@ async def _on_thread(function: Callable[[], T], own_thread: bool) -> T:
 
 def _is_sqlite_on_wrong_thread(error: Exception) -> bool:
     sqlite3 = sys.modules.get("sqlite3")
-    return bool(sqlite3 and isinstance(error, sqlite3.ProgrammingError) and "same thread" in str(error))
+    if sqlite3 is None or isinstance(error, AxarError | Retry):
+        return False
+    # A library such as SQLAlchemy or pandas raises an error of its own from that of sqlite3.
+    causes = (error, error.__cause__)
+    return any(isinstance(cause, sqlite3.ProgrammingError) and "same thread" in str(cause) for cause in causes)
 
 
 class Blocking(Generic[T]):

@@ -6,9 +6,10 @@ A new kind is one more `Pause` in `KINDS`, a `tool` hook that calls its `wait`, 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from axar._stored import notes
@@ -76,12 +77,14 @@ class Waiting(NamedTuple):
     kind: Pause
     transcript: Transcript
 
-    def wait_again_if_unused(self) -> None:
-        """Take back the answer of a call that a failed turn never came to, so that it can be given again."""
-        key = self.call.id
-        is_used = self.transcript.has_started(key) or key in self.transcript.branches
-        if not is_used and key in self.transcript.open_calls():
-            self.transcript.note(notes.pause(self.kind.name, key), notes.question(self.call.name, self.call.arguments))
+
+def wait_again_if_unused(answered: Iterable[Waiting]) -> None:
+    """Take back the answers of calls that a failed turn never came to, so that they can be given again."""
+    open_calls = cache(lambda transcript: transcript.open_calls())
+    for call, kind, transcript in answered:
+        is_used = transcript.has_started(call.id) or call.id in transcript.branches
+        if not is_used and call.id in open_calls(transcript):
+            transcript.note(notes.pause(kind.name, call.id), notes.question(call.name, call.arguments))
 
 
 def waiting_calls(transcript: Transcript) -> Iterator[Waiting]:

@@ -26,7 +26,7 @@ class _Base(Generic[Out]):
         self._context = contextvars.copy_context()
         self._open = False
         self._channel: Channel | None = None
-        self._read_to_end = False
+        self._is_delivered = False
 
     def _leave(self, error: object) -> Callable[[], Coroutine[Any, Any, None]] | None:
         """Close the stream. If its reader may have missed the answer, give what the run wants done about that."""
@@ -34,9 +34,10 @@ class _Base(Generic[Out]):
         channel = self._channel
         if channel is None:
             return None
-        has_seen_all = self._read_to_end or (error is None and channel.is_complete and not channel.items)
+        # A reader of events can tell the last one. A reader of text who leaves cannot know that it has had all.
+        left_at_last_event = error is None and channel.wants_events and channel.is_complete and not channel.items
         channel.close()
-        return None if has_seen_all else channel.when_unread
+        return None if self._is_delivered or left_at_last_event else channel.when_unread
 
     def _begin(self, wants_events: bool, notify: Callable[[], None]) -> tuple[Channel, bool]:
         """The channel to read, and whether the run has yet to be started."""
@@ -115,7 +116,7 @@ class Stream(_Base[Out]):
                 yield channel.items.popleft()
             elif channel.is_empty():
                 run.serve()
-        self._read_to_end = True
+        self._is_delivered = True
         run.result()
 
 
@@ -156,6 +157,7 @@ class AsyncStream(_Base[Out]):
         """The result, once the stream has been read to its end."""
         if not self._task or not self._task.done() or self._task.cancelled():
             raise _unfinished()
+        self._is_delivered = True
         return self._task.result()
 
     def _notify(self, task: asyncio.Task[Any] | None = None) -> None:
@@ -171,7 +173,7 @@ class AsyncStream(_Base[Out]):
             self._task.add_done_callback(self._notify)
         while not channel.items:
             if self._task.done():
-                self._read_to_end = True
+                self._is_delivered = True
                 self._task.result()
                 raise StopAsyncIteration
             self._waiter = asyncio.get_running_loop().create_future()

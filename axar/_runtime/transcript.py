@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import json
 from bisect import bisect_left, insort
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from axar._runtime.pauses import result_if_dropped
@@ -88,13 +89,20 @@ class Transcript:
             journal.record(self._path, message)
 
     def has_result(self, call: ToolCall) -> bool:
-        """Whether a call of the last reply has been answered."""
-        first = self._last_reply + 1
-        order = self._call_order()
-        if call.id not in order:
-            return True
-        at = bisect_left(self.messages, order[call.id], lo=first, key=lambda message: order[_call_id(message)])
-        return at < len(self.messages) and _call_id(self.messages[at]) == call.id
+        """Whether a call has been answered, as all before the last reply have."""
+        return self.open_call(call.id) is None
+
+    def open_call(self, call_id: str) -> ToolCall | None:
+        """The call of the last reply that has this id, unless it has been answered."""
+        if self._last_reply < 0:
+            return None
+        calls = self._calls_by_id()
+        if call_id not in calls:
+            return None
+        place, call = calls[call_id]
+        at = bisect_left(self.messages, place, lo=self._last_reply + 1, key=self._place_of)
+        is_answered = at < len(self.messages) and _call_id(self.messages[at]) == call_id
+        return None if is_answered else call
 
     def answer(self, result: ToolReturn) -> None:
         self.add(Message("tool", (result,)))
@@ -121,14 +129,25 @@ class Transcript:
 
     def is_sent_again(self, message: Message) -> bool:
         """Whether `message` is that of a conversation's unfinished turn, which it then carries on with."""
+        start = self._start_of_unfinished_turn()
+        return start is not None and _content(self.messages[start]) == _content(message)
+
+    def came_with_unfinished_turn(self, history: Sequence[Message]) -> bool:
+        """Whether `history` is what stands right before the message of a conversation's unfinished turn."""
+        start = self._start_of_unfinished_turn()
+        if start is None or start < len(history):
+            return False
+        earlier = self.messages[start - len(history) : start]
+        return list(map(_content, earlier)) == list(map(_content, history))
+
+    def _start_of_unfinished_turn(self) -> int | None:
         if not self.journal or not self.messages:
-            return False
+            return None
         last = self.messages[-1]
-        is_unfinished = last.role == "tool" or bool(last.tool_calls)
-        if not is_unfinished and not self.undelivered_answer():
-            return False
-        question = next((earlier for earlier in reversed(self.messages) if earlier.role == "user"), None)
-        return question is not None and question.parts == message.parts
+        if not (last.role == "tool" or last.tool_calls or self.undelivered_answer()):
+            return None
+        backwards = reversed(range(len(self.messages)))
+        return next((at for at in backwards if self.messages[at].role == "user"), None)
 
     def undelivered_answer(self) -> Message | None:
         """The last message, if it is an answer that was stored after its caller had left."""
@@ -185,15 +204,19 @@ class Transcript:
 
     def _insert_result(self, result: Message) -> None:
         """Results are kept in the order of their calls, so that requests do not depend on timing."""
-        order = self._call_order()
-        insort(self.messages, result, lo=self._last_reply + 1, key=lambda message: order[_call_id(message)])
+        insort(self.messages, result, lo=self._last_reply + 1, key=self._place_of)
 
-    def _call_order(self) -> dict[str, int]:
+    def _place_of(self, result: Message) -> int:
+        place, _ = self._calls_by_id()[_call_id(result)]
+        return place
+
+    def _calls_by_id(self) -> dict[str, tuple[int, ToolCall]]:
+        """The calls of the last reply, each with its place in it."""
         reply = self.messages[self._last_reply]
-        if "call order" not in reply._memo:
-            reply._memo["call order"] = {call.id: place for place, call in enumerate(reply.tool_calls)}
-        order: dict[str, int] = reply._memo["call order"]
-        return order
+        if "calls" not in reply._memo:
+            reply._memo["calls"] = {call.id: (place, call) for place, call in enumerate(reply.tool_calls)}
+        calls: dict[str, tuple[int, ToolCall]] = reply._memo["calls"]
+        return calls
 
 
 def _last_reply_in(messages: list[Message]) -> int:
@@ -209,6 +232,11 @@ def _stopped_subagent(branch: Transcript) -> Outcome:
     status: Status = "unknown" if any(result.status == "unknown" for result in results) else "error"
     lines = [f"Its call to {result.name} gave: {result.content[:1000]}" for result in results]
     return status, "\n".join(["The agent was stopped before it answered.", *lines])
+
+
+def _content(message: Message) -> str:
+    """What a message says, in a form that is the same before and after it is stored."""
+    return json.dumps(message.to_dict()["parts"])
 
 
 def _has_files(result: Message) -> bool:

@@ -25,8 +25,16 @@ def call_key(
     conversation: str | None, path: tuple[str, ...], results_before: int, reply: Message, call: ToolCall
 ) -> str:
     """The key of a call: the id of a `PendingCall`, and the idempotency key that users pass on."""
-    parts = (conversation, path, results_before, reply.timestamp.isoformat(), call.id, call.name, call.arguments)
+    said = map(_as_read_back, (call.id, call.name, call.arguments))
+    parts = (conversation, path, results_before, reply.timestamp.isoformat(), *said)
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+def _as_read_back(text: str) -> str:
+    """A streamed emoji may arrive as two halves, which JSON reads back as one character. The key must not change."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
 
 
 def started(key: str) -> str:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -16,16 +18,17 @@ from axar._runtime.drivers import run_sync
 from axar._runtime.history import HistoryItem, extend, read_history
 from axar._runtime.pauses import waiting_calls
 from axar._runtime.stream import AsyncStream, Produce, Stream
+from axar._runtime.transcript import Transcript
 from axar._stored import notes
 from axar._threads import in_store_thread
 from axar.agent import Agent, History, In, Out
 from axar.compaction import Strategy, Summary
 from axar.conversation._answers import Approve, Deny, apply_answers, read_answers
-from axar.conversation._driver import compact, take_turn
+from axar.conversation._driver import compact, open_turn, take_turn
 from axar.conversation._log import Log
 from axar.conversation._owner import is_alive
 from axar.conversation._turn import Turn
-from axar.errors import ConflictError
+from axar.errors import ConflictError, InputError
 from axar.events import Compacted
 from axar.messages import Message, PendingCall
 from axar.results import RunResult, Usage
@@ -233,7 +236,7 @@ class Conversation(Generic[In, Out]):
 
     async def aclone(self, id: str | None = None, store: Store | None = None) -> Conversation[In, Out]:
         """`clone` for async code."""
-        return await in_store_thread(self.store, self.clone, id, store)
+        return await in_store_thread(self.store if store is None else store, self.clone, id, store)
 
     def compact(self, strategy: Strategy | None = None) -> Compacted | None:
         """Halve what the model sees of the history, now. Gives the sizes, or `None` if nothing could go.
@@ -246,7 +249,7 @@ class Conversation(Generic[In, Out]):
     async def acompact(self, strategy: Strategy | None = None) -> Compacted | None:
         """`compact` for async code."""
         start = Start(self.agent)
-        turn = await in_store_thread(self.store, self._begin_writing)
+        turn = await open_turn(start, self._log, self._begin_writing)
         return await compact(start, turn, strategy)
 
     def _begin(self) -> Turn:
@@ -278,8 +281,9 @@ class Conversation(Generic[In, Out]):
         start = Start(self.agent, input, attachments)
 
         async def say(channel: Channel | None = None) -> RunResult[Any]:
-            turn = await in_store_thread(self.store, self._begin_writing)
-            extend(turn.transcript, history or ())
+            turn = await open_turn(start, self._log, self._begin_writing)
+            if history:
+                _add_once(turn.transcript, history)
             return await take_turn(start, turn, channel)
 
         return say
@@ -289,7 +293,7 @@ class Conversation(Generic[In, Out]):
         start = Start(self.agent)
 
         async def resume(channel: Channel | None = None) -> RunResult[Any]:
-            turn = await in_store_thread(self.store, self._begin_writing)
+            turn = await open_turn(start, self._log, self._begin_writing)
             answered = apply_answers(answers, turn.transcript, f"Conversation {self.id!r}")
             return await take_turn(start, turn, channel, answered)
 
@@ -297,3 +301,13 @@ class Conversation(Generic[In, Out]):
 
     def __repr__(self) -> str:
         return f"Conversation({type(self.agent).__name__}, id={self.id!r})"
+
+
+def _add_once(transcript: Transcript, history: History) -> None:
+    """Add the history that comes with a message. A turn that is sent again brings the same history again."""
+    if isinstance(history, Iterator):
+        history = list(history)
+    with suppress(InputError):  # It may make sense only after the record, as the result of an open call does.
+        if transcript.came_with_unfinished_turn(read_history(history).messages):
+            return
+    extend(transcript, history)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,14 +11,16 @@ from axar._launch.start import Driver, Start
 from axar._request import Reply
 from axar._runtime.cancellation import PATIENCE_SECONDS, run_apart
 from axar._runtime.display import Channel
-from axar._runtime.loop import out_of_tries
+from axar._runtime.loop import feedback
 from axar._runtime.middleware import Middleware, NextRun, traits_of
-from axar._runtime.pauses import Waiting
+from axar._runtime.pauses import Waiting, wait_again_if_unused
 from axar._runtime.run import Run, part_of
 from axar._stored import notes
+from axar._threads import in_store_thread
 from axar.compaction import Strategy
+from axar.conversation._log import Log
 from axar.conversation._stranded import StrandedFiles
-from axar.conversation._turn import Turn
+from axar.conversation._turn import TimeLimit, Turn
 from axar.errors import Paused, Retry
 from axar.events import Compacted
 from axar.messages import Message
@@ -45,8 +48,7 @@ class _Storing(Middleware, place="storing"):
             await self._turn.finish()
             raise
         except BaseException:
-            for waiting in self._answered:
-                waiting.wait_again_if_unused()
+            wait_again_if_unused(self._answered)
             await self._turn.fail()
             raise
         await self._turn.finish()
@@ -80,9 +82,32 @@ class _Redelivery(Middleware, place="innermost"):
         if not run.resumed:
             return await next(run)
         try:
-            return await part.plan.chain.output(run, Reply(self._answer, usage=Usage(), cached=True))
-        except Retry as retry:
-            raise out_of_tries(run, 1, f"the stored answer is not valid now: {retry}", self._answer.text) from None
+            output = await part.plan.chain.output(run, Reply(self._answer, usage=Usage(), cached=True))
+        except Retry as retry:  # The agent or its checks have changed since.
+            part.transcript.add(feedback(str(retry)))
+        else:
+            run.warn("This is the stored answer of an earlier turn, whose caller left before it was delivered.")
+            return output
+        return await next(run)
+
+
+async def open_turn(start: Start, log: Log, begin: Callable[[], Turn]) -> Turn:
+    """Call `begin`, which reads the store, within the time limit of the run that is to follow."""
+    time_limit = _time_limit_of(start)
+    try:
+        async with asyncio.timeout(time_limit.wait) as timeout:
+            turn = await in_store_thread(log.store, begin)
+    except TimeoutError:
+        if not timeout.expired():
+            raise
+        raise time_limit.error(log.id) from None
+    turn.time_limit = time_limit
+    return turn
+
+
+def _time_limit_of(start: Start) -> TimeLimit:
+    limits = [getattr(item, "seconds", None) for item in start.middleware if traits_of(item).place == "limits"]
+    return TimeLimit(min((seconds for seconds in limits if seconds is not None), default=None))
 
 
 async def take_turn(

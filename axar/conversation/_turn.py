@@ -7,6 +7,7 @@ import contextlib
 import os
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from axar._runtime.cancellation import PATIENCE_SECONDS, ignore_outcome, wait_out
 from axar._runtime.tally import usage_since
@@ -16,9 +17,28 @@ from axar._threads import ForkSafeLock, in_store_thread
 from axar.conversation._leases import Lease, keep_renewing, stop_renewing
 from axar.conversation._log import Log
 from axar.conversation._owner import claim, live_turns
-from axar.errors import ConflictError
+from axar.errors import ConflictError, LimitError
 from axar.messages import Message
 from axar.results import Usage
+
+# However short a run's time limit is, a healthy store gets the time to make the last write.
+_SHORTEST_WAIT = 2.0
+
+
+class TimeLimit(NamedTuple):
+    """The `Limits(seconds=)` of a run, if it has any. It also ends the waits for the store before and after the run."""
+
+    seconds: float | None = None
+
+    @property
+    def wait(self) -> float | None:
+        return None if self.seconds is None else max(self.seconds, _SHORTEST_WAIT)
+
+    def error(self, conversation: str) -> LimitError:
+        return LimitError(
+            f"Conversation {conversation!r}: its store gave no answer within Limits(seconds={self.seconds}). "
+            "Check the store, and send the same message again."
+        )
 
 
 class Turn:
@@ -28,6 +48,7 @@ class Turn:
 
     Attributes:
         usage_so_far: Gives what the turn's run has used.
+        time_limit: That of the turn's run.
     """
 
     def __init__(self, log: Log, lease_seconds: float) -> None:
@@ -36,6 +57,7 @@ class Turn:
         self.transcript = self.state.transcript
         self.transcript.journal = self
         self.usage_so_far: Callable[[], Usage] = Usage
+        self.time_limit = TimeLimit()
         self._log = log
         self._basis = self.state.basis
         self._name = os.urandom(8).hex()
@@ -65,20 +87,24 @@ class Turn:
         """Store a turn that has answered or paused. Whoever cancels this finds the store settled afterwards."""
         write = self._in_background(self.commit, self._new_usage())
         try:
-            await asyncio.shield(write)
+            await asyncio.wait([write], timeout=self.time_limit.wait)
         except asyncio.CancelledError:
-            await wait_out([write], PATIENCE_SECONDS)
+            await self._wait_for(write)
             raise
+        if not write.done():
+            await self.caller_left()
+            raise self.time_limit.error(self.id)
+        write.result()
 
     async def fail(self) -> None:
         """Store what a failed turn leaves. What went wrong in the run matters more than a write that fails too."""
-        await wait_out([self._in_background(self._commit_failure)], PATIENCE_SECONDS)
+        await self._wait_for(self._in_background(self._commit_failure))
 
     async def caller_left(self) -> None:
         """If the turn's answer is stored, now or later, note that nobody got it. The same message then gets it."""
         self._caller_left = True
-        if self._ended:
-            await wait_out([self._in_background(self._note_if_undelivered)], PATIENCE_SECONDS)
+        if self._stored_answer:  # Otherwise `commit` has yet to look at the flag.
+            await self._wait_for(self._in_background(self._note_if_undelivered))
 
     def commit(self, usage: Usage) -> None:
         """Make the last write, and let go of the conversation."""
@@ -131,6 +157,10 @@ class Turn:
         write = asyncio.ensure_future(in_store_thread(self._log.store, work, *arguments))
         write.add_done_callback(ignore_outcome)
         return write
+
+    async def _wait_for(self, write: asyncio.Future[None]) -> None:
+        """Wait a while for a write, even if cancelled. It goes on by itself after that."""
+        await wait_out([write], min(PATIENCE_SECONDS, self.time_limit.wait or PATIENCE_SECONDS))
 
     def _new_usage(self) -> Usage:
         """What the run has used since this was last asked."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +19,9 @@ _MARK_DELETED = """INSERT INTO axar_entries (conversation, position, entry)
     SELECT ?, -1 - COUNT(*), '' FROM axar_entries WHERE conversation = ?"""
 _DELETIONS = "SELECT COUNT(*) FROM axar_entries WHERE conversation = ?"
 
+# No `Conversation` has an id with one of these, and the drivers refuse them.
+_UNENCODABLE = re.compile(r"[\x00\ud800-\udfff]")
+
 
 class SqlStore(Store):
     @abstractmethod
@@ -29,6 +33,8 @@ class SqlStore(Store):
         """Run a statement while no one else writes to conversation `id`, and give the number of rows it changed."""
 
     def read(self, id: str, start: int = 0) -> Sequence[str]:
+        if _UNENCODABLE.search(str(id)):
+            return []
         return [entry for (entry,) in self._select(_READ, [id, start])]
 
     def append(self, id: str, position: int, entry: str) -> None:
@@ -40,6 +46,8 @@ class SqlStore(Store):
         return sorted(id for (id,) in self._select(_LIST, []))
 
     def delete(self, id: str) -> None:
+        if _UNENCODABLE.search(str(id)):
+            return
         mark = deletion_mark(id)
         self._change(id, _MARK_DELETED, [mark, mark])
         self._change(id, _DELETE, [id])

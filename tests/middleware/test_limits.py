@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from axar import Agent, AxarError, extractor, guard, model, subagent, tool, use, using
+from axar import Agent, AxarError, Conversation, extractor, guard, model, subagent, tool, use, using
 from axar.backends import Backend, Reply
 from axar.errors import DefinitionError, LimitError, ModelError
 from axar.messages import Message
@@ -246,3 +246,56 @@ def test_usage_totals_runs_that_each_have_their_own_budget():
     with using(limits, model=ScriptedModel(["One", "Two"])):
         first, second = Plain().run_detailed("Hi"), Plain().run_detailed("Hi")
     assert limits.usage == first.usage + second.usage
+
+
+async def leave_stream(agent):
+    """Leave a stream once the model has sent its first 15,000 characters."""
+    async with agent.astream("Go") as stream:
+        received = 0
+        async for piece in stream:
+            received += len(piece)
+            if received >= 15_000:
+                break
+
+
+@pytest.mark.parametrize("name", [MODEL, "openai:gpt-4o-mini"])
+@pytest.mark.parametrize("limit", [{"tokens": 1}, {"tokens": 3000}, {"dollars": 0.001}])
+async def test_a_stream_that_is_left_spends_a_shared_budget(server, name, limit):
+    server.handler = lambda request: wire.Say("".join(f"{n:04} " for n in range(4000)), chunk=500, end="stall")
+    budget = Limits(shared=True, **limit)
+    chat = Conversation(Plain())
+    with using(budget, model=name, **server.settings):
+        await leave_stream(chat)
+        with pytest.raises(BudgetSpent):
+            await leave_stream(chat)
+    assert len(server.requests) == 1
+    assert 15_000 / 4 < budget.usage.output_tokens < 20_000 / 3
+    assert budget.usage.cost > 0.001
+    assert chat.usage == budget.usage
+
+
+@pytest.mark.parametrize("how", ["held", "plain", "subagent"])
+async def test_a_request_that_is_stopped_before_any_text_is_shown_spends_its_input(server, how):
+    class Guarded(Agent):
+        @guard("output")
+        def check(self, answer: str) -> None:
+            pass
+
+    async def stream():
+        async with chat.astream("word " * 1000) as pieces:
+            return [piece async for piece in pieces]
+
+    if how == "subagent":
+        server.queue(wire.call("ask", input="word " * 1000))
+    server.queue(wire.stall("Some text"))
+    budget = Limits(tokens=1000, shared=True)
+    chat = Conversation(parent_of(Plain()) if how == "subagent" else Guarded())
+    with using(budget, model=MODEL, nested=True, **server.settings):
+        task = asyncio.create_task(chat.arun("word " * 1000) if how == "plain" else stream())
+        await server.await_for(lambda: len(server.requests) == 1 + (how == "subagent"))
+        task.cancel()
+        await asyncio.wait([task])
+        with pytest.raises(BudgetSpent):
+            await chat.arun("Again")
+    assert 1000 < budget.usage.input_tokens < 2000
+    assert chat.usage == budget.usage

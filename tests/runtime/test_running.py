@@ -3,10 +3,12 @@ import json
 import os
 import pickle
 import signal
+import sqlite3
 import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from dataclasses import replace
 
 import pytest
@@ -306,3 +308,35 @@ def test_the_result_shows_the_configuration_without_keys():
     )
     assert result.config["extra"] == {"body": [{"max_new_tokens": 3}]}
     assert b"secret" not in pickle.dumps(result)
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+@pytest.mark.parametrize(
+    "name, is_async, works",
+    [("plain", False, True), ("awaited", True, True), ("awaited", False, False), ("plain", True, False)],
+)
+def test_a_sqlite_connection_works_on_its_own_thread_or_the_error_says_why(name, is_async, works, is_wrapped):
+    def query():
+        try:
+            return connection.execute("SELECT 'row'").fetchone()[0]
+        except sqlite3.Error as error:
+            if is_wrapped:
+                raise RuntimeError("The query failed.") from error
+            raise
+
+    class Reader(Agent):
+        @tool
+        def plain(self) -> str:
+            """Read."""
+            return query()
+
+        @tool
+        async def awaited(self) -> str:
+            """Read."""
+            return query()
+
+    refusal = pytest.raises(DefinitionError, match="another thread.*check_same_thread=False")
+    model = ScriptedModel([call(name), "Done"])
+    with closing(sqlite3.connect(":memory:")) as connection, using(model=model), nullcontext() if works else refusal:
+        result = asyncio.run(Reader().arun_detailed("Go")) if is_async else Reader().run_detailed("Go")
+        assert result.messages[2].text == "row"

@@ -10,9 +10,13 @@ from contextlib import closing, suppress
 
 import pytest
 
+from axar import Conversation, using
 from axar._threads import in_store_thread
-from axar.errors import ConflictError, DefinitionError, StoreError
+from axar.errors import ConflictError, DefinitionError, LimitError, StoreError
+from axar.middleware import Limits
 from axar.stores import PostgresStore
+from axar.testing import ScriptedModel, call
+from tests.support.shop import Shop
 
 psycopg = pytest.importorskip("psycopg")
 LOCK = "SELECT pg_advisory_lock(hashtext('axar_entries'), hashtext('a'))"
@@ -180,3 +184,18 @@ def test_postgres_outlives_its_connections(postgres_url):
         store.append("a", 1, "2")
         store.close()
         assert store.read("a") == ["1", "2"]
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("moment", [b"SELECT entry", b"started:", b"is late", b"The answer"])
+def test_a_time_limit_ends_a_turn_whose_server_has_gone_silent(proxy, moment):
+    with closing(PostgresStore(proxy.url, timeout=600)) as store:
+        chat = Conversation(Shop(), "a", store)
+        chat.push("Hi", "Hello")
+        proxy.silent_from = moment
+        model = ScriptedModel([call("look", order=1), "The answer"])
+        with using(Limits(seconds=1), model=model), pytest.raises(LimitError, match=r"Limits\(seconds=1\)"):
+            chat.run("Go")
+        assert proxy.silent
+        proxy.silent, proxy.silent_from = False, None
+        proxy.drop()
