@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -36,7 +37,15 @@ def decode_span(data: list[Any] | None) -> Span | None:
     return Span(start, end, text, page)
 
 
-def encode_cached_reply(reply: Reply) -> dict[str, Any]:
+def cache_entry(reply: Reply) -> dict[str, Any]:
+    return {"created": time.time(), "revision": 2, "reply": _encode_cached_reply(reply)}
+
+
+def is_from_first_release(cache_entry: Mapping[str, Any]) -> bool:
+    return "revision" not in cache_entry
+
+
+def _encode_cached_reply(reply: Reply) -> dict[str, Any]:
     """It has no time, so that recording it again changes nothing in a diff."""
     message = reply.message.to_dict()
     del message["timestamp"]

@@ -18,7 +18,7 @@ class StoredRow(NamedTuple):
     """What is kept of a row.
 
     Attributes:
-        checks: The checks of guards that it has passed. `None` if there were none, or the first release wrote it.
+        checks: The checks of guards that it has passed. `None` if the first release wrote it.
         text: The reply that `output` was read from, which is stored in its place if it cannot be.
     """
 
@@ -42,7 +42,7 @@ class RowFormat:
         """The row's JSON. It raises if the output cannot be stored and there is no `text`."""
         sources = {path: encode_span(span) for path, span in row.sources.items()}
         data: dict[str, Any] = {"usage": encode_usage(row.usage), "sources": sources, "warnings": row.warnings}
-        if row.checks:
+        if row.checks is not None:
             data["checks"] = row.checks
         if row.error is not None:
             data["error"] = self._values.pack_error(row.error)

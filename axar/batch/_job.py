@@ -188,8 +188,7 @@ class BatchJob:
             self._add(outcome.row)
 
     async def _do_with_checkpoint(self, file: CheckpointFile, prepared: PreparedRow) -> None:
-        claim = await self._claim(file, prepared)
-        stored = self._stored_in(claim)
+        claim, stored = await self._claim(file, prepared)
         if stored and await self._passes_guards(prepared, stored):
             row = as_row(prepared.number, stored, reused=True)
             if set(self._codec.checks) <= set(stored.checks or ()):
@@ -208,15 +207,21 @@ class BatchJob:
         finally:
             self._add(row, data)
 
-    async def _claim(self, file: CheckpointFile, prepared: PreparedRow) -> Claim:
+    async def _claim(self, file: CheckpointFile, prepared: PreparedRow) -> tuple[Claim, StoredRow | None]:
+        """The row's place in the file, and the finished row if one is there."""
         part = part_of(prepared.run)
-        keys = self._keys.of(part.request(), part.source.page_starts if part.source else ())
-        for key in keys:
-            claim = await file.claim(key, prepared.number)
-            if claim.begun:
-                break
-        claim.key = keys[0]
-        return claim
+        key, *former_keys = self._keys.of(part.request(), part.source.page_starts if part.source else ())
+        claim = await file.claim(key, prepared.number)
+        if claim.begun:
+            return claim, self._stored_in(claim)
+        for former_key in former_keys:
+            former = await file.claim(former_key, prepared.number)
+            stored = self._stored_in(former)
+            # If a later release stored a row under this key, it is that of an agent that really was different.
+            if former.begun and (stored is None or stored.checks is None):
+                former.key = key
+                return former, stored
+        return claim, None
 
     def _stored_in(self, claim: Claim) -> StoredRow | None:
         if claim.data:

@@ -13,7 +13,8 @@ RELEASE = json.loads(GOLDEN.read_text())
 @pytest.mark.parametrize("name", JOBS)
 def test_a_job_stores_what_the_release_did(tmp_path, name):
     stored = stored_by(name, tmp_path)
-    stored["row"].pop("checks", None)  # An optional field, which the first release ignores.
+    # These two fields are new, and the first release ignores them.
+    del stored["row"]["checks"], stored["first cache entry"]["revision"]
     assert stored == RELEASE["jobs"][name]
 
 

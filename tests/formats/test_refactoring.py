@@ -1,6 +1,7 @@
 """Keys do not depend on how the code is written."""
 
 import dataclasses
+import inspect
 import os
 import re
 import shutil
@@ -11,11 +12,13 @@ from pathlib import Path
 import pytest
 
 import axar
-from axar import Agent, run_batch, tool, using
+from axar import Agent, run_batch, using
 from axar._stored.settings import DECIDING, NEUTRAL
 from axar.backends import Settings
 from axar.middleware import Cache, Middleware
-from axar.testing import ScriptedModel, call
+from axar.testing import ScriptedModel
+from tests.formats import jobs
+from tests.formats.record import CACHE, CHECKPOINT, run_job
 
 ROOT = Path(__file__).parents[2]
 PRIVATE_NAMES = "Extraction MethodGuards Review Verdict Case SafetyJudge Summariser Policy _JudgeOptions _axar_policy"
@@ -54,39 +57,42 @@ def test_every_setting_is_known_to_decide_or_not():
     assert all(getattr(Settings(), name) == usual for name, usual in DECIDING.items())
 
 
-def looker(doc):
-    def look(self, shelf: int) -> str:
-        return "Jars."
+def stockist(remark):
+    """The first release left this remark out of the tool's description."""
 
-    look.__doc__ = doc
-    return type("Looker", (Agent,), {"look": tool(look)})()
+    class Stockist(jobs.Stockist):
+        def look(self, shelf: int, closely: bool = False) -> str:
+            return jobs.Stockist.look(self, shelf)
+
+        look.__doc__ = f"{inspect.getdoc(jobs.Stockist.look)}\n\nWarning:\n    {remark}"
+
+    return Stockist
 
 
-@pytest.mark.parametrize("kept_in", ["checkpoint", "cache"])
-def test_a_tool_that_is_now_described_more_fully_keeps_its_stored_work(tmp_path, kept_in):
-    """The first release sent these two docstrings as the same description."""
-    arguments = "Look.\n\nArgs:\n    shelf: Which one.\n"
+@pytest.mark.parametrize("kept_in", [CHECKPOINT, CACHE], ids=["checkpoint", "cache"])
+def test_a_tool_that_is_now_described_more_fully_keeps_what_the_release_stored(tmp_path, monkeypatch, kept_in):
+    def requests(agent, path):
+        monkeypatch.setitem(jobs.JOBS, "tools", dataclasses.replace(jobs.JOBS["tools"], make=jobs.running(agent)))
+        return run_job("tools", checkpoint=path)[1] if kept_in is CHECKPOINT else run_job("tools", Cache(path))[1]
 
-    def job(doc, *replies):
-        model = ScriptedModel(replies)
-        with using(*[Cache(tmp_path / "cache.db")] * (kept_in == "cache"), model=model):
-            (row,) = run_batch(looker(doc), ["Go"], checkpoint=tmp_path / "job" if kept_in == "checkpoint" else None)
-        return row.output, model.requests
-
-    job(arguments, call("look", shelf=1), "Old.")
-    assert job(f"{arguments}\nWarning:\n    Slow.") == ("Old.", [])
-
-    output, requests = job(f"Peek. {arguments}\nWarning:\n    Slow.", "New.")
-    assert (output, "Slow." in requests[0].tools[0].description) == ("New.", True)
-    assert job(f"Peek. {arguments}\nWarning:\n    Fast.", "Newer.")[0] == "Newer."
+    assert requests(stockist("Slow."), shutil.copy(kept_in, tmp_path)) == 0
+    # From now on the remark is sent, so adding or changing it is a change.
+    agents = [jobs.Stockist, stockist("Slow."), stockist("Fast."), stockist("Slow.")]
+    assert [requests(agent, tmp_path / "new.db") for agent in agents] == [4, 4, 4, 0]
 
 
 def test_the_fields_of_a_middleware_with_slots_count(tmp_path):
-    def job(tenant, reply, slots=True):
-        kind = dataclasses.make_dataclass("Tenant", ["name"], bases=(Middleware,), slots=slots)
+    def job(tenant, reply):
+        kind = dataclasses.make_dataclass("Tenant", ["name"], bases=(Middleware,), slots=True)
         with using(kind(tenant), model=ScriptedModel([reply])):
             return run_batch(Agent(), ["Go"], checkpoint=tmp_path / "job")[0].output
 
     assert [job("Acme", "A"), job("Beta", "B"), job("Acme", "unused")] == ["A", "B", "A"]
-    # The first release saw no text in such a middleware, as none is seen in one that holds a number.
-    assert [job(1, "Old", slots=False), job("Gamma", "unused")] == ["Old", "Old"]
+
+
+def test_what_the_release_stored_for_a_middleware_with_slots_is_still_found(tmp_path, monkeypatch):
+    """The release saw no text in one, so it gave it the key of the job whose `Replace` holds a list."""
+    kind = dataclasses.make_dataclass("Replace", ["value"], bases=(Middleware,), slots=True)
+    monkeypatch.setitem(jobs.JOBS, "own values", jobs.Job(jobs.running(Agent, kind("text"))))
+    row, requests = run_job("own values", checkpoint=shutil.copy(CHECKPOINT, tmp_path))
+    assert (row.reused, requests) == (True, 0)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import logging
 import os
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping, MutableMapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from axar import spec_of
 from axar._checks import check, number, optional, whole_number
 from axar._stored.cache_keys import cache_keys, numbered
-from axar._stored.results import decode_cached_reply, encode_cached_reply
+from axar._stored.results import cache_entry, decode_cached_reply, is_from_first_release
 from axar._threads import bookkeeping_lock, in_store_thread
 from axar.backends import Reply, Request
 from axar.errors import DefinitionError, GuardError, ModelError, OutputError, Paused, StoreError
@@ -120,7 +120,7 @@ class Cache(Middleware, place="cache", inherit=True):
             traffic.times[plain_keys[0]] += 1
             keys = [numbered(key, traffic.times[plain_keys[0]]) for key in plain_keys]
         for key in keys:
-            if reply := await self._in_store(self._find, key):
+            if reply := await self._in_store(partial(self._find, is_former=key != keys[0]), key):
                 _log.debug("%s: answered from %s", run.name, self._name)
                 traffic.hits.append(key)
                 return reply
@@ -145,16 +145,19 @@ class Cache(Middleware, place="cache", inherit=True):
         return outer.state[self] if outer else None
 
     def _entry(self, request: Request, reply: Reply) -> CacheEntry:
-        entry = {"created": time.time(), "reply": encode_cached_reply(reply)}
+        entry = cache_entry(reply)
         if not isinstance(self._storage, InRecording):
             return entry
         # A recording also shows the request, for whoever reads the diff.
         shown = {"model": request.backend.name, "system": request.system, "last_message": _last_text(request)}
         return {"request": shown, **entry}
 
-    def _find(self, key: str) -> Reply | None:
+    def _find(self, key: str, *, is_former: bool) -> Reply | None:
         entry = self._storage.read(key)
         if entry is None or entry["created"] < self._storage.oldest():
+            return None
+        # If a later release stored an entry under a former key, it is that of a request that really was different.
+        if is_former and not is_from_first_release(entry):
             return None
         return decode_cached_reply(entry["reply"])
 
