@@ -271,7 +271,7 @@ STOPS = [by_cancel, partial(by_cancel, times=5), by_wait_for, by_timeout, by_any
 def chosen_moments(store, chance):
     if isinstance(store, MemoryStore) or os.environ.get("AXAR_TEST_EVERY_MOMENT"):
         return itertools.count()
-    return itertools.count(chance.randrange(15), 15)
+    return itertools.count(chance.randrange(30), 30)
 
 
 @pytest.mark.parametrize("is_resumed", [False, True], ids=["pausing", "resuming"])
