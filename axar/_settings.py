@@ -83,8 +83,11 @@ class Settings:
             url = urlsplit(self.api_base)
             host = url.netloc.rpartition("@")[2]
             shown["api_base"] = f"{url.scheme}://{host}{url.path}"
-        public: dict[str, Any] = without_secrets(shown)
-        return public
+        shown.pop("api_key", None)
+        for name in ("stop", "extra"):
+            if name in shown:
+                shown[name] = without_secrets(shown[name])
+        return shown
 
     def updated(self, changes: Mapping[str, Any]) -> Settings:
         """These settings with `changes`, in which `None` means the default."""

@@ -51,6 +51,7 @@ class Driver:
         keep: Which of the agent's middleware takes part.
         system: A prompt that was rendered elsewhere.
         tools: Whether the agent's tools are on offer.
+        chain: That of an earlier run which had the same agent, `using` blocks and driver. It saves building one.
         loop: Stands in for the loop, inside the `run` hooks.
         send: Stands in for the request, inside the `model` hooks.
     """
@@ -61,6 +62,7 @@ class Driver:
     keep: Callable[[Middleware], bool] | None = None
     system: str | None = None
     tools: bool = True
+    chain: Chain | None = None
     loop: NextRun = loop
     send: NextModel = send
 
@@ -149,7 +151,7 @@ class Start:
             agent=self.agent,
             name=spec.name,
             preset=spec.preset,
-            chain=self._chain(driver),
+            chain=driver.chain or self._chain(driver),
             backend=self.backend,
             settings=self.settings,
             system=system,

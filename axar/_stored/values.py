@@ -79,7 +79,8 @@ class Values:
         if cls in _MAPPINGS:
             return [[pack(key), pack(item)] for key, item in value.items()]
         if isinstance(value, BaseModel):
-            fields = {name: pack(item) for name, item in vars(value).items()}
+            # Most fields are plain, and saving the call for those speeds a batch up.
+            fields = {name: item if type(item) in _PLAIN else pack(item) for name, item in vars(value).items()}
             return [fields, list(value.model_fields_set), pack(value.model_extra), pack(value.__pydantic_private__)]
         if isinstance(value, Enum):
             return pack(value.value)

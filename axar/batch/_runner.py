@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from axar._launch.start import Driver, Start
 from axar._runtime.execute import execute
 from axar._runtime.middleware import Middleware, traits_of
-from axar._runtime.run import Run, part_of
+from axar._runtime.run import Run, part_of, plan_of
 from axar._stored.identities import SHAPING_PLACES
 from axar.batch._pace import Pace
-from axar.batch._replies import Keep, Replies, RowReplies
+from axar.batch._replies import Keep, KeepReplies, Replies, RowReplies
 from axar.batch._rows import Row
 from axar.errors import AuthError, DefinitionError, ModelError, OutputError, RateLimitError
 from axar.middleware._guards import Guard
@@ -23,12 +24,11 @@ _NO_MODEL = re.compile(r"(?i)(invalid|unknown|no such|not a valid) model\b|model
 
 
 class PreparedRow(NamedTuple):
-    """An input that is ready to run. `replies` is `None` if the job has no checkpoint."""
+    """An input that is ready to run."""
 
     number: int
     item: Any
     run: Run
-    replies: RowReplies | None
 
 
 class Resumption(NamedTuple):
@@ -58,21 +58,24 @@ class Runner:
 
     def __init__(self, agent: Any, concurrency: int, limits: Limits | None, *, keeps_replies: bool) -> None:
         self._agent = agent
-        self._keeps_replies = keeps_replies
         self._for_every_row: list[Middleware] = [Pace(concurrency)]
         if limits:
             self._for_every_row.append(limits)
+        self._keep_replies = KeepReplies()
+        self._driver = Driver(add=[*self._for_every_row, self._keep_replies] if keeps_replies else self._for_every_row)
 
     async def prepare(self, index: int, item: Any, system: str | None = None) -> PreparedRow:
-        replies = RowReplies() if self._keeps_replies else None
-        added = [*self._for_every_row, replies] if replies else self._for_every_row
-        run = await Start(self._agent, item).prepare(Driver(add=added, system=system))
-        return PreparedRow(index, item, run, replies)
+        driver = self._driver if system is None else replace(self._driver, system=system)
+        run = await Start(self._agent, item).prepare(driver)
+        if self._driver.chain is None:
+            self._driver = replace(self._driver, chain=plan_of(run).chain)
+        return PreparedRow(index, item, run)
 
     async def finish(self, prepared: PreparedRow, resumption: Resumption | None) -> RowOutcome:
-        index, _, run, replies = prepared
-        if replies and resumption:
-            replies.attach(resumption.earlier, resumption.keep)
+        index, _, run = prepared
+        replies = None
+        if resumption:
+            replies = run.state[self._keep_replies] = RowReplies(resumption.earlier, resumption.keep)
         output = None
         failure = None
         try:
@@ -98,7 +101,7 @@ class Runner:
         system = part_of(prepared.run).plan.system
         driver = Driver(add=self._for_every_row, keep=takes_part, system=system, tools=False, loop=stored_answer)
         run = await Start(self._agent, prepared.item).prepare(driver)
-        return prepared._replace(run=run, replies=None)
+        return prepared._replace(run=run)
 
 
 def may_change_what_guards_see(middleware: Middleware) -> bool:
