@@ -39,17 +39,22 @@ async def settle(run: Run, part: Part) -> str | None:
         problems = await _together(work, _longest_wind_up(part, calls.values())) if part.calls else [await work[0]()]
     except Paused as pause:
         raise gathered(run.name, part.transcript, pause) from None
-    except BaseException:
-        _close_after_failure(part)
+    except BaseException as error:
+        _close_after_failure(part, was_cancelled=isinstance(error, asyncio.CancelledError))
         raise
     return problems[0] if all(problems) else None
 
 
-def _close_after_failure(part: Part) -> None:
-    """Answer the open calls. In a conversation those that wait stay open, so that nobody's decision is lost."""
+def _close_after_failure(part: Part, *, was_cancelled: bool) -> None:
+    """Answer the open calls, except those that a conversation can carry on with.
+
+    A call that waits stays open, so that nobody's decision is lost. So does a cancelled subagent: a model that is told
+    of its end would ask it anew, and it would repeat its calls.
+    """
     transcript = part.transcript
     for key, call in transcript.open_calls().items():
-        if not (transcript.journal and is_paused(transcript, key)):
+        can_go_on = is_paused(transcript, key) or (was_cancelled and key in transcript.branches)
+        if not (transcript.journal and can_go_on):
             transcript.close(key, call)
 
 

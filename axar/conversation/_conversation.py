@@ -16,7 +16,7 @@ from axar._launch.start import Start
 from axar._runtime.display import Channel
 from axar._runtime.drivers import run_sync
 from axar._runtime.history import HistoryItem, extend, read_history
-from axar._runtime.pauses import waiting_calls
+from axar._runtime.pauses import is_paused, waiting_calls
 from axar._runtime.stream import AsyncStream, Produce, Stream
 from axar._runtime.transcript import Transcript
 from axar._stored import notes
@@ -270,8 +270,10 @@ class Conversation(Generic[In, Out]):
         owner = turn.state.owner
         if not (owner and is_alive(owner)):
             for key, call in transcript.open_calls().items():
-                if transcript.has_started(key):
-                    transcript.close(key, call)  # Its process died. The next write stores the same.
+                # A killed call or a stopped subagent is shown as a new message would leave it.
+                has_begun = transcript.has_started(key) or key in transcript.branches
+                if has_begun and not is_paused(transcript, key):
+                    transcript.close(key, call)
         compaction = transcript.notes.get(notes.COMPACTION) or {}
         summary = Summary(**deepcopy(compaction["summary"])) if compaction.get("summary") else None
         pending = [waiting.call for waiting in waiting_calls(transcript)]

@@ -371,3 +371,19 @@ def test_an_answer_that_is_stored_after_the_time_limit_is_given_to_the_same_mess
         chat.store.go_on.set()
         wait_for(lambda: len(chat.store.read("a")) == 2)
         assert chat.run("Go") == "Late"
+
+
+@pytest.mark.parametrize("text", ["Go", "Never mind"])
+async def test_a_cancelled_subagent_goes_on_for_the_same_message_and_ends_for_another(store, text):
+    chat = Conversation(Desk(), "a", store)
+    with script(call("clerk", input="Do it"), call("look", order=1), call("slow")):
+        task = asyncio.create_task(chat.arun("Go"))
+        await until(lambda: "slow" in chat.agent.shop.ran)
+        task.cancel()
+        await asyncio.wait([task])
+    stopped = chat.last.text
+    assert "stopped before it answered" in stopped and "order 1 is late" in stopped
+    with script(*["The clerk's answer"] * (text == "Go"), "Done"):
+        await chat.arun(text)
+    assert texts(chat.messages)[2] == ("The clerk's answer" if text == "Go" else stopped)
+    assert chat.agent.shop.ran == ["look 1", "slow"]

@@ -20,6 +20,7 @@ from axar import Agent, Conversation, events, subagent, tool, using
 from axar.backends import Backend, Delta, Reply
 from axar.errors import ApprovalRequired
 from axar.messages import Message, ToolCall, ToolReturn
+from axar.middleware import Middleware
 from axar.results import Usage
 from axar.stores import MemoryStore
 from axar.tools import ToolContext
@@ -36,7 +37,7 @@ PLANS = {
 
 
 class Planned(Backend):
-    """Follows a plan. It asks again for a call that was not run, and never for one that may have been."""
+    """Follows a plan. It asks again for a call that gave an error, and never if the outcome is unknown."""
 
     offline = True
 
@@ -49,7 +50,7 @@ class Planned(Backend):
         await asyncio.sleep(0)
         start = max(at for at, message in enumerate(request.messages) if message.role == "user")
         task = request.messages[start].text
-        made = {result.call_id for result in results_in(request.messages[start:]) if "not run" not in result.content}
+        made = {result.call_id for result in results_in(request.messages[start:]) if result.status != "error"}
         for step, names in enumerate(self.plan[task]):
             calls = [self.call(name, f"{task} {step} {place}") for place, name in enumerate(names)]
             if missing := tuple(call for call in calls if call.id not in made):
@@ -110,6 +111,28 @@ class AsyncShop(Shop):
             await asyncio.sleep(0)
         self.trial.paid.append(context.idempotency_key)
         return "Refunded."
+
+
+class Awaiting(Middleware):
+    """Adds moments on both sides of every hook, as middleware that logs to a database would."""
+
+    async def run(self, run, next):
+        return await self.around(next, run)
+
+    async def model(self, run, request, next):
+        return await self.around(next, run, request)
+
+    async def tool(self, run, call, next):
+        return await self.around(next, run, call)
+
+    async def output(self, run, reply, next):
+        return await self.around(next, run, reply)
+
+    async def around(self, next, *arguments):
+        await asyncio.sleep(0)
+        value = await next(*arguments)
+        await asyncio.sleep(0)
+        return value
 
 
 class Moments:
@@ -293,7 +316,7 @@ def test_a_turn_is_cancelled_at_each_moment(store, is_streamed, plan, shop, is_r
         for stop in stops:
             print("moment", moment, stop)
             trial = Trial(store, shop, plan, moment)
-            with using(model=trial.model):
+            with using(Awaiting(), model=trial.model, nested=True):
                 asyncio.run(stop_and_finish(trial, stop))
         if not trial.moments.was_reached:
             break
