@@ -12,7 +12,7 @@ from axar._launch.start import Driver, Start
 from axar._request import Backend, ModelInfo, Reply, Request
 from axar._runtime.drivers import run_sync
 from axar._runtime.middleware import traits_of
-from axar._runtime.run import Run, part_of
+from axar._runtime.run import Run, track_of
 from axar.backends._modes import complete_typed
 
 
@@ -43,10 +43,10 @@ async def preview(agent: Any) -> Request:
     has_model = spec_of(agent).model or os.environ.get("AXAR_MODEL") or any(layer.model for layer in overrides.get())
     stand_in = None if has_model else ModelMark(_NoModel(), {})
     run = await Start(agent, model=stand_in).prepare(_PREVIEW)
-    part = part_of(run)
-    request = part.request()
+    track = track_of(run)
+    request = track.request()
     try:
-        await part.plan.chain.model(run, request)
+        await track.plan.chain.model(run, request)
     except _Captured as captured:
         request = captured.request
     return request

@@ -22,11 +22,11 @@ from axar._runtime.execute import execute
 from axar._runtime.history import HistoryItem, read_history
 from axar._runtime.loop import loop, read
 from axar._runtime.middleware import Middleware, NextModel, NextRun, traits_of
-from axar._runtime.part import Part
 from axar._runtime.plan import Plan
-from axar._runtime.run import Run, active_run, current_call, lineage, part_of
+from axar._runtime.run import Run, active_run, current_call, lineage, track_of
 from axar._runtime.step import send
 from axar._runtime.tally import Tally
+from axar._runtime.track import Track
 from axar._runtime.transcript import Transcript
 from axar.backends._resolve import check_model
 from axar.errors import LimitError
@@ -100,7 +100,7 @@ class Start:
         self.backend, self.settings = model_for(self.spec, self._parent, model)
         self._from_outside = self._middleware_from_outside(helper)
         self._history = read_history(history).messages if history else []
-        self._outer_part = part_of(self._parent) if self._parent else None
+        self._outer_track = track_of(self._parent) if self._parent else None
         self._outer_call = None if helper else current_call.get()
 
     @property
@@ -118,10 +118,10 @@ class Start:
         transcript = driver.transcript or Transcript(self._history)
         if driver.resume or (opening and transcript.is_sent_again(opening)):
             opening = None
-        main = Part(
+        main = Track(
             plan=await self._plan(driver),
             transcript=transcript,
-            tally=Tally(self._outer_part.tally if self._outer_part else None),
+            tally=Tally(self._outer_track.tally if self._outer_track else None),
             outlet=self._outlet(channel),
             opening=opening,
             source=source,
@@ -184,8 +184,8 @@ class Start:
         if channel:
             return Outlet(channel)
         # Only agents that a tool runs show in the stream. A guard's or a critic's words could give away held text.
-        if self._outer_part and (call := self._outer_call):
-            return self._outer_part.outlet.nested(f"{call.name}:{call.id}")
+        if self._outer_track and (call := self._outer_call):
+            return self._outer_track.outlet.nested(f"{call.name}:{call.id}")
         return Outlet()
 
 

@@ -13,7 +13,7 @@ from axar._declare.spec import AgentMeta, AgentSpec, spec_of
 from axar._output.shape import Shape
 from axar._output.validators import adapter_for
 from axar._runtime.drivers import call_user
-from axar._runtime.run import active_run, current_call, part_of
+from axar._runtime.run import active_run, current_call, track_of
 from axar._runtime.transcript import Transcript
 from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError, Retry
@@ -65,7 +65,7 @@ class SubagentTool(Tool):
         parent = active_run()
         call = current_call.get()
         assert parent and call
-        transcript = part_of(parent).transcript.branch(call.key)
+        transcript = track_of(parent).transcript.branch(call.key)
         if transcript.messages and transcript.messages[-1].is_answer:
             return transcript.messages[-1].text  # It had answered when the process died.
         child = await _make(agent, self._attribute)

@@ -9,14 +9,14 @@ from functools import partial
 
 from axar._runtime.cancellation import ignore_outcome, run_apart, wait_out
 from axar._runtime.drivers import call_user
-from axar._runtime.part import CallGroup, Part
-from axar._runtime.pauses import gathered, is_approved, is_denied, is_paused
-from axar._runtime.run import Call, Run, current_call, log, part_of
+from axar._runtime.pauses import gathered, is_paused, was_let_through, was_settled_outside
+from axar._runtime.run import Call, Run, current_call, log, track_of
+from axar._runtime.track import CallGroup, Track
 from axar._runtime.transcript import NOT_RUN, OUTCOME_UNKNOWN
 from axar.errors import ConflictError, DefinitionError, Paused, Retry, StoreError, ToolError
 from axar.events import ToolEnd, ToolStart
 from axar.messages import ToolCall, ToolReturn
-from axar.tools._tool import Tool, ToolContext, ToolResult, to_return
+from axar.tools._tool import Tool, ToolContext, ToolResult, UnwritableResult, to_return
 
 # After one call has failed the run, the time that the others get to finish, so that their effects are on record.
 _GRACE_SECONDS = 1.0
@@ -28,38 +28,41 @@ class CallSkipped(ToolError):
     """A call was not started, because another one failed the run while it waited."""
 
 
-async def settle(run: Run, part: Part) -> str | None:
+async def settle(run: Run, track: Track) -> str | None:
     """Run the open calls of the last reply. If the model got every one of them wrong, say how."""
-    calls = part.transcript.open_calls()
+    calls = track.transcript.open_calls()
     if not calls:
         return None
-    part.calls = CallGroup() if len(calls) > 1 else None
-    work = [partial(settle_one, run, part, key, call) for key, call in calls.items()]
+    track.calls = CallGroup() if len(calls) > 1 else None
+    work = [partial(settle_one, run, track, key, call) for key, call in calls.items()]
     try:
-        problems = await _together(work, _longest_wind_up(part, calls.values())) if part.calls else [await work[0]()]
+        if track.calls:
+            problems = await _together(work, _longest_wind_up(track, calls.values()))
+        else:
+            problems = [await work[0]()]
     except Paused as pause:
-        raise gathered(run.name, part.transcript, pause) from None
+        raise gathered(run.name, track.transcript, pause) from None
     except BaseException as error:
-        _close_after_failure(part, was_cancelled=isinstance(error, asyncio.CancelledError))
+        _close_after_failure(track, was_cancelled=isinstance(error, asyncio.CancelledError))
         raise
     return problems[0] if all(problems) else None
 
 
-def _close_after_failure(part: Part, *, was_cancelled: bool) -> None:
+def _close_after_failure(track: Track, *, was_cancelled: bool) -> None:
     """Answer the open calls, except those that a conversation can carry on with.
 
     A call that waits stays open, so that nobody's decision is lost. So does a cancelled subagent: a model that is told
     of its end would ask it anew, and it would repeat its calls.
     """
-    transcript = part.transcript
+    transcript = track.transcript
     for key, call in transcript.open_calls().items():
         can_go_on = is_paused(transcript, key) or (was_cancelled and key in transcript.branches)
         if not (transcript.journal and can_go_on):
             transcript.close(key, call)
 
 
-def _longest_wind_up(part: Part, calls: Iterable[ToolCall]) -> float:
-    tools = [part.plan.tools.get(call.name) for call in calls]
+def _longest_wind_up(track: Track, calls: Iterable[ToolCall]) -> float:
+    tools = [track.plan.tools.get(call.name) for call in calls]
     return max(_time_to_finish(tool) for tool in tools) + _GRACE_SECONDS
 
 
@@ -93,28 +96,32 @@ async def _pause_as_value(work: Callable[[], Awaitable[str | None]]) -> str | Pa
         return pause
 
 
-async def settle_one(run: Run, part: Part, key: str, asked: ToolCall) -> str | None:
+async def settle_one(run: Run, track: Track, key: str, asked: ToolCall) -> str | None:
     """Give one call its result. If the model got the call wrong, say how."""
-    transcript = part.transcript
+    transcript = track.transcript
     if transcript.has_started(key):
-        part.outlet.emit(ToolEnd(transcript.close(key, asked)))
+        track.outlet.emit(ToolEnd(transcript.close(key, asked)))
         return None
-    tool = part.plan.tools.get(asked.name)
-    work = partial(_call_and_record, run, part, key, asked)
-    if (tool and tool.approval) or is_approved(transcript, key):
+    tool = track.plan.tools.get(asked.name)
+    work = partial(_call_and_record, run, track, key, asked)
+    if (tool and tool.approval) or was_let_through(transcript, key):
         # Someone has said yes to the whole call, so stopping the run must not leave half of it.
-        return await run_apart(work, seconds=_time_to_finish(tool), must_finish=partial(is_approved, transcript, key))
+        must_finish = partial(was_let_through, transcript, key)
+        return await run_apart(work, seconds=_time_to_finish(tool), must_finish=must_finish)
     return await work()
 
 
-async def _call_and_record(run: Run, part: Part, key: str, asked: ToolCall) -> str | None:
-    transcript = part.transcript
+async def _call_and_record(run: Run, track: Track, key: str, asked: ToolCall) -> str | None:
+    transcript = track.transcript
     problem = None
     try:
-        call = _usable_call(run, part, key, asked)
-        result = to_return(asked, await _in_turn(run, part, call), call.tool.max_result)
+        call = _usable_call(run, track, key, asked)
+        result = to_return(asked, await _in_turn(run, track, call), call.tool.max_result)
     except CallSkipped:
         return None  # It is closed with the others that the failure leaves open.
+    except UnwritableResult as error:
+        transcript.if_closed(key, (error.record.status, error.record.content))
+        raise
     except (Retry, ToolError) as error:
         problem = str(error) if isinstance(error, Retry) else None
         result = ToolReturn(asked.id, asked.name, f"Error: {error}", "error")
@@ -122,19 +129,19 @@ async def _call_and_record(run: Run, part: Part, key: str, asked: ToolCall) -> s
         return None  # It took so long to stop that it was closed without us.
     transcript.answer(result)
     await transcript.save()
-    part.outlet.emit(ToolEnd(result))
+    track.outlet.emit(ToolEnd(result))
     return problem
 
 
-async def _in_turn(run: Run, part: Part, call: Call) -> ToolResult:
+async def _in_turn(run: Run, track: Track, call: Call) -> ToolResult:
     """Take a call through the middleware, once no other is at work that it must not run beside."""
-    group = part.calls
+    group = track.calls
     if group is None:
-        return await part.plan.chain.tool(run, call)
+        return await track.plan.chain.tool(run, call)
     async with group.one_at_a_time if _runs_alone(call.tool) else contextlib.nullcontext():
         _skip_if_failed(group)
         try:
-            return await part.plan.chain.tool(run, call)
+            return await track.plan.chain.tool(run, call)
         except (Retry, ToolError, Paused):
             raise
         except Exception:
@@ -151,12 +158,12 @@ def _skip_if_failed(group: CallGroup | None) -> None:
         raise CallSkipped
 
 
-def _usable_call(run: Run, part: Part, key: str, asked: ToolCall) -> Call:
+def _usable_call(run: Run, track: Track, key: str, asked: ToolCall) -> Call:
     try:
-        return _validate(run, part, key, asked)
+        return _validate(run, track, key, asked)
     except Retry as problem:
         # A call that has paused was valid then, so the fault is not the model's. It must not use up the answer.
-        if not is_paused(part.transcript, key) or is_denied(part.transcript, key):
+        if not is_paused(track.transcript, key) or was_settled_outside(track.transcript, key):
             raise
         raise DefinitionError(
             f"{run.name}: cannot run the waiting call of {asked.name}. {problem} "
@@ -164,8 +171,8 @@ def _usable_call(run: Run, part: Part, key: str, asked: ToolCall) -> Call:
         ) from None
 
 
-def _validate(run: Run, part: Part, key: str, asked: ToolCall) -> Call:
-    tools = part.plan.tools
+def _validate(run: Run, track: Track, key: str, asked: ToolCall) -> Call:
+    tools = track.plan.tools
     tool = tools.get(asked.name)
     if tool is None:
         offer = f"The tools are: {', '.join(tools)}." if tools else "There are no tools; answer directly."
@@ -184,20 +191,20 @@ def _validate(run: Run, part: Part, key: str, asked: ToolCall) -> Call:
 
 async def invoke(run: Run, call: Call) -> ToolResult:
     """The innermost `tool` step. The call is on record as started before it runs, so that it never runs twice."""
-    part = part_of(run)
-    transcript = part.transcript
+    track = track_of(run)
+    transcript = track.transcript
     tool = call.tool
-    _skip_if_failed(part.calls)  # Middleware may have kept it waiting.
+    _skip_if_failed(track.calls)  # Middleware may have kept it waiting.
     if tool._is_subagent:
-        part.counts.subagent_calls += 1
+        track.counts.subagent_calls += 1
     else:
         transcript.start(call.key)
         transcript.if_closed(call.key, NOT_RUN)
         await transcript.save()
         transcript.if_closed(call.key, OUTCOME_UNKNOWN)
-        part.counts.tool_calls += 1
+        track.counts.tool_calls += 1
     log.debug("%s: calling %s", run.name, tool.name)
-    part.outlet.emit(ToolStart(call.id, tool.name, call.arguments))
+    track.outlet.emit(ToolStart(call.id, tool.name, call.arguments))
     work = partial(tool._invoke, run.agent, call.arguments, partial(_context, run, call))
     token = current_call.set(call)
     try:

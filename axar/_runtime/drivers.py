@@ -118,11 +118,15 @@ class Blocking(Generic[T]):
             call.execute(passes=(KeyboardInterrupt, SystemExit))
         return call is not None
 
-    def cancel(self) -> None:
-        """Stop the work, and wait a while for it to wind up. An approved call may still need this thread."""
+    def cancel(self, then: Callable[[], None] = lambda: None) -> None:
+        """Stop the work, and wait a while for it to wind up. An approved call may still need this thread.
+
+        `then` is called on the work's own thread, once the cancellation has reached it.
+        """
         if self.done:
             return
         self._loop.call_soon_threadsafe(lambda: self._task.cancel())
+        self._loop.call_soon_threadsafe(then)
         deadline = time.monotonic() + PATIENCE_SECONDS
         try:
             while not self.done and time.monotonic() < deadline:

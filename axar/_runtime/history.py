@@ -106,7 +106,6 @@ def _part(part: Mapping[str, Any]) -> str | Attachment:
 
 
 def _open_call(transcript: Transcript, call_id: str) -> ToolCall:
-    for call in transcript.open_calls().values():
-        if call.id == call_id:
-            return call
+    if call := transcript.open_call(call_id):
+        return call
     raise ValueError(f"it answers the call {call_id!r}, which is not open in the reply before it")

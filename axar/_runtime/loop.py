@@ -7,45 +7,45 @@ from typing import Any
 
 from axar._request import Reply
 from axar._runtime.dispatch import settle
-from axar._runtime.part import Part
-from axar._runtime.run import Run, part_of
+from axar._runtime.run import Run, track_of
 from axar._runtime.step import ask
+from axar._runtime.track import Track
 from axar.errors import LimitError, OutputError, Retry
 from axar.messages import Message, Thought
 
 
 async def loop(run: Run) -> Any:
     """Go round until there is an answer. It starts by settling open calls, so resuming needs no path of its own."""
-    part = part_of(run)
-    part.open()
-    part.rejections = 0
+    track = track_of(run)
+    track.open()
+    track.rejections = 0
     steps = 0
     bad_calls = 0
     while True:
-        if problem := await settle(run, part):
+        if problem := await settle(run, track):
             bad_calls += 1
-            _retry_calls(run, part, bad_calls, problem)
+            _retry_calls(run, track, bad_calls, problem)
         else:
             bad_calls = 0
-        if steps == part.plan.settings.max_steps:
+        if steps == track.plan.settings.max_steps:
             raise LimitError(f"{run.name}: no answer after {steps} steps. Raise max_steps if the task needs more.")
         steps += 1
-        reply = await ask(run, part)
+        reply = await ask(run, track)
         if reply.message.tool_calls:
-            part.transcript.add(reply.message)
+            track.transcript.add(reply.message)
             continue
         try:
-            value = await part.plan.chain.output(run, reply)
+            value = await track.plan.chain.output(run, reply)
         except Retry as retry:
-            _retry_answer(run, part, reply, str(retry))
+            _retry_answer(run, track, reply, str(retry))
         else:
-            part.transcript.add(reply.message)
+            track.transcript.add(reply.message)
             return value
 
 
 async def read(run: Run, reply: Reply) -> Any:
     """The innermost `output` step."""
-    shape = part_of(run).plan.shape
+    shape = track_of(run).plan.shape
     text = reply.message.text
     if shape.is_text:
         if not text.strip():
@@ -74,21 +74,21 @@ def out_of_tries(run: Run, tries: int, problem: str, raw: str, partial: Any = No
     return OutputError(f"{run.name}: after {count}, {problem.rstrip('.')}. {fix}", raw=raw, partial=partial)
 
 
-def _retry_answer(run: Run, part: Part, reply: Reply, problem: str) -> None:
-    part.transcript.add(as_draft(reply.message))
-    part.rejections += 1
-    _spend_try(run, part, part.rejections, f"no valid answer: {problem}", part.steps[-1].raw_text)
-    part.transcript.add(feedback(problem))
+def _retry_answer(run: Run, track: Track, reply: Reply, problem: str) -> None:
+    track.transcript.add(as_draft(reply.message))
+    track.rejections += 1
+    _spend_try(run, track, track.rejections, f"no valid answer: {problem}", track.steps[-1].raw_text)
+    track.transcript.add(feedback(problem))
 
 
-def _retry_calls(run: Run, part: Part, failures: int, problem: str) -> None:
-    if part.display:
-        part.display.begin()  # The text that came with a bad call stands, so there is nothing to take back.
-    reply = next(message for message in reversed(part.transcript.messages) if message.tool_calls)
-    _spend_try(run, part, failures, f"no usable tool call: {problem}", reply.tool_calls[0].arguments)
+def _retry_calls(run: Run, track: Track, failures: int, problem: str) -> None:
+    if track.display:
+        track.display.begin()  # The text that came with a bad call stands, so there is nothing to take back.
+    reply = next(message for message in reversed(track.transcript.messages) if message.tool_calls)
+    _spend_try(run, track, failures, f"no usable tool call: {problem}", reply.tool_calls[0].arguments)
 
 
-def _spend_try(run: Run, part: Part, failures: int, problem: str, raw: str) -> None:
-    if failures > part.plan.reasks:
+def _spend_try(run: Run, track: Track, failures: int, problem: str, raw: str) -> None:
+    if failures > track.plan.reasks:
         raise out_of_tries(run, failures, problem, raw)
     run.retrying(OutputError(f"{run.name}: {problem}", raw=raw))

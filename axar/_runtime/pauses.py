@@ -30,6 +30,7 @@ class Pause:
         name: `PendingCall.kind`, and the start of the note's name.
         error: What the caller gets.
         advice: How the caller answers.
+        lets_call_run: Whether an answer means that the tool is to run here. It then finishes even if its run stops.
         if_dropped: The status and the text of the call's result if the conversation goes on without it. It takes
             the answer, if there is one, and gives `None` for a call that was simply not run.
     """
@@ -37,6 +38,7 @@ class Pause:
     name: str
     error: type[Paused]
     advice: str
+    lets_call_run: Callable[[Answer], bool]
     if_dropped: Callable[[Answer | None], tuple[Status, str] | None]
 
     def was_asked(self, transcript: Transcript, key: str) -> bool:
@@ -66,7 +68,13 @@ def _unapproved(decision: Answer | None) -> tuple[Status, str] | None:
     return None if decision["approved"] else ("denied", denial(decision["reason"]))
 
 
-APPROVAL = Pause("approval", ApprovalRequired, "Call resume(approve=[...]) on the conversation.", _unapproved)
+APPROVAL = Pause(
+    name="approval",
+    error=ApprovalRequired,
+    advice="Call resume(approve=[...]) on the conversation.",
+    lets_call_run=lambda decision: bool(decision["approved"]),
+    if_dropped=_unapproved,
+)
 KINDS = [APPROVAL]
 
 
@@ -107,13 +115,20 @@ def is_paused(transcript: Transcript, key: str) -> bool:
     return any(kind.was_asked(transcript, key) for kind in KINDS)
 
 
-def is_approved(transcript: Transcript, key: str) -> bool:
-    decision = APPROVAL.answer_to(transcript, key)
-    return decision is not None and bool(decision["approved"])
+def was_let_through(transcript: Transcript, key: str) -> bool:
+    """Whether a call has waited, and its answer was that it is to run."""
+    return any(kind.lets_call_run(answer) for kind, answer in _answers(transcript, key))
 
 
-def is_denied(transcript: Transcript, key: str) -> bool:
-    return APPROVAL.answer_to(transcript, key) is not None and not is_approved(transcript, key)
+def was_settled_outside(transcript: Transcript, key: str) -> bool:
+    """Whether a call has waited, and its answer takes the place of running it, as a denial does."""
+    return any(not kind.lets_call_run(answer) for kind, answer in _answers(transcript, key))
+
+
+def _answers(transcript: Transcript, key: str) -> Iterator[tuple[Pause, Answer]]:
+    for kind in KINDS:
+        if (answer := kind.answer_to(transcript, key)) is not None:
+            yield kind, answer
 
 
 def has_ever_waited(transcript: Transcript, key: str) -> bool:

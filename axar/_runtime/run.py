@@ -1,4 +1,4 @@
-"""A run as middleware sees it, and the way from it to the part that is being worked on."""
+"""A run as middleware sees it, and the way from it to the track that is being worked on."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 from axar._request import Backend
 from axar._runtime.mappings import Notes, RunState
 from axar._runtime.middleware import Middleware
-from axar._runtime.part import Part
 from axar._runtime.plan import Plan
 from axar._runtime.tally import usage_since
+from axar._runtime.track import Track
 from axar._settings import SettingArgs
 from axar.errors import DefinitionError
 from axar.events import Event, Retrying, RunWarning
@@ -47,7 +47,7 @@ class Run:
         warnings: What `result.warnings` will hold. Add to it with `warn`.
     """
 
-    def __init__(self, main: Part, input: Any, parent: Run | None) -> None:
+    def __init__(self, main: Track, input: Any, parent: Run | None) -> None:
         self.agent: Any = main.plan.agent
         self.name: str = main.plan.name
         self.parent = parent
@@ -79,7 +79,7 @@ class Run:
         if self.resumed:
             self._input = value
             return
-        if main.opening is None or not is_in_main_part(self):
+        if main.opening is None or not is_on_main_track(self):
             self._input = value
             self.warn("run.input was set too late to reach the model. Set it in a `run` hook, before `next`.")
             return
@@ -100,7 +100,7 @@ class Run:
     @property
     def messages(self) -> list[Message]:
         """The history and this run's messages so far. While a chunk is read, they are that chunk's."""
-        return part_of(self).messages
+        return track_of(self).messages
 
     @property
     def middleware(self) -> tuple[Middleware, ...]:
@@ -127,7 +127,7 @@ class Run:
 
         A chunk and `Reflect`'s check have other messages. They get notes of their own here, which are never stored.
         """
-        return Notes(part_of(self).transcript)
+        return Notes(track_of(self).transcript)
 
     def warn(self, message: str) -> None:
         """Add to `result.warnings`, unless it is already there."""
@@ -155,12 +155,12 @@ class Run:
         Raises:
             Exception: `error` itself, if text of that reply went to a reader who cannot be told to drop it.
         """
-        part = part_of(self)
-        if part.display and part.display.committed:
+        track = track_of(self)
+        if track.display and track.display.committed:
             raise error
-        part.counts.retries += 1
+        track.counts.retries += 1
         log.info("%s: asking again after %s", self.name, type(error).__name__)
-        part.outlet.emit(Retrying(str(error)))
+        track.outlet.emit(Retrying(str(error)))
 
     async def consult(
         self, agent: Agent[In, Out], input: In, model: str | Backend | None = None, **settings: Unpack[SettingArgs]
@@ -218,13 +218,13 @@ class Call:
 
 @dataclass(eq=False, slots=True)
 class _Scope:
-    """Where the calling code is: in which part of which run. `outer` is where that part was entered from.
+    """Where the calling code is: on which track of which run. `outer` is where that track was entered from.
 
     Timers and tasks keep copies of the context, so a scope lets go of its run when it ends. Otherwise a cancelled
     timer would keep a finished agent in memory.
     """
 
-    run_and_part: tuple[Run, Part] | None
+    run_and_part: tuple[Run, Track] | None
     outer: _Scope | None
 
 
@@ -233,9 +233,9 @@ current_call: ContextVar[Call | None] = ContextVar("axar_call", default=None)
 
 
 @contextmanager
-def working_on(run: Run, part: Part) -> Iterator[None]:
-    """Make `part` the one that the loop and the hooks work on, in this task and in tasks that it starts."""
-    scope = _Scope((run, part), _scope.get())
+def working_on(run: Run, track: Track) -> Iterator[None]:
+    """Make `track` the one that the loop and the hooks work on, in this task and in tasks that it starts."""
+    scope = _Scope((run, track), _scope.get())
     token = _scope.set(scope)
     try:
         yield
@@ -244,21 +244,21 @@ def working_on(run: Run, part: Part) -> Iterator[None]:
         _scope.reset(token)
 
 
-def part_of(run: Run) -> Part:
-    """The part of `run` that the calling code is in."""
+def track_of(run: Run) -> Track:
+    """The track of `run` that the calling code is on."""
     scope = _scope.get()
     while scope:
         if scope.run_and_part:
-            its_run, part = scope.run_and_part
+            its_run, track = scope.run_and_part
             if its_run is run:
-                return part
+                return track
         scope = scope.outer
     return run._main
 
 
-def is_in_main_part(run: Run) -> bool:
+def is_on_main_track(run: Run) -> bool:
     """Whether the calling code works on the run's own messages, and not on a chunk's or an aside's."""
-    return part_of(run) is run._main
+    return track_of(run) is run._main
 
 
 def plan_of(run: Run) -> Plan:

@@ -8,9 +8,9 @@ from collections.abc import Awaitable
 from dataclasses import replace
 
 from axar._request import Delta, ModelInfo, Reply, Request
-from axar._runtime.part import Part
-from axar._runtime.run import Run, log, part_of
+from axar._runtime.run import Run, log, track_of
 from axar._runtime.tally import timing_since
+from axar._runtime.track import Track
 from axar._tokens import estimate_tokens, fixed_tokens
 from axar.backends._modes import complete_typed
 from axar.backends._offline import check_allowed
@@ -23,48 +23,48 @@ from axar.results import Step, Usage
 class _Relay:
     """Passes a reply's deltas to the display, and notes when the first one came."""
 
-    def __init__(self, part: Part) -> None:
-        self._part = part
+    def __init__(self, track: Track) -> None:
+        self._track = track
         self.first_token_at: float | None = None
 
     async def take(self, delta: Delta) -> None:
-        part = self._part
+        track = self._track
         if self.first_token_at is None and delta.kind != "reset":
             self.first_token_at = time.perf_counter()
-            part.tally.first_token_at = part.tally.first_token_at or self.first_token_at
+            track.tally.first_token_at = track.tally.first_token_at or self.first_token_at
         # A `model` hook may have held the stream since the request was made.
-        if part.display and not part.outlet.held:
-            await part.display.take(delta)
+        if track.display and not track.outlet.held:
+            await track.display.take(delta)
 
 
-async def ask(run: Run, part: Part) -> Reply:
+async def ask(run: Run, track: Track) -> Reply:
     """Ask the model through the middleware, record the step, and refuse a reply that is cut off or refused."""
-    number = len(part.steps)
+    number = len(track.steps)
     started = time.perf_counter()
-    seconds_before = part.tally.request_seconds
-    relay = _Relay(part)
+    seconds_before = track.tally.request_seconds
+    relay = _Relay(track)
 
-    part.outlet.emit(StepStart(number))
-    request = part.request()
-    if part.display:
-        part.display.begin()
-        if not part.outlet.held:
+    track.outlet.emit(StepStart(number))
+    request = track.request()
+    if track.display:
+        track.display.begin()
+        if not track.outlet.held:
             request = replace(request, on_delta=relay.take)
-    reply = await part.plan.chain.model(run, request)
+    reply = await track.plan.chain.model(run, request)
     if reply.message.tool_calls:
         reply = replace(reply, message=with_distinct_ids(reply.message))
-    if part.display and not part.outlet.held:
-        await part.display.end(reply.message)
+    if track.display and not track.outlet.held:
+        await track.display.end(reply.message)
     for warning in reply.warnings:
         run.warn(warning)
 
-    timing = timing_since(started, part.tally.request_seconds - seconds_before, relay.first_token_at, reply.usage)
+    timing = timing_since(started, track.tally.request_seconds - seconds_before, relay.first_token_at, reply.usage)
     raw_text = reply.message.text if reply.raw_text is None else reply.raw_text
     step = Step(reply.message, raw_text, reply.raw, reply.finish, reply.model, reply.usage, timing, reply.cached)
-    part.steps.append(step)
-    part.counts.steps += 1
-    part.outlet.emit(StepEnd(number, reply.usage, timing))
-    _check_finish(run, step, is_text=part.plan.shape.is_text)
+    track.steps.append(step)
+    track.counts.steps += 1
+    track.outlet.emit(StepEnd(number, reply.usage, timing))
+    _check_finish(run, step, is_text=track.plan.shape.is_text)
     return reply
 
 
@@ -102,7 +102,7 @@ async def send(run: Run, request: Request) -> Reply:
     check_allowed(backend)
     await backend.prepare()
     info = await backend.info()
-    tally = part_of(run).tally
+    tally = track_of(run).tally
     received = _Received(request)
     started = time.perf_counter()
     try:

@@ -36,7 +36,6 @@ class _Base(Generic[Out]):
             return None
         # A reader of events can tell the last one. A reader of text who leaves cannot know that it has had all.
         left_at_last_event = error is None and channel.wants_events and channel.is_complete and not channel.items
-        channel.close()
         return None if self._is_delivered or left_at_last_event else channel.when_unread
 
     def _begin(self, wants_events: bool, notify: Callable[[], None]) -> tuple[Channel, bool]:
@@ -58,7 +57,7 @@ def _unfinished() -> DefinitionError:
 class Stream(_Base[Out]):
     """A run that shows its progress. The run starts when you first iterate, and ends if you leave the `with` block.
 
-    The items are pieces of text if `Out` is `str`. Otherwise they are growing values, with a `Partial` for each object.
+    The items are pieces of text if `Out` is `str`. Otherwise they are growing values, with a `Partial` for each model.
 
     Raises:
         DefinitionError: It is read outside its `with` block, or both directly and through `events`.
@@ -77,7 +76,7 @@ class Stream(_Base[Out]):
         report_unread = self._leave(error_type)
         if self._channel:
             self._finished = self._run.done
-            self._run.cancel()
+            self._run.cancel(then=self._channel.close)
         if report_unread:
             run_sync(report_unread)
 
@@ -132,9 +131,10 @@ class AsyncStream(_Base[Out]):
 
     async def __aexit__(self, error_type: object, *details: object) -> None:
         report_unread = self._leave(error_type)
-        if self._task is None:
+        if self._task is None or self._channel is None:
             return
         self._task.cancel()
+        self._channel.close()
         try:
             await wait_out([self._task], PATIENCE_SECONDS)
         finally:

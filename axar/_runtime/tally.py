@@ -1,4 +1,4 @@
-"""What a run, or a part of one, has used."""
+"""What a run, or one track of it, has used."""
 
 from __future__ import annotations
 

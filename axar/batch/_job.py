@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from axar._checks import Rule, check, instance_of, one_of, optional, whole_number
 from axar._launch.start import Start
 from axar._runtime.chain import in_order
-from axar._runtime.run import part_of
+from axar._runtime.run import track_of
 from axar._stored.checkpoint_keys import RowKeys
 from axar._stored.identities import unchecked
 from axar._stored.rows import StoredRow
@@ -209,8 +209,8 @@ class BatchJob:
 
     async def _claim(self, file: CheckpointFile, prepared: PreparedRow) -> tuple[Claim, StoredRow | None]:
         """The row's place in the file, and the finished row if one is there."""
-        part = part_of(prepared.run)
-        key, *former_keys = self._keys.of(part.request(), part.source.page_starts if part.source else ())
+        track = track_of(prepared.run)
+        key, *former_keys = self._keys.of(track.request(), track.source.page_starts if track.source else ())
         claim = await file.claim(key, prepared.number)
         if claim.begun:
             return claim, self._stored_in(claim)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from axar._launch.overrides import overrides
 from axar._launch.start import Start
-from axar._runtime.run import part_of
+from axar._runtime.run import track_of
 from axar.batch._codec import Codec
 from axar.batch._ray_start import start_ray
 from axar.batch._replies import Replies
@@ -108,10 +108,10 @@ class Cluster:
     ) -> RowOutcome | None:
         """The outcome, or `None` if the worker died."""
         index = prepared.number
-        part = part_of(prepared.run)
+        track = track_of(prepared.run)
         earlier = resumption.earlier if resumption else []
         try:
-            news: _News = await worker.begin.remote(index, item, part.plan.system, earlier)
+            news: _News = await worker.begin.remote(index, item, track.plan.system, earlier)
             while isinstance(news, list):
                 if resumption:
                     await resumption.keep(news)
@@ -123,7 +123,7 @@ class Cluster:
             news = str(error).strip().splitlines()[-1]
         if isinstance(news, str):
             raise DefinitionError(f"run_batch: a Ray worker cannot load the agent ({news}). Install what it lacks.")
-        part.tally.add(news.usage)
+        track.tally.add(news.usage)
         if self._limits:
             self._limits._charge(news.usage)
         row = self._codec.read(index, news.written)

@@ -8,7 +8,7 @@ from typing import Any
 
 from axar._request import Reply, Request
 from axar._runtime.middleware import Middleware, NextModel, NextOutput
-from axar._runtime.run import Run, is_in_main_part
+from axar._runtime.run import Run, is_on_main_track
 from axar._stored.checkpoint_keys import reply_keys
 from axar._stored.results import decode_checkpointed_reply, encode_checkpointed_reply
 from axar.results import Usage
@@ -32,7 +32,7 @@ class KeepReplies(Middleware, place="cache", inherit=True):
         reply = await next(run, request)
         replies.unsaved.append((request, reply))
         # What may be the row's answer is saved only if another request follows, so most rows are written once.
-        may_be_the_answer = run is row_run and is_in_main_part(run) and not reply.message.tool_calls
+        may_be_the_answer = run is row_run and is_on_main_track(run) and not reply.message.tool_calls
         if not may_be_the_answer:
             await replies.save()
         return reply

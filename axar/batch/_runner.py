@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from axar._launch.start import Driver, Start
 from axar._runtime.execute import execute
 from axar._runtime.middleware import Middleware, traits_of
-from axar._runtime.run import Run, part_of, plan_of
+from axar._runtime.run import Run, plan_of, track_of
 from axar._stored.identities import SHAPING_PLACES
 from axar.batch._pace import Pace
 from axar.batch._replies import Keep, KeepReplies, Replies, RowReplies
@@ -83,7 +83,7 @@ class Runner:
         except Exception as error:
             failure = error
         usage = run.usage + replies.replayed if replies else run.usage
-        row = Row(index, output, failure, part_of(run).sources, usage, run.warnings)
+        row = Row(index, output, failure, track_of(run).sources, usage, run.warnings)
         text = replies.text_of(output) if replies else None
         return RowOutcome(row, text, fatal_error=fatal_error_of(row))
 
@@ -98,7 +98,7 @@ class Runner:
         async def stored_answer(run: Run) -> Any:
             return output
 
-        system = part_of(prepared.run).plan.system
+        system = track_of(prepared.run).plan.system
         driver = Driver(add=self._for_every_row, keep=takes_part, system=system, tools=False, loop=stored_answer)
         run = await Start(self._agent, prepared.item).prepare(driver)
         return prepared._replace(run=run)

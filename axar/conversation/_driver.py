@@ -14,7 +14,7 @@ from axar._runtime.display import Channel
 from axar._runtime.loop import feedback
 from axar._runtime.middleware import Middleware, NextRun, traits_of
 from axar._runtime.pauses import Waiting, wait_again_if_unused
-from axar._runtime.run import Run, part_of
+from axar._runtime.run import Run, track_of
 from axar._stored import notes
 from axar._threads import in_store_thread
 from axar.compaction import Strategy
@@ -39,7 +39,7 @@ class _Storing(Middleware, place="storing"):
         self._answered = answered
 
     async def run(self, run: Run, next: NextRun) -> Any:
-        tally = part_of(run).tally
+        tally = track_of(run).tally
         self._turn.usage_so_far = lambda: tally.usage
         try:
             output = await next(run)
@@ -56,11 +56,11 @@ class _Storing(Middleware, place="storing"):
 
     def _record(self, run: Run, output: Any) -> None:
         """Middleware may have answered without the loop, which then has recorded nothing."""
-        part = part_of(run)
-        part.open()
-        if not part.transcript.messages[-1].is_answer:
-            part.transcript.close_all()
-            part.transcript.add(Message.assistant(part.plan.shape.dump(output)))
+        track = track_of(run)
+        track.open()
+        if not track.transcript.messages[-1].is_answer:
+            track.transcript.close_all()
+            track.transcript.add(Message.assistant(track.plan.shape.dump(output)))
 
 
 class _StoringNotes(_Storing):
@@ -77,14 +77,14 @@ class _Redelivery(Middleware, place="innermost"):
         self._answer = answer
 
     async def run(self, run: Run, next: NextRun) -> Any:
-        part = part_of(run)
-        part.transcript.note(notes.UNDELIVERED, None)
+        track = track_of(run)
+        track.transcript.note(notes.UNDELIVERED, None)
         if not run.resumed:
             return await next(run)
         try:
-            output = await part.plan.chain.output(run, Reply(self._answer, usage=Usage(), cached=True))
+            output = await track.plan.chain.output(run, Reply(self._answer, usage=Usage(), cached=True))
         except Retry as retry:  # The agent or its checks have changed since.
-            part.transcript.add(feedback(str(retry)))
+            track.transcript.add(feedback(str(retry)))
         else:
             run.warn("This is the stored answer of an earlier turn, whose caller left before it was delivered.")
             return output
@@ -151,7 +151,7 @@ async def compact(start: Start, turn: Turn, strategy: Strategy | None) -> Compac
         add=[_StoringNotes(turn)],
         # Only what the summariser inherits, such as limits and tracing, has a part in this run.
         keep=lambda middleware: traits_of(middleware).inherit,
-        loop=lambda run: compact_now(run, part_of(run).request(), policy),
+        loop=lambda run: compact_now(run, track_of(run).request(), policy),
     )
     result = await start.run(None, driver)
     event: Compacted | None = result.output

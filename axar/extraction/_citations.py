@@ -11,8 +11,8 @@ from axar._output.paths import DataPath, is_in_list
 from axar._output.shape import Shape
 from axar._request import Reply
 from axar._runtime.middleware import Middleware, NextOutput, NextRun
-from axar._runtime.part import Part
-from axar._runtime.run import Run, part_of
+from axar._runtime.run import Run, track_of
+from axar._runtime.track import Track
 from axar._stored import notes
 from axar._threads import in_thread
 from axar.documents._document import Document
@@ -46,10 +46,10 @@ class Evidence:
         self.places = locate(self.leaves, text)
 
 
-def evidence_of(part: Part) -> Evidence:
-    if Evidence not in part.state:
-        part.state[Evidence] = Evidence(outline_of(part.plan.shape))
-    evidence: Evidence = part.state[Evidence]
+def evidence_of(track: Track) -> Evidence:
+    if Evidence not in track.state:
+        track.state[Evidence] = Evidence(outline_of(track.plan.shape))
+    evidence: Evidence = track.state[Evidence]
     return evidence
 
 
@@ -57,27 +57,27 @@ class Citations(Middleware, place="citations"):
     """Finds each `Cited` value in the input, and asks again if one is missing. An `Out` that has any turns it on."""
 
     async def run(self, run: Run, next: NextRun) -> Any:
-        part = part_of(run)
-        if part.source is None and part.opening:
+        track = track_of(run)
+        if track.source is None and track.opening:
             raise DefinitionError(f"{run.name}: Cited needs a text to look in. Make the input a str or a Document.")
         # A run that pauses resumes with its messages alone, so a note says which of them is the source.
-        if part.source is None:
-            noted = part.transcript.notes.get(notes.CITED_SOURCE)
-            texts = [message.text for message in part.messages if notes.cited_source(message) == noted]
-            part.source = Document("".join(texts))
-        elif part.plan.tools and part.opening:
-            part.transcript.note(notes.CITED_SOURCE, notes.cited_source(part.opening))
+        if track.source is None:
+            noted = track.transcript.notes.get(notes.CITED_SOURCE)
+            texts = [message.text for message in track.messages if notes.cited_source(message) == noted]
+            track.source = Document("".join(texts))
+        elif track.plan.tools and track.opening:
+            track.transcript.note(notes.CITED_SOURCE, notes.cited_source(track.opening))
         return await next(run)
 
     async def output(self, run: Run, reply: Reply, next: NextOutput) -> Any:
-        part = part_of(run)
-        assert part.source is not None
-        evidence = evidence_of(part)
-        is_last_try = part.rejections >= part.plan.reasks
-        may_flag = is_last_try and part.plan.uncited == "flag"
+        track = track_of(run)
+        assert track.source is not None
+        evidence = evidence_of(track)
+        is_last_try = track.rejections >= track.plan.reasks
+        may_flag = is_last_try and track.plan.uncited == "flag"
         try:
             value = await next(run, reply)
-            await in_thread(evidence.find, value, part.source.text)
+            await in_thread(evidence.find, value, track.source.text)
         except Retry:
             # Asking again must not lose an earlier answer that could have been kept and flagged.
             if not may_flag or evidence.places is None:
@@ -88,11 +88,11 @@ class Citations(Middleware, place="citations"):
         # Some models fill a field that their chunk lacks. Another chunk may have it, so the merged value is judged.
         if evidence.is_chunk and is_last_try:
             leaves = [leaf for leaf in leaves if is_in_list(leaf.path)]
-        part.sources = sources_of(leaves, evidence.places, part.source)
+        track.sources = sources_of(leaves, evidence.places, track.source)
         if not may_flag:
-            refuse_uncited(part.sources, is_chunk=evidence.is_chunk)
+            refuse_uncited(track.sources, is_chunk=evidence.is_chunk)
         elif not evidence.is_chunk:
-            flag_uncited(run, part.sources)
+            flag_uncited(run, track.sources)
         return evidence.value
 
 

@@ -14,7 +14,7 @@ from axar._declare.spec import spec_of
 from axar._output.shape import Shape
 from axar._request import Backend, Mode, Reply, Request
 from axar._runtime.middleware import Middleware, NextModel, NextRun
-from axar._runtime.run import Run, part_of
+from axar._runtime.run import Run, track_of
 from axar._settings import SettingArgs
 from axar._stored import identities
 from axar.agent import Agent
@@ -120,7 +120,7 @@ class Extraction(Middleware):
         return identities.extraction(self.examples)
 
     async def run(self, run: Run, next: NextRun) -> Any:
-        if source := part_of(run).source:
+        if source := track_of(run).source:
             for warning in source.warnings:
                 run.warn(warning)
         return await next(run)

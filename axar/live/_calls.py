@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from axar._runtime.dispatch import settle_one
-from axar._runtime.part import CallGroup, Part
-from axar._runtime.run import Run, part_of, working_on
+from axar._runtime.run import Run, track_of, working_on
+from axar._runtime.track import CallGroup, Track
 from axar.backends._history import Json
 from axar.errors import LimitError
 from axar.events import ToolEnd
@@ -36,7 +36,7 @@ class Calls:
     ) -> None:
         self.running: dict[Task, str] = {}
         self._run = run
-        self._main = part_of(run)
+        self._main = track_of(run)
         self._record = record
         self._send = send
         self._watch = watch
@@ -65,30 +65,30 @@ class Calls:
             raise LimitError(f"{self._run.name}: {problem}")
         self._steps += 1
         calls = [ToolCall(call.id, call.name, json.dumps(call.args or {}, ensure_ascii=False)) for call in asked]
-        part = self._main.branch(self._main.plan, self._record.call(calls))
-        part.calls = self._group
-        for (key, call), given in zip(part.transcript.open_calls().items(), asked, strict=True):
-            task = asyncio.create_task(self._answer(part, key, call, given.id))
+        track = self._main.branch(self._main.plan, self._record.call(calls))
+        track.calls = self._group
+        for (key, call), given in zip(track.transcript.open_calls().items(), asked, strict=True):
+            task = asyncio.create_task(self._answer(track, key, call, given.id))
             self.running[task] = given.id
-            task.add_done_callback(partial(self._close, part, key))
+            task.add_done_callback(partial(self._close, track, key))
 
-    async def _answer(self, part: Part, key: str, call: ToolCall, id: str) -> None:
-        with working_on(self._run, part):
-            await settle_one(self._run, part, key, call)
+    async def _answer(self, track: Track, key: str, call: ToolCall, id: str) -> None:
+        with working_on(self._run, track):
+            await settle_one(self._run, track, key, call)
         task = asyncio.current_task()
         was_cancelled = task is not None and task.cancelling()
         # Without a result, another call has failed the session.
-        if was_cancelled or not part.transcript.has_result(call):
+        if was_cancelled or not track.transcript.has_result(call):
             return
-        pieces = (piece for message in reversed(part.messages) for piece in message.parts)
+        pieces = (piece for message in reversed(track.messages) for piece in message.parts)
         result = next(piece for piece in pieces if isinstance(piece, ToolReturn) and piece.call_id == call.id)
         if result.attachments:
             self._run.warn(f"The attachments that {call.name} returned are not sent to a live session.")
         response = {"output" if result.status == "ok" else "error": result.content}
         await self._send({"toolResponse": {"functionResponses": [{"id": id, "name": call.name, "response": response}]}})
 
-    def _close(self, part: Part, key: str, task: Task) -> None:
+    def _close(self, track: Track, key: str, task: Task) -> None:
         del self.running[task]
-        if call := part.transcript.open_calls().get(key):
-            part.outlet.emit(ToolEnd(part.transcript.close(key, call)))
+        if call := track.transcript.open_calls().get(key):
+            track.outlet.emit(ToolEnd(track.transcript.close(key, call)))
         self._watch(task)

@@ -14,7 +14,7 @@ from axar._runtime.cancellation import ignore_outcome
 from axar._runtime.chain import wrap
 from axar._runtime.execute import execute
 from axar._runtime.history import HistoryItem
-from axar._runtime.run import Run, part_of, plan_of
+from axar._runtime.run import Run, plan_of, track_of
 from axar._runtime.transcript import Transcript
 from axar.agent import Agent
 from axar.backends._failures import Fault
@@ -89,7 +89,7 @@ class Session:
 
     def __init__(self, run: Run, link: Link, setup: Json) -> None:
         self._run = run
-        self._main = part_of(run)
+        self._main = track_of(run)
         self._link = link
         self._setup = setup
         self._record = SpeechRecord(run.messages)
@@ -287,4 +287,4 @@ async def _charge(run: Run, usage: Usage) -> None:
         return Reply(Message.assistant(""), usage=usage)
 
     budgets = [item for item in run.middleware if isinstance(item, Limits)]
-    await wrap("model", budgets, reply)(run, part_of(run).request())
+    await wrap("model", budgets, reply)(run, track_of(run).request())

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from axar._runtime.drivers import call_user
 from axar._runtime.middleware import Middleware, NextRun, NextTool
 from axar._runtime.pauses import APPROVAL, denial
-from axar._runtime.run import Call, Run, part_of, plan_of
+from axar._runtime.run import Call, Run, plan_of, track_of
 from axar._stored.notes import decision
 from axar.errors import DefinitionError
 from axar.messages import PendingCall
@@ -50,9 +50,9 @@ class Approval(Middleware, place="approval"):
     """Keeps a call that needs approval from running until it has one."""
 
     async def run(self, run: Run, next: NextRun) -> Any:
-        part = part_of(run)
-        can_pause = part.transcript.journal is not None
-        for tool in part.plan.tools.values():
+        track = track_of(run)
+        can_pause = track.transcript.journal is not None
+        for tool in track.plan.tools.values():
             if tool.approval and not can_pause and not _approver(run):
                 raise DefinitionError(
                     f"{run.name}.{tool.name}: needs approval, and nobody can give it. Run the agent in a Conversation, "
@@ -61,7 +61,7 @@ class Approval(Middleware, place="approval"):
         return await next(run)
 
     async def tool(self, run: Run, call: Call, next: NextTool) -> ToolResult:
-        transcript = part_of(run).transcript
+        transcript = track_of(run).transcript
         # A call that once needed approval still does, whatever its predicate says now.
         if not APPROVAL.was_asked(transcript, call.key) and not await _needs_approval(run, call):
             return await next(run, call)

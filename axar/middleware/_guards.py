@@ -11,7 +11,7 @@ from axar._declare.marks import Stage
 from axar._request import Reply
 from axar._runtime.drivers import call_user
 from axar._runtime.middleware import Middleware, NextOutput, NextRun
-from axar._runtime.run import Run, part_of
+from axar._runtime.run import Run, track_of
 from axar._stored import identities
 from axar.errors import DefinitionError, GuardError, Retry
 from axar.tools._tool import is_async
@@ -36,7 +36,7 @@ class Guard(Middleware, ABC, place="guards"):
         if "output" not in self._stages:
             return await next(run)
         run.hold_stream()
-        transcript = part_of(run).transcript
+        transcript = track_of(run).transcript
         length_before = len(transcript.messages)
         value = await next(run)
         if self in run.state and run.state[self] is value:

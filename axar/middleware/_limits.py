@@ -15,7 +15,7 @@ from axar._request import Reply, Request
 from axar._runtime.dispatch import CallSkipped
 from axar._runtime.drivers import blocked_caller
 from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool
-from axar._runtime.run import Call, Run, part_of, runs_with
+from axar._runtime.run import Call, Run, runs_with, track_of
 from axar._runtime.tally import usage_since
 from axar._threads import bookkeeping_lock
 from axar.backends._remote import RemoteBackend
@@ -115,7 +115,7 @@ class Limits(Middleware, place="limits", inherit=True):
             if name := self._reached(meter):
                 raise self._error(run.name, name)
             self._add(meter, Usage(requests=1))
-        tally = part_of(run).tally
+        tally = track_of(run).tally
         before = tally.usage
         try:
             reply = await next(run, request)

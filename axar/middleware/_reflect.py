@@ -12,8 +12,8 @@ from axar._output.shape import Shape
 from axar._request import Mode, OutputFormat, Reply
 from axar._runtime.loop import as_draft, feedback, loop, read
 from axar._runtime.middleware import Middleware, NextOutput, NextRun
-from axar._runtime.part import Part
-from axar._runtime.run import Run, part_of, working_on
+from axar._runtime.run import Run, track_of, working_on
+from axar._runtime.track import Track
 from axar._stored import identities
 from axar.errors import OutputError
 from axar.events import Retrying
@@ -71,35 +71,35 @@ class Reflect(Middleware, place="reflection"):
         return identities.reflect(self.passes)
 
     async def run(self, run: Run, next: NextRun) -> Any:
-        part = part_of(run)
-        if part.plan.chain.outermost(Reflect) is not self:
+        track = track_of(run)
+        if track.plan.chain.outermost(Reflect) is not self:
             return await next(run)
-        part.state[Reflect] = _Progress()
-        if part.display and not part.display.can_start_again:
+        track.state[Reflect] = _Progress()
+        if track.display and not track.display.can_start_again:
             run.hold_stream()
         while True:
             # Each revision enters the loop anew, and so has its own steps and re-asks.
             with suppress(_Revise):
                 return await next(run)
-            if part.display and not part.outlet.held:
+            if track.display and not track.outlet.held:
                 run.emit(Retrying("The answer is being revised."))
 
     async def output(self, run: Run, reply: Reply, next: NextOutput) -> Any:
         value = await next(run, reply)
-        part = part_of(run)
+        track = track_of(run)
         # Chunks share their steps, so the last is not always ours. An answer from the store has none.
-        steps = [step for step in part.steps if step.message is reply.message]
-        if part.plan.chain.outermost(Reflect) is not self or not steps:
+        steps = [step for step in track.steps if step.message is reply.message]
+        if track.plan.chain.outermost(Reflect) is not self or not steps:
             return value
 
-        progress: _Progress = part.state[Reflect]
+        progress: _Progress = track.state[Reflect]
         if progress.step and progress.step.checkpoint:
             progress.step.checkpoint = replace(progress.step.checkpoint, revised=value != progress.sent_back)
         progress.passes += 1
         if progress.passes > self.passes:
             return value
         try:
-            problems = await _find_problems(run, part, reply.message)
+            problems = await _find_problems(run, track, reply.message)
         except OutputError:
             run.warn(f"Reflect: the model gave no readable check in pass {progress.passes}, so its answer was kept.")
             return value
@@ -110,14 +110,14 @@ class Reflect(Middleware, place="reflection"):
         progress.step = steps[-1]
         progress.sent_back = value
         listed = "\n".join(f"- {problem}" for problem in problems)
-        part.transcript.add(as_draft(reply.message))
-        part.transcript.add(feedback(f"Your check found:\n{listed}"))
+        track.transcript.add(as_draft(reply.message))
+        track.transcript.add(feedback(f"Your check found:\n{listed}"))
         raise _Revise
 
 
-async def _find_problems(run: Run, part: Part, answer: Message) -> tuple[str, ...]:
+async def _find_problems(run: Run, track: Track, answer: Message) -> tuple[str, ...]:
     """Ask aside, through the same `model` hooks. The answer's `output` hooks, history and stream see none of it."""
-    plan = part.plan
+    plan = track.plan
     in_prompt = plan.format is not None and plan.format.mode == "prompt"
     shape, review_format = _review_format("prompt" if in_prompt else "auto")
     review_plan = replace(
@@ -128,7 +128,7 @@ async def _find_problems(run: Run, part: Part, answer: Message) -> tuple[str, ..
         shape=shape,
         format=review_format,
     )
-    aside = part.aside(review_plan)
+    aside = track.aside(review_plan)
     aside.transcript.add(as_draft(answer))
     aside.transcript.add(as_draft(Message.user(_QUESTION)))
     with working_on(run, aside):

@@ -13,7 +13,7 @@ from axar._extras import require
 from axar._json import json_text
 from axar._request import Reply, Request
 from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool
-from axar._runtime.run import Call, Run, part_of
+from axar._runtime.run import Call, Run, track_of
 from axar.backends._destination import destination
 from axar.backends._remote import RemoteBackend
 from axar.errors import DefinitionError, Paused
@@ -62,7 +62,7 @@ class Tracing(Middleware, place="tracing", inherit=True):
 
     async def run(self, run: Run, next: NextRun) -> Any:
         known = {"gen_ai.agent.name": run.name, "gen_ai.conversation.id": run.conversation_id}
-        known |= _model(part_of(run).request())
+        known |= _model(track_of(run).request())
         with self._span("invoke_agent", run.name, "INTERNAL", known) as span:
             try:
                 return await next(run)

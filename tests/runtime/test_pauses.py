@@ -4,7 +4,7 @@ import pytest
 
 from axar import Agent, Conversation, subagent, tool, use
 from axar._runtime import pauses
-from axar._runtime.run import part_of
+from axar._runtime.run import track_of
 from axar.conversation import _conversation
 from axar.conversation._answers import Given
 from axar.errors import ApprovalRequired, AxarError, Paused
@@ -14,14 +14,16 @@ from axar.testing import call
 from axar.tools import ToolResult
 from tests.support.scripts import scripted
 
-QUESTION = pauses.Pause("question", Paused, "Answer it.", lambda answer: ("error", "Nobody answered."))
+QUESTION = pauses.Pause(
+    "question", Paused, "Answer it.", lambda answer: False, lambda answer: ("error", "Nobody answered.")
+)
 
 
 class AskTheUser(Middleware):
     async def tool(self, run, call, next):
         if call.name != "locate":
             return await next(run, call)
-        transcript = part_of(run).transcript
+        transcript = track_of(run).transcript
         if answer := QUESTION.answer_to(transcript, call.key):
             return ToolResult(answer["result"])
         raise QUESTION.wait(transcript, PendingCall(call.key, call.name, call.arguments, QUESTION.name))

@@ -8,7 +8,7 @@ from typing import Any
 from axar._request import Reply
 from axar._runtime.loop import out_of_tries, read
 from axar._runtime.middleware import NextRun
-from axar._runtime.run import Run, part_of
+from axar._runtime.run import Run, track_of
 from axar._threads import in_thread
 from axar.errors import AxarError, OutputError, Retry
 from axar.extraction._chunking import hooks
@@ -24,7 +24,7 @@ _MOST_RANGES_SHOWN = 10
 
 async def answer_from_chunks(run: Run, next: NextRun, text: LongText, size: int) -> Any:
     """Read and merge the chunks. If an `output` hook sends the merged answer back, they are all read again."""
-    reasks = part_of(run).plan.reasks
+    reasks = track_of(run).plan.reasks
     rejections = 0
     remark = ""
     while True:
@@ -52,7 +52,7 @@ class _Merged:
 
     def __init__(self, run: Run, text: LongText, chunk_pass: ChunkPass) -> None:
         self._run = run
-        self._main = part_of(run)
+        self._main = track_of(run)
         self._source = text.source
         self._chunk_pass = chunk_pass
         self._merger = Merger(text.source.text)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from axar._runtime.middleware import NextRun
 from axar._runtime.plan import Plan
-from axar._runtime.run import Run, part_of, working_on
+from axar._runtime.run import Run, track_of, working_on
 from axar._runtime.transcript import Transcript
 from axar._threads import in_thread
 from axar.documents._document import Document
@@ -43,7 +43,7 @@ class ChunkPass:
     """One pass over a text.
 
     Args:
-        next: The rest of the chain, which each chunk goes through as a part of the run.
+        next: The rest of the chain, which each chunk goes through on a track of its own.
         size: The most characters for a chunk.
         remark: More for each chunk's system prompt.
 
@@ -61,7 +61,7 @@ class ChunkPass:
         self._run = run
         self._next = next
         self._text = text
-        self._main = part_of(run)
+        self._main = track_of(run)
         self._plan = _plan_for_chunks(self._main.plan, remark)
         self._outline = Outline(self._main.plan.shape.declared, by_alias=True)
         self._failures_in_a_row = 0
@@ -119,9 +119,9 @@ class ChunkPass:
         text = self._text.source[start:end]
         files = [part for part in self._text.message.parts if not isinstance(part, Text)]
         opening = replace(self._text.message, parts=(Text(text), *files))
-        part = self._main.branch(self._plan, Transcript(self._text.history), opening, Document(text))
-        evidence = part.state[Evidence] = Evidence(self._outline, is_chunk=True)
-        with working_on(self._run, part):
+        track = self._main.branch(self._plan, Transcript(self._text.history), opening, Document(text))
+        evidence = track.state[Evidence] = Evidence(self._outline, is_chunk=True)
+        with working_on(self._run, track):
             data = await self._next(self._run)
         # The merge tells items apart by their places, so it needs them even where nothing is cited.
         if evidence.places is None or evidence.value is not data:

@@ -9,7 +9,7 @@ from typing import Any
 from axar._checks import check, optional, whole_number
 from axar._runtime.middleware import Middleware, NextRun
 from axar._runtime.plan import Plan
-from axar._runtime.run import Run, part_of
+from axar._runtime.run import Run, track_of
 from axar._stored import identities
 from axar._tokens import estimate_tokens
 from axar.errors import ContextOverflowError
@@ -54,7 +54,7 @@ class Chunked(Middleware, place="chunking"):
         return identities.chunked(self.max_tokens, self.overlap)
 
     async def run(self, run: Run, next: NextRun) -> Any:
-        main = part_of(run)
+        main = track_of(run)
         plan = main.plan
         # Prose cannot be merged, and a resumed turn has begun as one request.
         if main.source is None or main.opening is None or plan.shape.is_text:

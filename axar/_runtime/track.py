@@ -30,14 +30,14 @@ class CallGroup:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Part:
-    """The private state of one pass through the loop. Users' middleware never meets one: it sees only the `Run`.
+class Track:
+    """The private state of one line of messages. Users' middleware never meets one: it sees only the `Run`.
 
     Attributes:
         opening: The message that the loop has yet to add to the transcript. A resumed run has none.
         source: The text that cited values are looked for in.
         sources: Where the cited values of the latest answer stand.
-        display: Shows the model's text to a stream. Only a main part has one.
+        display: Shows the model's text to a stream. Only a main track has one.
         rejections: How many answers have been sent back since the loop was entered.
         state: Data of built-in middleware that must not be shared between chunks, each under its own key.
     """
@@ -76,9 +76,9 @@ class Part:
 
     def branch(
         self, plan: Plan, transcript: Transcript, opening: Message | None = None, source: Document | None = None
-    ) -> Part:
-        """A part with messages of its own, whose steps, counts and events are the run's."""
-        return Part(
+    ) -> Track:
+        """A track with messages of its own, whose steps, counts and events are the run's."""
+        return Track(
             plan=plan,
             transcript=transcript,
             tally=Tally(self.tally),
@@ -89,6 +89,6 @@ class Part:
             source=source,
         )
 
-    def aside(self, plan: Plan) -> Part:
-        """A part that goes on from a copy of these messages. Only its usage counts for the run."""
-        return Part(plan=plan, transcript=self.transcript.copy(), tally=Tally(self.tally), outlet=Outlet())
+    def aside(self, plan: Plan) -> Track:
+        """A track that goes on from a copy of these messages. Only its usage counts for the run."""
+        return Track(plan=plan, transcript=self.transcript.copy(), tally=Tally(self.tally), outlet=Outlet())
