@@ -6,9 +6,7 @@ This is the one file that imports from a higher layer. What it names there impor
 from axar._declare.spec import AgentSpec
 from axar._declare.unused import warn_that_nothing_is_cited
 from axar._runtime.middleware import Middleware
-from axar.extraction._cited import has_cited
 from axar.middleware._approval import Approval
-from axar.middleware._guards import MethodGuards
 from axar.middleware._retries import Retries
 from axar.middleware._thinking import Thinking
 
@@ -24,13 +22,24 @@ def middleware_of(agent: object, spec: AgentSpec) -> list[Middleware]:
 
 
 def _turned_on(agent: object, spec: AgentSpec) -> list[Middleware]:
+    """These are imported late, so that an agent without them starts faster."""
     middleware: list[Middleware] = []
     if spec._guards:
+        from axar.middleware._guards import MethodGuards
+
         middleware.append(MethodGuards(spec._guards))
-    if has_cited(spec.output_type):
-        from axar.extraction._citations import Citations  # Imported late, so that other agents start faster.
+    if _is_cited(spec):
+        from axar.extraction._citations import Citations
 
         middleware.append(Citations())
     else:
         warn_that_nothing_is_cited(type(agent))
     return middleware
+
+
+def _is_cited(spec: AgentSpec) -> bool:
+    if spec.output_type is str:
+        return False
+    from axar.extraction._cited import has_cited
+
+    return has_cited(spec.output_type)

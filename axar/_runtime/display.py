@@ -6,14 +6,16 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from axar._output.partial import Partials
 from axar._output.shape import Shape
 from axar._request import Delta
 from axar._threads import wake
 from axar.events import Event, PartialOutput, TextDelta, ThinkingDelta
 from axar.messages import Message, Thought
+
+if TYPE_CHECKING:
+    from axar._output.partial import Partials
 
 _BACKLOG = 256
 
@@ -124,7 +126,7 @@ class Display:
     def _reset(self) -> None:
         self.shown = False
         self._thought_shown = False
-        self._partials = None if self._shape.is_text else Partials(self._shape)
+        self._partials = None if self._shape.is_text else _partials_of(self._shape)
 
     async def take(self, delta: Delta) -> None:
         channel = self._channel
@@ -160,3 +162,9 @@ class Display:
             return
         item = PartialOutput(value, path=self._path) if self._channel.wants_events else value
         self._channel.put(item)
+
+
+def _partials_of(shape: Shape) -> Partials:
+    from axar._output.partial import Partials  # Imported late, since only a typed stream needs it.
+
+    return Partials(shape)
