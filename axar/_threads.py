@@ -10,6 +10,7 @@ import asyncio
 import atexit
 import contextlib
 import contextvars
+import gc
 import math
 import os
 import queue
@@ -37,6 +38,16 @@ _forks = 0
 def fork_count() -> int:
     """How many forks lie between the first process and this one. Unlike a process id, no ancestor had the same."""
     return _forks
+
+
+def never_collect(value: object) -> None:
+    """Keep `value` even through the interpreter's exit, as a forked child must with what its parent still uses.
+
+    Only the collector can free a cycle, and it skips one that is frozen.
+    """
+    cycle = [value]
+    cycle.append(cycle)
+    gc.freeze()
 
 
 class ForkSafeLock:

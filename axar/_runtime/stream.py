@@ -7,7 +7,7 @@ import contextvars
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Any, Generic, Self, TypeVar, overload
 
-from axar._runtime.cancellation import PATIENCE_SECONDS, wait_out
+from axar._runtime.cancellation import PATIENCE_SECONDS, ignore_outcome, wait_out
 from axar._runtime.display import Channel
 from axar._runtime.drivers import Blocking, run_sync
 from axar._threads import wake
@@ -160,9 +160,7 @@ class AsyncStream(_Base[Out]):
         self._is_delivered = True
         return self._task.result()
 
-    def _notify(self, task: asyncio.Task[Any] | None = None) -> None:
-        if task and not task.cancelled():
-            task.exception()  # Marks it as seen: a reader who has left needs no warning.
+    def _notify(self) -> None:
         if self._waiter:
             wake(self._waiter)
 
@@ -170,7 +168,8 @@ class AsyncStream(_Base[Out]):
         channel, _ = self._begin(wants_events, self._notify)
         if self._task is None:
             self._task = asyncio.create_task(self._produce(channel), context=self._context)
-            self._task.add_done_callback(self._notify)
+            self._task.add_done_callback(ignore_outcome)
+            self._task.add_done_callback(lambda _: self._notify())
         while not channel.items:
             if self._task.done():
                 self._is_delivered = True

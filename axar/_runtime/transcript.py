@@ -165,12 +165,13 @@ class Transcript:
         if at < 0:
             return {}
         reply = self.messages[at]
-        answered = {_call_id(message) for message in self.messages[at + 1 :]}
+        results = self.messages[at + 1 :]
+        answered = {_call_id(result) for result in results}
         calls = [call for call in reply.tool_calls if call.id not in answered]
         if not calls:
             return {}
         # Earlier results mark the place, since an index would shift when drafts are left out.
-        results_before = self._result_count - len(self.messages[at + 1 :])
+        results_before = self._result_count - len(results)
         conversation = self.journal.id if self.journal else None
         return {notes.call_key(conversation, self._path, results_before, reply, call): call for call in calls}
 

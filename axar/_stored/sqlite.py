@@ -7,7 +7,6 @@ parent's writes. So a fork waits until no other thread is inside SQLite, and fin
 
 from __future__ import annotations
 
-import gc
 import os
 import sqlite3
 import threading
@@ -19,7 +18,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from axar._stored.tables import Layout, check_format
-from axar._threads import ForkSafeLock, Outage, bookkeeping_lock
+from axar._threads import ForkSafeLock, Outage, bookkeeping_lock, never_collect
 
 T = TypeVar("T")
 
@@ -175,19 +174,12 @@ class ExclusiveDatabase:
 
     def after_fork_in_child(self) -> None:
         if self._has_wal:
-            _never_collect(self._connection)
+            never_collect(self._connection)
             self._connection = None
         self.close()
 
 
 _open_databases: set[ExclusiveDatabase] = set()
-
-
-def _never_collect(value: object) -> None:
-    """Keep `value` even through the interpreter's exit: only the collector can free a cycle, and it skips this one."""
-    cycle = [value]
-    cycle.append(cycle)
-    gc.freeze()
 
 
 class _Forks:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import atexit
-import gc
 import os
 import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
@@ -19,6 +18,7 @@ from aiohttp.http import HttpProcessingError
 from pydantic_core import from_json
 from yarl import URL
 
+from axar._threads import never_collect
 from axar.backends._aiohttp_internals import QuietConnector
 from axar.backends._exchange import MAX_ERROR_BYTES, MAX_REPLY_BYTES, record_exchange, reply_too_large
 from axar.backends._failures import Fault
@@ -111,10 +111,8 @@ def _let_go_at_exit() -> None:
             pool.session.detach()
 
     # Collecting an inherited loop would take its sockets out of the selector that the parent still waits on.
-    # A frozen cycle is never collected, not even as the interpreter shuts down.
     if _inherited:
-        _inherited.append(_inherited)
-        gc.freeze()
+        never_collect(_inherited)
 
 
 if hasattr(os, "register_at_fork"):

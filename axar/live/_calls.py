@@ -70,7 +70,7 @@ class Calls:
         for (key, call), given in zip(track.transcript.open_calls().items(), asked, strict=True):
             task = asyncio.create_task(self._answer(track, key, call, given.id))
             self.running[task] = given.id
-            task.add_done_callback(partial(self._close, track, key))
+            task.add_done_callback(partial(self._close, track, key, call))
 
     async def _answer(self, track: Track, key: str, call: ToolCall, id: str) -> None:
         with working_on(self._run, track):
@@ -87,8 +87,8 @@ class Calls:
         response = {"output" if result.status == "ok" else "error": result.content}
         await self._send({"toolResponse": {"functionResponses": [{"id": id, "name": call.name, "response": response}]}})
 
-    def _close(self, track: Track, key: str, task: Task) -> None:
+    def _close(self, track: Track, key: str, call: ToolCall, task: Task) -> None:
         del self.running[task]
-        if call := track.transcript.open_calls().get(key):
+        if not track.transcript.has_result(call):
             track.outlet.emit(ToolEnd(track.transcript.close(key, call)))
         self._watch(task)
