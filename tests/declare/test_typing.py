@@ -16,6 +16,12 @@ from typing import assert_type
 from pydantic import BaseModel
 
 from axar import *
+from axar.backends import Reply, Request
+from axar.errors import ApprovalRequired
+from axar.messages import PendingCall
+from axar.middleware import Middleware, NextModel, Run
+from axar.results import Usage
+from axar.streams import Stream
 
 
 class Question(BaseModel):
@@ -46,6 +52,23 @@ class Support(Agent[Question, Advice]):
 
 class Plain(Agent):
     pass
+
+
+class Audit(Middleware, inherit=True):
+    async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
+        await next(request)  # wrong
+        return assert_type(await next(run, request), Reply)
+
+
+async def what_users_meet(pause: ApprovalRequired) -> None:
+    assert_type(pause.pending, list[PendingCall])
+    assert_type(pause.usage, Usage | None)
+    with assert_type(Plain().stream("x"), Stream[str]) as stream:
+        for text in stream:
+            assert_type(text, str)
+    async with Plain().astream("x") as astream:
+        async for text in astream:
+            assert_type(text, str)
 
 
 async def main(question: Question) -> None:
