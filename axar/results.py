@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from axar.messages import Message
 
-__all__ = ["Checkpoint", "Counts", "RunResult", "Span", "Step", "Timing", "Usage"]
+__all__ = ["Box", "Checkpoint", "Counts", "RunResult", "Span", "Step", "Timing", "Usage"]
 
 Out = TypeVar("Out", covariant=True)
 Finish = Literal["stop", "length", "refusal"]
@@ -42,14 +42,30 @@ class Usage:
         )
 
 
+class Box(NamedTuple):
+    """A rectangle on a page, which counts from 1. Its edges are fractions of the upright page, from the top left."""
+
+    page: int
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
 @dataclass(frozen=True)
 class Span:
-    """Where a cited value stands: `source[start:end] == text`. `page` counts from 1, in documents with pages."""
+    """Where a cited value stands: `source[start:end] == text`.
+
+    Attributes:
+        page: The page on which it starts, from 1; `None` in a format without pages.
+        boxes: One for each of its lines; empty in a format without pages. They do not count when spans are compared.
+    """
 
     start: int
     end: int
     text: str
     page: int | None = None
+    boxes: tuple[Box, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -132,6 +148,7 @@ class RunResult(Generic[Out]):
         timing: How long the run took, and how much of that was the model's.
         config: The model, settings, tools and middleware that were in force, without keys.
         counts: How many steps, calls, retries and compactions there were.
+        doubtful: The values that a person should look at, by path, each with the reason in plain words.
     """
 
     output: Out
@@ -143,3 +160,4 @@ class RunResult(Generic[Out]):
     timing: Timing = field(repr=False)
     config: dict[str, Any] = field(repr=False)
     counts: Counts = field(repr=False)
+    doubtful: dict[str, str] = field(default_factory=dict, compare=False)

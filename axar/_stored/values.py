@@ -24,7 +24,9 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter
 
 from axar._output.pydantic_schemas import classes_in
+from axar.documents._document import Document
 from axar.errors import AxarError
+from axar.results import Span
 
 _PLAIN = frozenset({type(None), bool, int, float, str})
 _MAPPINGS = (dict, OrderedDict, Counter)
@@ -88,7 +90,7 @@ class Values:
             return [pack(item) for item in value]
         if dataclasses.is_dataclass(value):
             names = [*getattr(value, "__dict__", ()), *(field.name for field in dataclasses.fields(value))]
-            return {name: pack(getattr(value, name)) for name in dict.fromkeys(names) if name != "_memo"}
+            return {name: pack(getattr(value, name)) for name in dict.fromkeys(names) if _is_kept(value, name)}
         if cls is bytes:
             return base64.b64encode(value).decode()
         return _scalar_adapter(cls).dump_python(value, mode="json")
@@ -178,6 +180,13 @@ class Values:
         if not isinstance(found, type):
             raise TypeError(f"{name} is not a class")
         return found
+
+
+def _is_kept(value: Any, attribute: str) -> bool:
+    if isinstance(value, Span) and attribute == "boxes":
+        return bool(value.boxes)
+    # A document's geometry holds its whole file.
+    return attribute != "_memo" and not (isinstance(value, Document) and attribute == "_geometry")
 
 
 def _our_name(cls: type) -> str | None:

@@ -1,1 +1,6 @@
-"""From a file to its text. A new file format is a reader in `_readers/`, and a row in the table in `_formats.py`."""
+"""Reading files: their text, and where it stands on the page."""
+
+from axar.documents._document import Document
+from axar.documents._words import Reader, Word
+
+__all__ = ["Document", "Reader", "Word"]

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import os
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import core_schema
 
 from axar.errors import InputError
 from axar.results import Span
+
+if TYPE_CHECKING:
+    from axar.documents._geometry import Geometry, PlacedWord
+    from axar.documents._picture import Picture
+    from axar.documents._source import OcrMode
+    from axar.documents._words import Reader
 
 _PAGE_BREAK = "\n\n"
 
@@ -30,44 +37,96 @@ class Document:
         text: What the model reads, and what a `Span` points into.
         name: The file's name, if it came from one.
         page_starts: The offset in `text` of each page; empty if it has no pages.
-        warnings: Doubts about the reading, such as a scanned page among others. An extractor's result repeats them.
+        warnings: What was left out, and other doubts about the reading. An agent's result repeats them.
     """
 
     text: str = field(repr=False)
     name: str | None = None
     page_starts: tuple[int, ...] = field(default=(), repr=False)
     warnings: tuple[str, ...] = field(default=(), repr=False)
+    _geometry: Geometry | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise InputError(f"Document: takes a str, not {type(self.text).__name__}. For a file, use Document.load.")
+        # `dataclasses.replace` may have given it another text, in which the words stand elsewhere.
+        if self._geometry and self._geometry.text != self.text:
+            object.__setattr__(self, "_geometry", None)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], *, encoding: str | None = None) -> Document:
-        """Read a text, Markdown, HTML, PDF or Word file.
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        encoding: str | None = None,
+        ocr: OcrMode = "auto",
+        reader: Reader | None = None,
+    ) -> Document:
+        """Read a PDF, a scan, a mail, or a Word, Excel, PowerPoint, HTML or text file.
 
         Args:
-            path: A file of at most 50 MiB. Its extension gives the format; any other than these is read as text.
+            path: A file of at most 50 MiB. Its extension gives the format; an unknown one is read as text.
             encoding: For text and HTML. Without it, the encoding is detected.
+            ocr: `"auto"` uses OCR where a text layer is missing or garbled, and `"always"` on every page.
+            reader: An OCR engine of your own, in place of the built-in one.
 
         Raises:
-            InputError: The file is missing, empty, encrypted, broken, image-only or too large.
+            InputError: The file is missing, empty, encrypted, broken or too large, or has no text.
+            DefinitionError: The extra that reads its format is not installed.
 
         Example:
             ```python
-            Document.load("letter.txt", encoding="cp1252")
+            Document.load("scan.pdf", ocr="always")
             ```
         """
-        from axar.documents._formats import read
+        from axar.documents._formats import load
 
         file = Path(path)
-        warnings: list[str] = []
-        content = read(file, encoding, warnings.append)
+        return cls._read(file, load(file), encoding, ocr, reader)
+
+    @classmethod
+    def from_bytes(
+        cls,
+        data: bytes,
+        name: str,
+        *,
+        encoding: str | None = None,
+        ocr: OcrMode = "auto",
+        reader: Reader | None = None,
+    ) -> Document:
+        """Read a file that you already hold, such as an upload. The options and errors are those of `load`.
+
+        Args:
+            data: The file's content.
+            name: Its extension gives the format. No file of this name is opened.
+
+        Example:
+            ```python
+            Document.from_bytes(await upload.read(), upload.filename)
+            ```
+        """
+        if not isinstance(data, (bytes, bytearray, memoryview)):
+            raise InputError(f"Document.from_bytes: got {type(data).__name__}. Give bytes, such as file.read().")
+        if not isinstance(name, (str, os.PathLike)) or not name:
+            raise InputError(f"Document.from_bytes: {name!r} is not a file name. Give one such as 'invoice.pdf'.")
+        return cls._read(Path(name), bytes(data), encoding, ocr, reader)
+
+    @classmethod
+    def _read(cls, file: Path, data: bytes, encoding: str | None, ocr: OcrMode, reader: Reader | None) -> Document:
+        from axar.documents._formats import read
+        from axar.documents._geometry import Geometry
+
+        content, warnings = read(file, data, encoding, ocr, reader)
         if isinstance(content, str):
-            return cls(content, file.name, (), tuple(warnings))
-        lengths = [len(page) + len(_PAGE_BREAK) for page in content]
-        starts = accumulate(lengths[:-1], initial=0)
-        return cls(_PAGE_BREAK.join(content), file.name, tuple(starts), tuple(warnings))
+            return cls(content, file.name, (), warnings)
+        preface = content.preface + _PAGE_BREAK if content.preface else ""
+        text = preface + _PAGE_BREAK.join(page.text for page in content.pages)
+        lengths = [len(page.text) + len(_PAGE_BREAK) for page in content.pages]
+        starts = tuple(accumulate(lengths[:-1], initial=len(preface)))
+        document = cls(text, file.name, starts, warnings)
+        # A user's subclass may have an `__init__` that knows only the public fields.
+        object.__setattr__(document, "_geometry", Geometry(text, content.pages, starts))
+        return document
 
     @property
     def pages(self) -> list[str]:
@@ -76,9 +135,45 @@ class Document:
         return [self.text[start : end - len(_PAGE_BREAK)] for start, end in bounds]
 
     def span(self, start: int, end: int) -> Span:
-        """The text between two offsets, with the page on which it starts."""
+        """The text between two offsets, with the page on which it starts and its boxes."""
         page = bisect_right(self.page_starts, start) or None
-        return Span(start, end, self.text[start:end], page)
+        boxes = self._geometry.boxes(start, end) if self._geometry else ()
+        return Span(start, end, self.text[start:end], page, boxes)
+
+    def image(self, page: int) -> bytes:
+        """A page, counted from 1, as an upright PNG picture. A `Box` is measured in fractions of it.
+
+        Raises:
+            InputError: The document has no such page.
+
+        Example:
+            ```python
+            Path("page.png").write_bytes(document.image(span.page))
+            ```
+        """
+        pictures = self._pictures()
+        where = self.name or "Document"
+        if not pictures:
+            raise InputError(f"{where}: has no pages to show. Only a PDF or a picture that was read from a file has.")
+        if page not in pictures:
+            raise InputError(f"{where}: has no page {page!r}. Give a number from 1 to {len(pictures)}.")
+        return pictures[page].encoded()
+
+    def _pictures(self) -> dict[int, Picture]:
+        """By the number of their page."""
+        if self._geometry is None:
+            return {}
+        numbered = enumerate(self._geometry.pages, self._geometry.first_page)
+        return {number: page.picture for number, page in numbered if page.picture}
+
+    def _words(self, start: int, end: int) -> Iterator[PlacedWord]:
+        """The words between two offsets that have a place on a page."""
+        return self._geometry.words(start, end) if self._geometry else iter(())
+
+    def _excerpt(self, start: int, end: int) -> Document:
+        """A part of the text, whose words keep their places on the pages."""
+        geometry = self._geometry.excerpt(start, end) if self._geometry else None
+        return Document(self.text[start:end], _geometry=geometry)
 
     def __getitem__(self, index: int | slice) -> str:
         return self.text[index]

@@ -6,12 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from axar._checks import Rule, check, one_of, optional
 from axar.documents._limits import MAX_BYTES, check_size
+from axar.documents._page import Content
 from axar.documents._readers import html, pdf, text, word
-from axar.documents._source import Source, Warn
+from axar.documents._source import OcrMode, Source
+from axar.documents._words import Reader
 from axar.errors import AxarError, InputError
 
-FormatReader = Callable[[Source], str | list[str]]
+FormatReader = Callable[[Source], str | Content]
+_READER = Rule(callable, "a function from PNG bytes to words")
 
 
 class Format(NamedTuple):
@@ -42,34 +46,42 @@ FORMATS = (
 )
 
 
-def read(file: Path, encoding: str | None, warn: Warn) -> str | list[str]:
-    """The text of a file, or of each of its pages."""
-    source = Source(file, _load(file), encoding, warn)
+def load(file: Path) -> bytes:
+    """The file's content, up to one byte more than is allowed."""
+    try:
+        with file.open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise InputError(f"{file}: cannot be read ({reason}). Check the path.") from error
+
+
+def read(
+    file: Path, data: bytes, encoding: str | None, ocr: OcrMode, reader: Reader | None
+) -> tuple[str | Content, tuple[str, ...]]:
+    """What a file holds, and the warnings about it."""
+    check("Document", one_of("auto", "never", "always"), ocr=ocr)
+    check("Document", optional(_READER), reader=reader)
+    warnings: list[str] = []
+    content = _read(Source(file, data, warnings.append, _read, encoding, ocr, reader))
+    return content, tuple(dict.fromkeys(warnings))
+
+
+def _read(source: Source) -> str | Content:
+    file = source.path
+    check_size(file, len(source.data))
+    if not source.data:
+        raise InputError(f"{file}: is empty. Give a file with text.")
     try:
         content = _reader_for(source)(source)
     except AxarError:
         raise
     except Exception as error:  # Parsers raise all kinds of errors on a damaged file.
         raise InputError(f"{file}: is broken ({type(error).__name__}: {error}). Save or download it again.") from error
-    pages = [content] if isinstance(content, str) else content
-    if not any(page.strip() for page in pages):
-        raise InputError(
-            f"{file}: has no text: it is empty, or holds only images. For a scan, run OCR first, or send it to a "
-            "vision model as an Attachment."
-        )
+    texts = [content] if isinstance(content, str) else [content.preface, *(page.text for page in content.pages)]
+    if not any(text.strip() for text in texts):
+        raise InputError(f"{file}: has no text. Check it, or send it to a vision model as an Attachment.")
     return content
-
-
-def _load(file: Path) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{file}: cannot be read ({error.strerror}). Check the path.") from error
-    check_size(file, len(data))
-    if not data:
-        raise InputError(f"{file}: is empty. Give a file with text.")
-    return data
 
 
 def _reader_for(source: Source) -> FormatReader:

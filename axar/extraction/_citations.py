@@ -20,6 +20,7 @@ from axar.errors import DefinitionError, Retry
 from axar.extraction._cited import Leaf, Outline
 from axar.extraction._matching.characters import TextRange
 from axar.extraction._matching.locate import locate
+from axar.extraction._matching.spans import span_of
 from axar.results import Span
 
 _MOST_NAMED = 10
@@ -40,10 +41,10 @@ class Evidence:
     leaves: Sequence[Leaf] = ()
     places: Mapping[DataPath, TextRange] | None = None
 
-    def find(self, value: Any, text: str) -> None:
+    def find(self, value: Any, source: Document) -> None:
         self.value = value
         self.leaves = self.outline.leaves(value)
-        self.places = locate(self.leaves, text)
+        self.places = locate(self.leaves, source)
 
 
 def evidence_of(track: Track) -> Evidence:
@@ -77,7 +78,7 @@ class Citations(Middleware, place="citations"):
         may_flag = is_last_try and track.plan.uncited == "flag"
         try:
             value = await next(run, reply)
-            await in_thread(evidence.find, value, track.source.text)
+            await in_thread(evidence.find, value, track.source)
         except Retry:
             # Asking again must not lose an earlier answer that could have been kept and flagged.
             if not may_flag or evidence.places is None:
@@ -105,7 +106,7 @@ def sources_of(
         if not leaf.cited:
             continue
         if place := places.get(leaf.path):
-            sources[leaf.name] = source.span(*place)
+            sources[leaf.name] = span_of(leaf, place, source)
         elif not leaf.is_default:  # A field's default is not a claim of the model's.
             sources[leaf.name] = None
     return sources

@@ -120,11 +120,11 @@ def test_word_gives_headers_tables_and_accepted_changes_in_order(load):
     [
         ("a.txt", b"", "is empty"),
         ("a.txt", b"\xef\xbb\xbf \r\n", "has no text"),
-        ("a.html", b"<img src=a.png>", "only images"),
+        ("a.html", b"<img src=a.png>", "has no text"),
         ("a.bin", bytes(range(256)), "is not text"),
         ("a.png", b"\x89PNG", "is an image"),
         ("a.doc", b"x", "not supported"),
-        ("a.pdf", pdf(""), "only images"),
+        ("a.pdf", pdf(""), "has no text"),
         ("a.pdf", pdf("Secret", user_password="x"), "is encrypted"),
         ("a.pdf", pdf("Cut")[:200], "is broken"),
         ("a.docx", b"\xd0\xcf\x11\xe0", "is encrypted"),

@@ -5,11 +5,12 @@ import logging
 
 from axar._extras import require
 from axar.documents._limits import check_pages, check_unpacked_size
+from axar.documents._page import Content, Page
 from axar.documents._source import Source
 from axar.errors import InputError
 
 
-def read(source: Source) -> list[str]:
+def read(source: Source) -> Content:
     pypdf = require("pypdf", package="pypdf[crypto]", extra="pdf")
     _silence_pypdf()
     reader = pypdf.PdfReader(io.BytesIO(source.data))
@@ -29,7 +30,7 @@ def read(source: Source) -> list[str]:
     blank = [str(number) for number, text in enumerate(pages, 1) if not text.strip()]
     if blank:
         source.warn(f"{source.path.name}: no text on page {', '.join(blank)}. If it is a scan, run OCR on the file.")
-    return pages
+    return Content([Page(text) for text in pages])
 
 
 def _silence_pypdf() -> None:

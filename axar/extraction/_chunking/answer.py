@@ -55,7 +55,7 @@ class _Merged:
         self._main = track_of(run)
         self._source = text.source
         self._chunk_pass = chunk_pass
-        self._merger = Merger(text.source.text)
+        self._merger = Merger(text.source)
         self._data: Any = None
         self._invalid: Retry | None = None
         self.text = ""

@@ -116,16 +116,16 @@ class ChunkPass:
             self._given_up = True
 
     async def _ask(self, start: int, end: int) -> ChunkAnswer:
-        text = self._text.source[start:end]
+        source = self._text.source._excerpt(start, end)
         files = [part for part in self._text.message.parts if not isinstance(part, Text)]
-        opening = replace(self._text.message, parts=(Text(text), *files))
-        track = self._main.branch(self._plan, Transcript(self._text.history), opening, Document(text))
+        opening = replace(self._text.message, parts=(Text(source.text), *files))
+        track = self._main.branch(self._plan, Transcript(self._text.history), opening, source)
         evidence = track.state[Evidence] = Evidence(self._outline, is_chunk=True)
         with working_on(self._run, track):
             data = await self._next(self._run)
         # The merge tells items apart by their places, so it needs them even where nothing is cited.
         if evidence.places is None or evidence.value is not data:
-            await in_thread(evidence.find, data, text)
+            await in_thread(evidence.find, data, source)
         assert evidence.places is not None
         values = {leaf.path: leaf.value for leaf in evidence.leaves}
         places = {path: (start + begin, start + stop) for path, (begin, stop) in evidence.places.items()}

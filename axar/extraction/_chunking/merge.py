@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from axar._output.expected import Expected
 from axar._output.paths import DataPath, is_in_list
+from axar.documents._document import Document
 from axar.extraction._cited import Leaf, Value, dotted
 from axar.extraction._matching.characters import TextRange, fold
 from axar.extraction._matching.locate import LABEL_REACH, label_gap, locate
@@ -61,9 +62,10 @@ _Sightings = list[Piece]
 class Merger:
     """Merges the answers for a text's chunks, and remembers where each merged value stands."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, source: Document) -> None:
         self.warnings: list[str] = []
-        self._text = text
+        self._source = source
+        self._text = source.text
         self._places: dict[tuple[Any, ...], dict[str, TextRange]] = defaultdict(dict)
 
     def places_of(self, leaves: Sequence[Leaf]) -> dict[DataPath, TextRange]:
@@ -76,7 +78,7 @@ class Merger:
                 places[leaf.path] = by_name.get(dotted(leaf.path)) or next(iter(by_name.values()))
         if any(leaf.cited and not leaf.is_default and leaf.path not in places for leaf in leaves):
             # A validator has moved or changed some values, so look for those in the whole text.
-            return locate(leaves, self._text) | places
+            return locate(leaves, self._source) | places
         return places
 
     def merge(self, pieces: Sequence[Piece], expected: Expected, path: DataPath = ()) -> Any:

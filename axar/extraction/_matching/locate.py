@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from axar._output.paths import DataPath
+from axar.documents._document import Document
 from axar.extraction._cited import Leaf, Value
 from axar.extraction._matching.characters import TextRange
 from axar.extraction._matching.finder import Finder
@@ -21,12 +22,12 @@ _LINE = 40
 _FIGURE = 20
 
 
-def locate(leaves: Sequence[Leaf], text: str) -> dict[DataPath, TextRange]:
-    """The place of each leaf that occurs in `text`: near its field's name or its siblings, with lists in order.
+def locate(leaves: Sequence[Leaf], source: Document) -> dict[DataPath, TextRange]:
+    """The place of each leaf that occurs in `source`: near its field's name or its siblings, with lists in order.
 
     Each list item has an entry too: the place of its most distinctive value.
     """
-    chooser = _Chooser(Finder(text, (leaf.value for leaf in leaves)), leaves)
+    chooser = _Chooser(Finder(source.text, (leaf.value for leaf in leaves)), leaves)
     records = defaultdict(list)
     for leaf in leaves:
         if chooser.finder.places(leaf.value):
