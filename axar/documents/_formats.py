@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -9,7 +10,7 @@ from typing import NamedTuple, NoReturn
 from axar._checks import Rule, check, one_of, optional
 from axar.documents._limits import MAX_BYTES, check_size
 from axar.documents._page import Content
-from axar.documents._readers import html, pdf, text, word
+from axar.documents._readers import html, image, pdf, text, word
 from axar.documents._source import OcrMode, Source
 from axar.documents._words import Reader
 from axar.errors import AxarError, InputError
@@ -23,16 +24,17 @@ class Format(NamedTuple):
 
     read: FormatReader
     suffixes: tuple[str, ...]
-    signature: bytes | None = None
+    signature: bytes | re.Pattern[bytes] | None = None
+
+    def signs(self, data: bytes) -> bool:
+        if isinstance(self.signature, re.Pattern):
+            return self.signature.match(data) is not None
+        return self.signature is not None and data.startswith(self.signature)
 
 
 def _refuse_office_file(source: Source) -> NoReturn:
     suffix = source.path.suffix.lower()
     raise InputError(f"{source.path}: the {suffix} format is not supported. Save it as .docx, PDF or text.")
-
-
-def _refuse_image(source: Source) -> NoReturn:
-    raise InputError(f"{source.path}: is an image. Run OCR first, or send it to a vision model as an Attachment.")
 
 
 # The first row that fits is used, so a new reader goes above the rows that refuse.
@@ -42,7 +44,7 @@ FORMATS = (
     Format(word.read, (".docx",)),
     Format(html.read, (".html", ".htm", ".xhtml")),
     Format(_refuse_office_file, (".doc", ".rtf", ".odt", ".xls", ".xlsx", ".ppt", ".pptx")),
-    Format(_refuse_image, (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".heic")),
+    Format(image.read, image.SUFFIXES, signature=image.SIGNATURE),
 )
 
 
@@ -85,9 +87,11 @@ def _read(source: Source) -> str | Content:
 
 
 def _reader_for(source: Source) -> FormatReader:
+    # Uploads often have the wrong extension, such as a photo that is called "invoice.pdf".
+    for format in FORMATS:
+        if format.signs(source.data):
+            return format.read
     for format in FORMATS:
         if source.path.suffix.lower() in format.suffixes:
-            return format.read
-        if format.signature and source.data.startswith(format.signature):
             return format.read
     return text.read

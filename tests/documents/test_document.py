@@ -122,7 +122,6 @@ def test_word_gives_headers_tables_and_accepted_changes_in_order(load):
         ("a.txt", b"\xef\xbb\xbf \r\n", "has no text"),
         ("a.html", b"<img src=a.png>", "has no text"),
         ("a.bin", bytes(range(256)), "is not text"),
-        ("a.png", b"\x89PNG", "is an image"),
         ("a.doc", b"x", "not supported"),
         ("a.pdf", pdf(""), "has no text"),
         ("a.pdf", pdf("Secret", user_password="x"), "is encrypted"),

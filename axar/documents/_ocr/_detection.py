@@ -46,7 +46,13 @@ def _lines_at(pixels: Pixels, zoom: float) -> list[Line]:
         if min(length, thickness) < _THINNEST_CORE or _mean_inside(chances, outline) < _IS_TEXT:
             continue
         margin = _GROWTH * length * thickness / (length + thickness)
-        line = Line(x * width / small.shape[1], y * height / len(small), (length + margin) / zoom, (thickness + margin) / zoom, angle)
+        line = Line(
+            x * width / small.shape[1],
+            y * height / len(small),
+            (length + margin) / zoom,
+            (thickness + margin) / zoom,
+            angle,
+        )
         if line.length < line.height:
             line = line.across()
         lines.append(line._replace(angle=(line.angle + 45) % 180 - 45))

@@ -25,10 +25,19 @@ def read_line(pixels: Pixels) -> list[Piece]:
     for entry, run in groupby(range(steps), best.__getitem__):
         held = list(run)
         if entry:
-            characters.append(Piece(models().alphabet[entry], (held[0] - 0.7) / steps, (held[-1] + 1.7) / steps, float(chances[held, entry].max())))
+            characters.append(
+                Piece(
+                    models().alphabet[entry],
+                    (held[0] - 0.7) / steps,
+                    (held[-1] + 1.7) / steps,
+                    float(chances[held, entry].max()),
+                )
+            )
     words = []
     for is_space, group in groupby(characters, lambda character: character.text.isspace()):
         word = list(group)
         if not is_space:
-            words.append(Piece("".join(c.text for c in word), word[0].start, word[-1].end, min(c.confidence for c in word)))
+            words.append(
+                Piece("".join(c.text for c in word), word[0].start, word[-1].end, min(c.confidence for c in word))
+            )
     return words

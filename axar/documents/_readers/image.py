@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,13 @@ from axar.documents._source import Source
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".webp", ".gif", ".bmp", ".avif", ".heic", ".heif")
+SIGNATURE = re.compile(
+    rb"\x89PNG | \xff\xd8\xff | II[*+]\0 | MM\0[*+] | RIFF.{4}WEBP | GIF8[79]a.{4}.{0,3}\0 | BM.{4}\0{4}"
+    rb"| \0.{3}ftyp(avif|hei[cxms]|mif1)",
+    re.VERBOSE | re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
