@@ -10,6 +10,13 @@ from axar.errors import InputError
 MAX_BYTES = 50 * 2**20
 MAX_UNPACKED_BYTES = 200 * 2**20
 MAX_PAGES = 10_000
+# For one page of a PDF. A telephone book has 30,000 characters on a page, and a detailed map 300,000 shapes.
+MAX_PAGE_CHARACTERS = 300_000
+MAX_PAGE_PARTS = 1_000_000
+MAX_EMBEDDED_PIXELS = 300_000_000
+# The streams of a real PDF unpack to at most about 20 times its size. Those of a small one may unpack to 8 MiB.
+MAX_EXPANSION = 100
+_ALWAYS_UNPACKED_BYTES = 8 * 2**20
 
 
 def check_size(file: Path, size: int, limit: int | None = None) -> None:
@@ -35,6 +42,27 @@ def check_zip(file: Path, zipped: Path | io.BytesIO) -> None:
 def check_pages(file: Path, pages: int) -> None:
     if pages > MAX_PAGES:
         raise _too_large(file, f"is over the limit of {MAX_PAGES:,} pages")
+
+
+def check_expansion(file: Path, size: int, unpacked_size: int) -> None:
+    check_unpacked_size(file, unpacked_size)
+    if unpacked_size > max(_ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * size):
+        raise _too_large(file, f"unpacks to over the limit of {MAX_EXPANSION} times its size")
+
+
+def check_page_characters(file: Path, characters: int) -> None:
+    if characters > MAX_PAGE_CHARACTERS:
+        raise _too_large(file, f"has a page over the limit of {MAX_PAGE_CHARACTERS:,} characters")
+
+
+def check_page_parts(file: Path, parts: int) -> None:
+    if parts > MAX_PAGE_PARTS:
+        raise _too_large(file, f"has a page over the limit of {MAX_PAGE_PARTS:,} shapes, pictures and pieces of text")
+
+
+def check_embedded_pixels(file: Path, pixels: int) -> None:
+    if pixels > MAX_EMBEDDED_PIXELS:
+        raise _too_large(file, f"has a picture over the limit of {MAX_EMBEDDED_PIXELS:,} pixels")
 
 
 def _too_large(file: Path, how: str) -> InputError:

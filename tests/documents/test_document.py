@@ -104,7 +104,7 @@ def test_a_pdf_has_pages(load):
     document = load("a.pdf", pdf("First", "", "Total 9.00"))
     assert document.pages == ["First", "", "Total 9.00"]
     assert [document.span(at, at + 4).page for at in (0, document.text.index("Total"))] == [1, 3]
-    assert document.warnings == ("a.pdf: no text on page 2. If it is a scan, run OCR on the file.",)
+    assert document.warnings == ("a.pdf: no text on page 2.",)
 
 
 def test_a_pdf_that_only_restricts_editing_is_read(load):
@@ -149,7 +149,7 @@ def test_an_oversized_file_is_refused(load, monkeypatch, limit, name):
 def test_a_missing_file_or_extra_is_named(load, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="gone.txt: cannot be read"):
         Document.load(tmp_path / "gone.txt")
-    monkeypatch.setitem(sys.modules, "pypdf", None)
+    monkeypatch.setitem(sys.modules, "pypdfium2", None)
     with pytest.raises(DefinitionError, match="pip install"):
         load("a.pdf", b"%PDF-")
 

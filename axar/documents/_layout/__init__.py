@@ -1,9 +1,17 @@
-"""Putting words in the order in which a person reads them."""
+"""Putting words in the order in which a person reads them.
+
+Words are joined into cells and rows (`rows`). Where text stands side by side without being a table, the page is cut
+into blocks (`blocks`). In each block, the cells of a table are given their columns (`tables`).
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+from axar.documents._layout.blocks import blocks_of
+from axar.documents._layout.direction import RIGHT_TO_LEFT, in_reading_order, is_right_to_left
+from axar.documents._layout.rows import phrases_of, rows_of
+from axar.documents._layout.tables import number_columns
 from axar.documents._page import Page
 from axar.documents._picture import Picture
 from axar.documents._words import Word
@@ -16,17 +24,28 @@ def lay_out(words: Sequence[Word], picture: Picture, aspect: float, tilt: float 
         aspect: The page's width over its height.
         tilt: By how many degrees its lines slope, clockwise.
     """
-    rows: list[list[Word]] = []
-    for word in sorted(words, key=lambda word: word.top + word.bottom):
-        if rows and (word.top + word.bottom) / 2 < rows[-1][0].bottom:
-            rows[-1].append(word)
-        else:
-            rows.append([word])
-    text = ""
-    placed = []
-    for row in rows:
-        for word in sorted(row, key=lambda word: word.left):
-            placed.append((len(text), word))
-            text += word.text + " "
-        text = text[:-1] + "\n"
-    return Page.of(text.rstrip(), placed, picture)
+    all_text = "".join([word.text for word in words])
+    has_right_to_left = RIGHT_TO_LEFT.search(all_text) is not None
+    # In a mirror, a page that is read from the right has its first column on the left, like any other.
+    is_mirrored = has_right_to_left and is_right_to_left(all_text)
+    phrases = phrases_of(words, aspect, tilt, is_mirrored)
+
+    parts: list[str] = []
+    placed: list[tuple[int, Word]] = []
+    offset = 0
+    for block in blocks_of(rows_of(phrases)):
+        number_columns(block)
+        for row in block:
+            separator = "\n" if parts else ""
+            column = 0
+            for cell in row.cells:
+                separator += "\t" * (cell.column - column)
+                column = cell.column
+                for word in in_reading_order(cell.words) if has_right_to_left else cell.words:
+                    parts += (separator, word.text)
+                    offset += len(separator)
+                    placed.append((offset, word))
+                    offset += len(word.text)
+                    separator = " "
+                separator = ""
+    return Page.of("".join(parts), placed, picture)

@@ -1,0 +1,132 @@
+"""The words of one page, and the `Page` that they make."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from axar.documents._layout import lay_out
+from axar.documents._limits import check_page_characters
+from axar.documents._page import Page
+from axar.documents._readers.pdf.annotations import filled_in
+from axar.documents._readers.pdf.characters import SLANTED, read_characters
+from axar.documents._readers.pdf.frames import Area, Frame, area_of, turned
+from axar.documents._readers.pdf.pdfium import Handle, api, closing
+from axar.documents._readers.pdf.picture import PdfPicture
+from axar.documents._readers.pdf.words import slanted_words, words_of
+from axar.documents._words import Scan, Word
+
+# To find the printed words near a scanned one, the page is cut into so many bands.
+_BANDS = 200
+
+
+@dataclass
+class TextLayer:
+    """What stands on a page.
+
+    Attributes:
+        words: By the clockwise turn of the shown page that makes them level, and in fractions of that turned page.
+        slanted: Those that no such turn makes level, in fractions of the shown page.
+        is_invisible: Whether it is what OCR has left on a scan.
+    """
+
+    frame: Frame
+    words: dict[int, list[Word]] = field(default_factory=dict)
+    slanted: list[Word] = field(default_factory=list)
+    tilt: float = 0.0
+    is_vertical: bool = False
+    is_garbled: bool = False
+    is_invisible: bool = False
+
+    @classmethod
+    def of(cls, path: Path, page: Handle, form: Handle) -> TextLayer:
+        frame = Frame.of(page)
+        with closing(api.FPDFText_LoadPage(page), api.FPDFText_ClosePage) as text_page:
+            count = max(0, api.FPDFText_CountChars(text_page))
+            check_page_characters(path, count)
+            texts, boxes, tilt, is_vertical, is_garbled = read_characters(text_page, count)
+            is_invisible = _is_invisible(text_page, count)
+        layer = cls(frame, {}, [], tilt, is_vertical, is_garbled, is_invisible)
+        for turn, text in texts.items():
+            if turn == SLANTED:
+                layer.slanted = slanted_words(text, boxes, frame)
+            else:
+                layer.words[(turn - frame.rotation) % 360] = words_of(text, boxes, frame, turn)
+        if form:
+            turn = layer.main_turn()
+            layer.words.setdefault(turn, []).extend(filled_in(page, form, frame, turn))
+        return layer
+
+    def main_turn(self) -> int:
+        """The one that makes most of the text level."""
+        if len(self.words) <= 1:
+            return next((turn for turn, words in self.words.items() if words), 0)
+        return max(sorted(self.words), key=lambda turn: sum([len(word.text) for word in self.words[turn]]))
+
+    def areas(self) -> list[Area]:
+        """Where the level words stand on the shown page."""
+        return [area_of(word).turned(-turn) for turn, words in self.words.items() for word in words]
+
+    def add_scan(self, scan: Scan, area: Area) -> None:
+        """Add what OCR found in an area of the shown page, but not where the text layer has a word already."""
+        printed: list[list[Area]] = [[] for _ in range(_BANDS)]
+        for box in self.areas():
+            box = box.turned(scan.turn)
+            for band in range(_band_of(box.top), _band_of(box.bottom) + 1):
+                printed[band].append(box)
+
+        area = area.turned(scan.turn)
+        found = [_within(area, word) for word in scan.words]
+        new = [word for word in found if not _is_covered(word, printed[_band_of((word.top + word.bottom) / 2)])]
+        if len(new) > sum(map(len, self.words.values())):
+            self.tilt = scan.tilt
+        self.words.setdefault(scan.turn, []).extend(new)
+
+    def to_page(self, picture: PdfPicture) -> Page:
+        """Text that runs another way than most, such as a note up the margin, comes last."""
+        main = self.main_turn()
+        upright = 0 if self.is_vertical else main
+        picture = replace(picture, turn=upright)
+        parts = []
+        for turn in sorted(self.words, key=lambda turn: (turn != main, turn)):
+            width, height = self.frame.size(turn)
+            parts.append((turn, lay_out(self.words[turn], picture, width / height, self.tilt)))
+        if len(parts) == 1 and parts[0][0] == upright and not self.slanted:
+            return parts[0][1]
+
+        text = ""
+        placed = []
+        for turn, part in parts:
+            if part.text:
+                text += "\n" if text else ""
+                placed += [(len(text) + at, turned(word, upright - turn)) for at, word in part.words(0, len(part.text))]
+                text += part.text
+        separator = "\n" if text else ""
+        for word in self.slanted:
+            placed.append((len(text) + len(separator), turned(word, upright)))
+            text += separator + word.text
+            separator = " "
+        return Page.of(text, placed, picture)
+
+
+def _is_invisible(text_page: Handle, count: int) -> bool:
+    samples = (api.FPDFText_GetTextObject(text_page, index) for index in (0, count // 2))
+    return any(api.FPDFTextObj_GetTextRenderMode(sample) == api.FPDF_TEXTRENDERMODE_INVISIBLE for sample in samples)
+
+
+def _band_of(y: float) -> int:
+    return min(max(int(y * _BANDS), 0), _BANDS - 1)
+
+
+def _within(area: Area, word: Word) -> Word:
+    """From fractions of `area` to fractions of the page."""
+    width = area.right - area.left
+    height = area.bottom - area.top
+    left, right = area.left + width * word.left, area.left + width * word.right
+    top, bottom = area.top + height * word.top, area.top + height * word.bottom
+    return Word(word.text, left, top, right, bottom, word.confidence)
+
+
+def _is_covered(word: Word, printed: list[Area]) -> bool:
+    covered = sum(max(0.0, min(word.right, box.right) - max(word.left, box.left)) for box in printed)
+    return covered > 0.6 * (word.right - word.left)
