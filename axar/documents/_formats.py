@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from axar._checks import Rule, check, one_of, optional
 from axar.documents._limits import MAX_BYTES, check_size
 from axar.documents._page import Content
-from axar.documents._readers import html, image, pdf, text, word
+from axar.documents._readers import html, image, mail, pdf, slides, text, unsupported, word, workbook
 from axar.documents._source import OcrMode, Source
 from axar.documents._words import Reader
 from axar.errors import AxarError, InputError
@@ -32,18 +32,16 @@ class Format(NamedTuple):
         return self.signature is not None and data.startswith(self.signature)
 
 
-def _refuse_office_file(source: Source) -> NoReturn:
-    suffix = source.path.suffix.lower()
-    raise InputError(f"{source.path}: the {suffix} format is not supported. Save it as .docx, PDF or text.")
-
-
 # The first row that fits is used, so a new reader goes above the rows that refuse.
 # A file that fits none is read as text.
 FORMATS = (
     Format(pdf.read, (".pdf",), signature=b"%PDF-"),
     Format(word.read, (".docx",)),
     Format(html.read, (".html", ".htm", ".xhtml")),
-    Format(_refuse_office_file, (".doc", ".rtf", ".odt", ".xls", ".xlsx", ".ppt", ".pptx")),
+    Format(mail.read, (".eml",)),
+    Format(workbook.read, (".xlsx", ".xlsm")),
+    Format(slides.read, (".pptx",)),
+    Format(unsupported.refuse, unsupported.SUFFIXES, signature=unsupported.SIGNATURE),
     Format(image.read, image.SUFFIXES, signature=image.SIGNATURE),
 )
 

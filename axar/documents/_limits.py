@@ -17,6 +17,12 @@ MAX_EMBEDDED_PIXELS = 300_000_000
 # The streams of a real PDF unpack to at most about 20 times its size. Those of a small one may unpack to 8 MiB.
 MAX_EXPANSION = 100
 _ALWAYS_UNPACKED_BYTES = 8 * 2**20
+# Of HTML, or of the XML in an Office file. A page of Word has up to a few thousand, and a cell of Excel has two.
+MAX_ELEMENTS = 4_000_000
+MAX_OPEN_TAGS = 20_000
+MAX_MAIL_PARTS = 1000
+MAX_ATTACHMENTS = 200
+MAX_MAIL_DEPTH = 10
 
 
 def check_size(file: Path, size: int, limit: int | None = None) -> None:
@@ -63,6 +69,21 @@ def check_page_parts(file: Path, parts: int) -> None:
 def check_embedded_pixels(file: Path, pixels: int) -> None:
     if pixels > MAX_EMBEDDED_PIXELS:
         raise _too_large(file, f"has a picture over the limit of {MAX_EMBEDDED_PIXELS:,} pixels")
+
+
+def check_elements(file: Path, elements: int) -> None:
+    if elements > MAX_ELEMENTS:
+        raise _too_large(file, f"is over the limit of {MAX_ELEMENTS:,} elements, such as paragraphs and cells")
+
+
+def check_nesting(file: Path, open_tags: int) -> None:
+    if open_tags > MAX_OPEN_TAGS:
+        raise _too_large(file, f"is over the limit of {MAX_OPEN_TAGS:,} tags inside each other")
+
+
+def check_mail_parts(file: Path, parts: int) -> None:
+    if parts > MAX_MAIL_PARTS:
+        raise _too_large(file, f"is over the limit of {MAX_MAIL_PARTS:,} parts")
 
 
 def _too_large(file: Path, how: str) -> InputError:
