@@ -6,6 +6,7 @@ import base64
 import mimetypes
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -149,7 +150,15 @@ class Attachment:
 
 
 class CollectedAttachments(list[Attachment]):
-    """A serialisation context that takes the attachments out of a value and leaves a label for each."""
+    """A serialisation context that takes the attachments out of a value and leaves a label for each.
+
+    Attributes:
+        warnings: Those of the documents in the value.
+    """
+
+    def __init__(self, attachments: Iterable[Attachment] = ()) -> None:
+        super().__init__(attachments)
+        self.warnings: list[str] = []
 
 
 def _serialize(attachment: Attachment, info: core_schema.SerializationInfo) -> Any:

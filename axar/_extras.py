@@ -6,12 +6,16 @@ from typing import Any
 from axar.errors import DefinitionError
 
 
+class NotInstalled(DefinitionError):
+    """An extra is missing."""
+
+
 def require(module: str, *, package: str, extra: str) -> Any:
     """Import `module`, or say how to install the `package` that has it."""
     try:
         return import_module(module)
     except ImportError as error:
-        raise DefinitionError(
+        raise NotInstalled(
             f"axar[{extra}] is not installed ({error}). "
             f'Run: pip install "{package}" (or, in a checkout of axar: pip install ".[{extra}]")'
         ) from error

@@ -12,7 +12,7 @@ from axar.messages import Message, Part, Text, Thought, ToolCall, ToolReturn
 # Prose has more bytes to a token, and JSON or Chinese fewer.
 BYTES_PER_TOKEN = 3.5
 _MESSAGE_TOKENS = 4
-_MEDIA_TOKENS = 1500
+MEDIA_TOKENS = 1500
 
 
 def estimate_tokens(content: str | Iterable[Message]) -> int:
@@ -45,5 +45,5 @@ def _part_tokens(part: Part) -> int:
         case Attachment(media_type, data):
             if data and media_type.startswith(("text/", "application/json")):
                 return math.ceil(len(data) / BYTES_PER_TOKEN)
-            return _MEDIA_TOKENS
+            return MEDIA_TOKENS
     return 0

@@ -14,6 +14,7 @@ from axar._attachment import Attachment, CollectedAttachments
 from axar._output.pydantic_schemas import TypeTraits, eager_adapter, input_schema
 from axar._output.validators import adapter_for, explain
 from axar._output.values import with_iterators_read
+from axar._runtime.plan import Input
 from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError
 from axar.messages import Message, Text
@@ -52,8 +53,8 @@ class InputType:
         if fields:
             self.field_notes = f"The input has these fields:\n{fields}"
 
-    def read(self, value: Any, attachments: Attachments) -> tuple[Any, Message, Document | None]:
-        """The validated input, its message, and the document that cited values are looked for in.
+    def read(self, value: Any, attachments: Attachments) -> Input:
+        """The validated input, with its message.
 
         Raises:
             InputError: If the input or an attachment is invalid, or if there is nothing to send.
@@ -64,13 +65,14 @@ class InputType:
         if isinstance(value, (str, Document)) and not isinstance(value, Enum):
             source = value if isinstance(value, Document) else Document(value)
             text = source.text
+            files.warnings += source.warnings
         else:
             text = self._dump(value, files)
         files += self._attachments(attachments)
         if not text.strip() and not files:
             raise InputError(f"{self._name}: the input is empty, which providers refuse. Give text or an attachment.")
         parts = (Text(text), *files) if text else tuple(files)
-        return value, Message("user", parts), source
+        return Input(value, Message("user", parts), source, files.warnings)
 
     def _validated(self, value: Any) -> Any:
         if self._adapter is None:

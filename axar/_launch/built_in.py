@@ -30,8 +30,9 @@ def _turned_on(agent: object, spec: AgentSpec) -> list[Middleware]:
         middleware.append(MethodGuards(spec._guards))
     if _is_cited(spec):
         from axar.extraction._citations import Citations
+        from axar.extraction._reasks.middleware import REASKS
 
-        middleware.append(Citations())
+        middleware += [Citations(), REASKS]
     else:
         warn_that_nothing_is_cited(type(agent))
     return middleware

@@ -22,7 +22,7 @@ from axar._runtime.execute import execute
 from axar._runtime.history import HistoryItem, read_history
 from axar._runtime.loop import loop, read
 from axar._runtime.middleware import Middleware, NextModel, NextRun, traits_of
-from axar._runtime.plan import Plan
+from axar._runtime.plan import Input, Plan
 from axar._runtime.run import Run, active_run, current_call, lineage, track_of
 from axar._runtime.step import send
 from axar._runtime.tally import Tally
@@ -96,7 +96,7 @@ class Start:
         self._layers = overrides.get()
         # Middleware may change the input, and the attachments are then read a second time.
         self._attachments = list(attachments) if isinstance(attachments, Iterator) else attachments
-        self._input = (None, None, None) if input is RESUME else self.spec._input.read(input, self._attachments)
+        self._input = Input() if input is RESUME else self.spec._input.read(input, self._attachments)
         self.backend, self.settings = model_for(self.spec, self._parent, model)
         self._from_outside = self._middleware_from_outside(helper)
         self._history = read_history(history).messages if history else []
@@ -114,7 +114,7 @@ class Start:
 
     async def prepare(self, driver: Driver = _PLAIN, channel: Channel | None = None) -> Run:
         """The run, for a driver that must look at it before it passes it to `execute`."""
-        value, opening, source = self._input
+        value, opening, source, _ = self._input
         transcript = driver.transcript or Transcript(self._history)
         if driver.resume or (opening and transcript.is_sent_again(opening)):
             opening = None
@@ -162,6 +162,7 @@ class Start:
             reasks=spec.reasks,
             uncited=spec.uncited,
             read_input=partial(spec._input.read, attachments=self._attachments),
+            input_warnings=self._input.warnings,
             consult=_consult,
         )
 

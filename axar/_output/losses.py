@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from axar._output.paths import DataPath, is_in_list, path_text
 from axar._output.prepare import no_such_field
 from axar._output.pydantic_schemas import MEMBER_LABEL, TAGGED_LABEL
-from axar._output.validators import listed
+from axar._output.validators import Fault, Invalid
 from axar.errors import Retry
 
 _UNDECLARED = ("extra_forbidden", "unexpected_keyword_argument")
@@ -169,7 +169,7 @@ def _least_lossy(valid: list[Reading]) -> Reading:
 
 
 def explained(problems: Iterable[Problem]) -> Retry:
-    return Retry(listed(f"{path_text(problem.path)}: {problem.message}" for problem in problems))
+    return Invalid.of([Fault(problem.path, problem.message) for problem in problems])
 
 
 def _is_rival(member: Reading, chosen: Reading, lost: set[DataPath]) -> bool:

@@ -45,10 +45,11 @@ class Parsed(NamedTuple):
 
 
 class ReplyReader:
-    """Reads replies as values of one shape."""
+    """Reads replies as values of one shape, or as plain data if it `validates` nothing."""
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, *, validates: bool = True) -> None:
         self._shape = shape
+        self._validates = validates
         self._expected = shape.expected
 
     def read(self, text: str) -> Parsed:
@@ -106,8 +107,8 @@ class ReplyReader:
             candidates = [found for found in candidates if not found.incidental]
 
         answers: list[tuple[Found, Parsed]] = []
-        failed_attempts: list[str] = []
-        problem = "The reply has no JSON value. Send one."
+        failed_attempts: list[Retry] = []
+        problem = Retry("The reply has no JSON value. Send one.")
         for found in candidates:
             if answers and not found.problem and lenient.same(found.data, answers[0][0].data):
                 answers.append((found, answers[0][1]))
@@ -117,12 +118,12 @@ class ReplyReader:
                     raise Retry(found.problem)
                 answers.append((found, self._read_data(found.data)))
             except Retry as error:
-                problem = str(error)
-                if problem != _ECHO and self._resembles_answer(found):
+                problem = error
+                if str(problem) != _ECHO and self._resembles_answer(found):
                     failed_attempts.append(problem)
 
         if all(found.incidental for found, _ in answers):
-            raise Retry(failed_attempts[-1] if failed_attempts else problem)
+            raise failed_attempts[-1] if failed_attempts else problem
         first, answer = answers[0]
         if failed_attempts or any(self._differ(answer, other) for _, other in answers):
             raise Retry(_TWO_ANSWERS)
@@ -132,7 +133,8 @@ class ReplyReader:
         return Parsed(answer.value, tuple(dict.fromkeys(repairs)) or ("read text that is not strict JSON",))
 
     def _differ(self, one: Parsed, other: Parsed) -> bool:
-        return one is not other and self._shape.dump(one.value) != self._shape.dump(other.value)
+        write = self._shape.dump if self._validates else self._shape.write_data
+        return one is not other and write(one.value) != write(other.value)
 
     def _scalar(self, text: str) -> list[Found]:
         """`text` as a value, if all of it is a string, a number or a word."""
@@ -176,8 +178,10 @@ class ReplyReader:
             as_object = readings if "object" in self._expected.kinds else []
             data = data[WRAPPER]
             readings = [(data, None), *as_object]
+        if not self._validates:
+            return Parsed(data)
 
-        problem = ""
+        problem: Retry | None = None
         for repair in (False, True):
             for reading, source in readings:
                 try:
@@ -187,7 +191,7 @@ class ReplyReader:
                         return Parsed(value, (*prepared.repairs, *prepared.losses))
                 except Retry as error:
                     if reading is data:
-                        problem = str(error)
+                        problem = error
 
         if isinstance(data, str) and _ENCODED.match(data) and not self._expected.free_text:
             value, repairs = self.read_json(data)
@@ -201,7 +205,7 @@ class ReplyReader:
                 # If the wrapper holds the right kind of value, what is wrong with that is the more useful to know.
                 if isinstance(inner, (dict, list)) and KINDS[type(inner)] in self._expected.kinds:
                     raise
-        raise Retry(problem)
+        raise problem or Retry("")
 
     def _needless_key(self, data: Any) -> str | None:
         """The only key of `data`, if it may be a wrapper around the answer."""

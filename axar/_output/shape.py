@@ -103,11 +103,16 @@ class Shape:
         """The value of plain JSON data, as `parse` would give it. Raise `Retry` with what is wrong."""
         if self.is_text:
             return Parsed(data)
-        return self.reader.read_json(self._json(data))
+        return self.reader.read_json(self.write_data(data))
 
     def validate(self, data: Any) -> Any:
         """The value alone of `parse_data`, without its warnings."""
         return self.parse_data(data).value
+
+    def plain_data(self, text: str, *, repair: bool = False) -> Any:
+        """The data in `text`, valid or not. Raise `Retry` if it does not hold exactly one JSON value."""
+        data = ReplyReader(self, validates=False).read_json(text).value
+        return Prepared(data, self.expected, repair=True, typed=self.typed).data if repair else data
 
     def dump(self, value: Any) -> str:
         """The text that `parse` reads back as `value`."""
@@ -116,7 +121,7 @@ class Shape:
         if self.typed:
             plain = self.adapter.dump_python(value, mode="json", by_alias=False, round_trip=True, warnings=False)
             value = _aliased(plain, self.expected)
-        return self._json(value)
+        return self.write_data(value)
 
     def is_wrapper(self, data: Any) -> bool:
         """Whether `data` has the form in which `object_schema` asks for the value."""
@@ -129,7 +134,8 @@ class Shape:
         self.check(prepared.data)
         return prepared.data
 
-    def _json(self, data: Any) -> str:
+    def write_data(self, data: Any) -> str:
+        """Plain data as the text that `parse` reads."""
         if self.is_wrapper(data) and "object" in self.expected.kinds:
             data = {WRAPPER: data}  # Otherwise its only key would be taken for the wrapper.
         return json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=str)

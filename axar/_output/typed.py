@@ -13,9 +13,8 @@ from axar._output.losses import Reading, best_reading, warnings_for, without_pat
 from axar._output.paths import DataPath
 from axar._output.prepare import Prepared, no_such_field, not_finite
 from axar._output.pydantic_schemas import TypeTraits, eager_adapter, forbidding_validator, key_checker
-from axar._output.validators import explain
+from axar._output.validators import Invalid, faults_in
 from axar._output.values import is_all_finite, with_iterators_read
-from axar.errors import Retry
 
 _INVALID = object()
 
@@ -68,7 +67,7 @@ class TypeValidator:
                 # Such a model validates itself, with its own lazy validator.
                 value = with_iterators_read(value)
         except ValidationError as error:
-            raise Retry(explain(error)) from None
+            raise Invalid.of(faults_in(error)) from None
         if prepared.misnamed:
             self._refuse_misnamed(prepared, text)
         return value

@@ -6,26 +6,50 @@ import operator
 import sys
 import types
 import typing
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, time, timedelta
 from fractions import Fraction
 from functools import cache, partial, reduce
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import typing_extensions
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from axar._output.paths import path_text
+from axar._output.paths import DataPath, path_text
 from axar.errors import Retry
 
 _SHOWN = 10
 
 
+class Fault(NamedTuple):
+    """What is wrong at one place in an answer. `value` is given if the path leads through the validated value."""
+
+    path: DataPath
+    message: str
+    value: Any = None
+
+
+class Invalid(Retry):
+    """A `Retry` that knows every place at which the answer is wrong, though its text names only the first few."""
+
+    def __init__(self, message: str, faults: Sequence[Fault] = ()) -> None:
+        super().__init__(message)
+        self.faults = faults
+
+    @classmethod
+    def of(cls, faults: Sequence[Fault]) -> Invalid:
+        return cls(listed(f"{path_text(fault.path)}: {fault.message}" for fault in faults), faults)
+
+
+def faults_in(error: ValidationError) -> list[Fault]:
+    problems = error.errors(include_url=False, include_context=False, include_input=False)
+    return [Fault(problem["loc"], problem["msg"]) for problem in problems]
+
+
 def explain(error: ValidationError) -> str:
     """Each problem with its field path, and without the values."""
-    problems = error.errors(include_url=False, include_context=False, include_input=False)
-    return listed(f"{path_text(problem['loc'])}: {problem['msg']}" for problem in problems)
+    return str(Invalid.of(faults_in(error)))
 
 
 def listed(problems: Iterable[str]) -> str:
@@ -88,18 +112,18 @@ def schema_checker(schema: Mapping[str, Any]) -> Callable[[Any], None]:
     # An empty registry has no way to fetch anything.
     validator = _with_exact_multiples(draft)(schema, registry=Registry(), format_checker=_formats())
 
-    def problems(data: Any) -> Iterator[str]:
+    def faults(data: Any) -> Iterator[Fault]:
         for error in validator.iter_errors(data):
             best = jsonschema.exceptions.best_match([error])
-            yield f"{path_text(tuple(best.absolute_path))}: {best.message}"
+            yield Fault(tuple(best.absolute_path), best.message)
 
     def check(data: Any) -> None:
         try:
-            found = listed(problems(data))
+            found = list(faults(data))
         except RecursionError:
-            found = "The value is nested too deeply to be checked."
+            raise Retry("The value is nested too deeply to be checked.") from None
         if found:
-            raise Retry(found)
+            raise Invalid.of(found)
 
     return check
 

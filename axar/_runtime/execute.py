@@ -22,6 +22,8 @@ async def execute(run: Run) -> RunResult[Any]:
         main.display = Display(outlet.channel, plan.shape, outlet.path)
     outlet.emit(RunStart(run.name))
     outlet.emit(PromptRendered(plan.system))
+    for warning in plan.input_warnings:
+        run.warn(warning)
 
     run._event_loop = asyncio.get_running_loop()
     outer_call = current_call.set(None)
@@ -48,6 +50,7 @@ async def execute(run: Run) -> RunResult[Any]:
         timing=main.tally.timing(),
         config=plan.config(),
         counts=run.counts,
+        doubtful=main.doubtful,
     )
     if outlet.channel and not outlet.path:
         outlet.channel.is_complete = True

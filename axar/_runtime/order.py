@@ -13,10 +13,12 @@ ORDER = (
     "user",
     "chunking",
     "reflection",
+    "reasks.output",  # It must learn of uncited values, and never of what a guard had taken out.
     "citations",
     "compaction",
     "approval",
     "cache",
+    "reasks",
     "text_tools",
     "fallback",
     "thinking",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from axar._output.shape import Shape
 from axar._request import Backend, OutputFormat
@@ -14,8 +14,19 @@ from axar.documents._document import Document
 from axar.messages import Message
 from axar.tools._tool import Tool
 
-# The validated input, its message, and the document that cited values are looked for in.
-Input = tuple[Any, Message, Document | None]
+
+class Input(NamedTuple):
+    """A validated input. A run that resumes has none of this.
+
+    Attributes:
+        source: The document that cited values are looked for in.
+        warnings: Those of all the documents in it.
+    """
+
+    value: Any = None
+    message: Message | None = None
+    source: Document | None = None
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,6 +52,7 @@ class Plan:
     reasks: int
     uncited: Literal["error", "flag"]
     read_input: Callable[[Any], Input]
+    input_warnings: Sequence[str]
     consult: Callable[..., Awaitable[Any]]
 
     def config(self) -> dict[str, Any]:

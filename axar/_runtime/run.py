@@ -83,8 +83,10 @@ class Run:
             self._input = value
             self.warn("run.input was set too late to reach the model. Set it in a `run` hook, before `next`.")
             return
-        self._input, main.opening, main.source = main.plan.read_input(value)
-        if main.transcript.is_sent_again(main.opening):
+        self._input, main.opening, main.source, warnings = main.plan.read_input(value)
+        for warning in warnings:
+            self.warn(warning)
+        if main.opening and main.transcript.is_sent_again(main.opening):
             main.opening = None
             self.resumed = True
 

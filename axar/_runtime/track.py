@@ -37,6 +37,7 @@ class Track:
         opening: The message that the loop has yet to add to the transcript. A resumed run has none.
         source: The text that cited values are looked for in.
         sources: Where the cited values of the latest answer stand.
+        doubtful: Why a person should look at some of its values.
         display: Shows the model's text to a stream. Only a main track has one.
         rejections: How many answers have been sent back since the loop was entered.
         state: Data of built-in middleware that must not be shared between chunks, each under its own key.
@@ -51,6 +52,7 @@ class Track:
     opening: Message | None = None
     source: Document | None = None
     sources: dict[str, Span | None] = field(default_factory=dict)
+    doubtful: dict[str, str] = field(default_factory=dict)
     display: Display | None = None
     calls: CallGroup | None = None
     rejections: int = 0

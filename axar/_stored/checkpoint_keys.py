@@ -6,6 +6,7 @@ import dataclasses
 import inspect
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
@@ -20,6 +21,8 @@ from axar._stored.requests import forms_for_keys
 from axar._stored.settings import deciding_settings
 from axar._stored.values import declared_classes
 from axar.backends._destination import destination
+from axar.documents._picture import Picture
+from axar.documents._words import Reader
 from axar.messages import Citation, Message, ProviderActivity, Text, Thought, ToolCall, ToolReturn
 
 _KEY_BYTES = 16
@@ -66,14 +69,19 @@ class RowKeys:
         self._last_varying: Any = None
         self._setups: list[bytes] = []
 
-    def of(self, request: Request, page_starts: Sequence[int]) -> list[bytes]:
-        """The key of the row whose first request this is, followed by any that an earlier release gave it."""
+    def of(self, request: Request, page_starts: Sequence[int], pictures: Iterable[Picture] = ()) -> list[bytes]:
+        """The key of the row whose first request this is, followed by any that an earlier release gave it.
+
+        Args:
+            pictures: The pages that the model is shown.
+        """
         varying = (request.system, request.tools, request.provider_tools)
         if varying != self._last_varying:
             self._last_varying = varying
             setups = [_setup_digest(form) for form in forms_for_keys(request)]
             self._setups = [agent + setup for agent in self._agent_digests for setup in setups]
         given = _messages_digest(request.messages) + str(page_starts).encode()
+        given += b"".join(picture.digest() for picture in pictures)
         return [sha256(setup + given).digest()[:_KEY_BYTES] for setup in self._setups]
 
 
@@ -81,6 +89,22 @@ def reply_keys(request: Request) -> list[bytes]:
     """The key of a reply that a row has had so far, followed by any that an earlier release gave it."""
     said = _messages_digest(request.messages)
     return [sha256(_setup_digest(form) + said).digest()[:_KEY_BYTES] for form in forms_for_keys(request)]
+
+
+def scan_key(picture: Picture, reader: Reader | None) -> bytes:
+    """The key of what OCR found in a picture. No version counts, so an upgrade changes no text, and no row's key."""
+    return sha256(picture.digest() + _digest(_reader_identity(reader))).digest()[:_KEY_BYTES]
+
+
+def _reader_identity(reader: Any) -> Any:
+    """The name of a user's OCR engine, and the texts that it was set up with, such as a language."""
+    if reader is None:
+        return None
+    if isinstance(reader, partial):
+        return [_reader_identity(reader.func), reader.args, reader.keywords]
+    name = getattr(reader, "__qualname__", type(reader).__qualname__)
+    attributes = getattr(getattr(reader, "__self__", reader), "__dict__", {})
+    return [name, without_secrets({key: value for key, value in attributes.items() if isinstance(value, str)})]
 
 
 def _setup_digest(request: Request) -> bytes:

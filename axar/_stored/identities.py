@@ -31,6 +31,10 @@ def extraction(examples: Sequence[Message]) -> Identity:
     return Identity("Extraction", {}, examples)
 
 
+def page_images() -> Identity:
+    return Identity("PageImages", {})
+
+
 def chunked(max_tokens: int | None, overlap: int) -> Identity:
     return Identity("Chunked", {"max_tokens": max_tokens, "overlap": overlap})
 

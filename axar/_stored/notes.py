@@ -12,6 +12,8 @@ from axar.messages import Message, ToolCall
 COMPACTION = "compaction"
 # Which message `Cited` values are looked for in, as a `cited_source`.
 CITED_SOURCE = "cited-source"
+# The pages and warnings of that message's document, as `pages.encode_pages` gives them.
+CITED_PAGES = "axar-cited-pages"
 # The time of an answer that was stored after its caller had left.
 UNDELIVERED = "axar-undelivered"
 

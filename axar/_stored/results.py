@@ -11,7 +11,7 @@ from typing import Any
 from axar._json import json_data
 from axar._request import Reply
 from axar.messages import Message
-from axar.results import Span, Usage
+from axar.results import Box, Span, Usage
 
 _USAGE = ("requests", "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cost")
 _CACHED_REPLY = ("model", "finish", "raw_text", "warnings", "raw")
@@ -27,14 +27,16 @@ def decode_usage(data: Mapping[str, Any]) -> Usage:
 
 
 def encode_span(span: Span | None) -> list[Any] | None:
-    return None if span is None else [span.start, span.end, span.text, span.page]
+    if span is None:
+        return None
+    return [span.start, span.end, span.text, span.page, *span.boxes]
 
 
 def decode_span(data: list[Any] | None) -> Span | None:
     if data is None:
         return None
-    start, end, text, page = data
-    return Span(start, end, text, page)
+    start, end, text, page, *boxes = data
+    return Span(start, end, text, page, tuple(Box(*box) for box in boxes))
 
 
 def cache_entry(reply: Reply) -> dict[str, Any]:

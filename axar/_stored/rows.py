@@ -11,6 +11,7 @@ from axar._stored.results import decode_span, decode_usage, encode_span, encode_
 from axar._stored.values import Values
 from axar.results import Span, Usage
 
+_NOT_FOUND = "It was not found in the document."
 _compact_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -27,6 +28,7 @@ class StoredRow(NamedTuple):
     sources: dict[str, Span | None]
     usage: Usage
     warnings: list[str]
+    doubtful: dict[str, str]
     checks: Sequence[str] | None = None
     text: str | None = None
 
@@ -42,6 +44,8 @@ class RowFormat:
         """The row's JSON. It raises if the output cannot be stored and there is no `text`."""
         sources = {path: encode_span(span) for path, span in row.sources.items()}
         data: dict[str, Any] = {"usage": encode_usage(row.usage), "sources": sources, "warnings": row.warnings}
+        if row.doubtful:
+            data["doubtful"] = row.doubtful
         if row.checks is not None:
             data["checks"] = row.checks
         if row.error is not None:
@@ -62,4 +66,7 @@ class RowFormat:
         error = self._values.unpack_error(**data["error"]) if "error" in data else None
         sources = {path: decode_span(span) for path, span in data["sources"].items()}
         usage = decode_usage(data["usage"])
-        return StoredRow(output, error, sources, usage, data["warnings"], data.get("checks"), text)
+        # The first release kept no doubts, and the only ones that it had were the uncited values.
+        uncited = {path: _NOT_FOUND for path, span in sources.items() if span is None and error is None}
+        doubtful = data.get("doubtful", uncited)
+        return StoredRow(output, error, sources, usage, data["warnings"], doubtful, data.get("checks"), text)

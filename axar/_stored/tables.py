@@ -63,6 +63,8 @@ CHECKPOINT = Layout(
     application_id=int.from_bytes(b"axrb"),
     version=1,
 )
+# What OCR found in each picture. A checkpoint gains this table with its first scan.
+SCANS = "CREATE TABLE IF NOT EXISTS scans (key BLOB PRIMARY KEY, data BLOB, crc INTEGER)"
 
 
 class WrongFormat(ValueError):

@@ -11,6 +11,7 @@ from axar.agent import Agent
 from axar.batch._rows import Batch, Row
 
 if TYPE_CHECKING:
+    from axar.batch._files import File
     from axar.middleware._limits import Limits
 
 __all__ = ["Batch", "Row", "arun_batch", "run_batch"]
@@ -21,7 +22,7 @@ Out = TypeVar("Out")
 
 def run_batch(
     agent: Agent[In, Out],
-    inputs: Iterable[In | Exception] | AsyncIterable[In | Exception],
+    inputs: Iterable[In | File | Exception] | AsyncIterable[In | File | Exception],
     *,
     concurrency: int = 8,
     checkpoint: str | os.PathLike[str] | None = None,
@@ -33,7 +34,9 @@ def run_batch(
 
     Args:
         agent: An agent instance.
-        inputs: Read only as slots come free. An input that is an exception becomes that row's error.
+        inputs: Read only as slots come free. An input that is an exception becomes that row's error. For an
+            agent that takes text, a `Path` is read as a `Document`, on all cores and beside the requests. So is a
+            function that gives one, such as `partial(Document.load, path, ocr="always")`.
         concurrency: The most rows, and requests to one model, in progress at once. Rate limits lower it for a while.
         checkpoint: A SQLite file, made if it is missing. Rows that it holds for the same input, prompt, tools, schema,
             model and settings are not run again.
@@ -61,7 +64,7 @@ def run_batch(
 
 async def arun_batch(
     agent: Agent[In, Out],
-    inputs: Iterable[In | Exception] | AsyncIterable[In | Exception],
+    inputs: Iterable[In | File | Exception] | AsyncIterable[In | File | Exception],
     *,
     concurrency: int = 8,
     checkpoint: str | os.PathLike[str] | None = None,

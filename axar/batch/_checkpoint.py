@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -13,8 +13,8 @@ from typing import Any
 from zlib import crc32
 
 from axar._stored.sqlite import ExclusiveDatabase, error_code
-from axar._stored.tables import CHECKPOINT, WrongFormat
-from axar._threads import in_thread
+from axar._stored.tables import CHECKPOINT, SCANS, WrongFormat
+from axar._threads import ForkSafeLock, in_thread
 from axar.errors import ConflictError, StoreError
 
 Work = Callable[[sqlite3.Connection], Any]
@@ -26,6 +26,7 @@ _OFFER_ALL = (
     "INSERT INTO offered SELECT key, position, id FROM rows ORDER BY key",
 )
 _OFFERED = "SELECT offered.position, id, data FROM offered JOIN rows USING (id) WHERE offered.key = ?"
+_FROM_FIRST_RELEASE = """SELECT 1 FROM rows WHERE length(data) AND NOT instr(CAST(data AS TEXT), '"checks":') LIMIT 1"""
 _DAMAGED = "SELECT 1 FROM (SELECT data, crc FROM rows UNION ALL SELECT data, crc FROM replies) WHERE crc32(data) != crc"
 
 
@@ -37,6 +38,7 @@ class Claim:
         data: The finished row, or empty.
         replies: For a row that is not finished, the key of each request so far and the reply to it.
         begun: Whether the file has a record of the row.
+        is_outdated: Whether the finished row has been brought up to date, and `data` has not.
     """
 
     id: int
@@ -45,13 +47,21 @@ class Claim:
     data: bytes = b""
     replies: list[tuple[bytes, bytes]] = field(default_factory=list)
     begun: bool = False
+    is_outdated: bool = False
 
 
 class CheckpointFile:
-    """One writer's hold on the file. What rows ask of it at about the same time is one transaction, on a thread."""
+    """One writer's hold on the file. What rows ask of it at about the same time is one transaction, on a thread.
+
+    Attributes:
+        has_first_release_rows: Whether it may hold rows under the first release's keys.
+    """
 
     def __init__(self, path: Path) -> None:
+        self.has_first_release_rows = False
         self._path = path
+        # Scans come and go on threads of their own, while rows are being written.
+        self._one_at_a_time = ForkSafeLock()
         self._database = ExclusiveDatabase(path, CHECKPOINT)
         self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._busy: asyncio.Task[None] | None = None
@@ -68,7 +78,7 @@ class CheckpointFile:
         """Finish what was asked for, even by rows that have since been cancelled, and let go of the file."""
         if self._busy:
             await asyncio.wait([self._busy])
-        await in_thread(self._database.close)
+        await in_thread(self._close)
 
     async def claim(self, key: bytes, position: int) -> Claim:
         """What an earlier job stored for `key`, at the same position if possible, or else a new place."""
@@ -100,6 +110,23 @@ class CheckpointFile:
         if data or claim.begun:
             await self._ask(write)
 
+    def find_scan(self, key: bytes) -> bytes | None:
+        """It blocks. A scan that cannot be read back is only done again, so no failure here is an error."""
+        with suppress(sqlite3.Error), self._one_at_a_time, self._database.transaction() as connection:
+            for data, crc in connection.execute("SELECT data, crc FROM scans WHERE key = ?", [key]).fetchall():
+                return bytes(data) if crc32(data) == crc else None
+        return None
+
+    def keep_scan(self, key: bytes, data: bytes) -> None:
+        """It blocks. If the file cannot be written, the next row says so."""
+        with suppress(sqlite3.Error), self._one_at_a_time, self._database.transaction() as connection:
+            connection.execute(SCANS)
+            connection.execute("REPLACE INTO scans VALUES (?, ?, ?)", [key, data, crc32(data)])
+
+    def _close(self) -> None:
+        with self._one_at_a_time:
+            self._database.close()
+
     def _open(self) -> None:
         with self._as_axar_error():
             self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -110,6 +137,7 @@ class CheckpointFile:
                 for statement in _OFFER_ALL:
                     connection.execute(statement)
                 [(last_id,)] = connection.execute("SELECT coalesce(max(id), 0) FROM rows")
+                self.has_first_release_rows = bool(connection.execute(_FROM_FIRST_RELEASE).fetchall())
         self._has_earlier_rows = last_id > 0
         self._new_ids = count(last_id + 1)
 
@@ -142,7 +170,7 @@ class CheckpointFile:
 
     def _commit(self, group: list[Work]) -> list[Any]:
         self._unwritten_rows = []
-        with self._as_axar_error(), self._database.transaction() as connection:
+        with self._as_axar_error(), self._one_at_a_time, self._database.transaction() as connection:
             results = [work(connection) for work in group]
             _write_rows(connection, self._unwritten_rows)
         return results

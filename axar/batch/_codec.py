@@ -21,7 +21,7 @@ class Codec:
 
     def write(self, row: Row[Any], text: str | None = None) -> tuple[Row[Any], bytes]:
         """The row, failed if it cannot be stored, and its JSON. `text` is the reply that its output was read from."""
-        stored = StoredRow(row.output, row.error, row.sources, row.usage, row.warnings, self.checks, text)
+        stored = StoredRow(row.output, row.error, row.sources, row.usage, row.warnings, row.doubtful, self.checks, text)
         try:
             return row, self.format.encode(stored)
         except Exception as reason:
@@ -35,4 +35,6 @@ class Codec:
 
 
 def as_row(index: int, stored: StoredRow, reused: bool) -> Row[Any]:
-    return Row(index, stored.output, stored.error, stored.sources, stored.usage, stored.warnings, reused)
+    return Row(
+        index, stored.output, stored.error, stored.sources, stored.usage, stored.warnings, reused, stored.doubtful
+    )

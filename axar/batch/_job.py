@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Iterator, Sized
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -15,13 +15,14 @@ from typing import TYPE_CHECKING, Any
 from axar._checks import Rule, check, instance_of, one_of, optional, whole_number
 from axar._launch.start import Start
 from axar._runtime.chain import in_order
-from axar._runtime.run import track_of
 from axar._stored.checkpoint_keys import RowKeys
 from axar._stored.identities import unchecked
 from axar._stored.rows import StoredRow
 from axar.agent import Agent
-from axar.batch._checkpoint import CheckpointFile, Claim
+from axar.batch._checkpoint import CheckpointFile
+from axar.batch._claims import Claims
 from axar.batch._codec import Codec, as_row
+from axar.batch._files import File, Files, JobScanner, is_file, takes_documents
 from axar.batch._inputs import check_inputs, feed
 from axar.batch._rows import Batch, Row
 from axar.batch._runner import (
@@ -34,6 +35,8 @@ from axar.batch._runner import (
     may_change_what_guards_see,
 )
 from axar.batch._spool import Spool
+from axar.documents._document import Document
+from axar.documents._scanning import current_scanner
 from axar.errors import LimitError
 from axar.extraction._cited import Outline
 from axar.middleware._limits import Limits
@@ -79,6 +82,10 @@ class BatchJob:
         self._indexes = count()
         self._tasks: set[asyncio.Task[None]] = set()
         self._freed = asyncio.Event()
+        self._takes_documents = takes_documents(self._start.spec.input_type)
+        # How many inputs may be taken at once. No more than `concurrency` of them run.
+        self._slots = concurrency
+        self._running = asyncio.Semaphore(concurrency)
 
     def batch(self) -> Batch[Any]:
         rows = sorted(self._rows, key=lambda row: row.index) if self._spool is None else self._spool.seal()
@@ -117,16 +124,22 @@ class BatchJob:
         self._executor: Runner | Cluster = self._runner
         if self._file and self._path:
             outline = Outline(spec.output_type).schema
-            self._keys = RowKeys(spec.output_type, outline, spec.uncited, in_order(self._start.middleware))
+            keys = RowKeys(spec.output_type, outline, spec.uncited, in_order(self._start.middleware))
+            self._claims = Claims(self._file, keys, self._codec.format)
             stack.push_async_callback(self._file.close)
             await self._file.open()
             self._spool = Spool(self._path, self._codec)
+        cluster = None
         if self._engine == "ray":
             from axar.batch import _ray
 
             cluster = self._executor = _ray.Cluster(self._agent, self._concurrency, self._limits, self._codec)
             stack.callback(cluster.close)
             await cluster.open()
+        scanner = JobScanner(self._file, cluster)
+        stack.callback(scanner.close)
+        stack.callback(current_scanner.reset, current_scanner.set(scanner))
+        self._files = Files(scanner.width)
         if self._progress:
             from tqdm.auto import tqdm
 
@@ -149,10 +162,10 @@ class BatchJob:
         self._end(problem)
 
     async def _free_slots(self) -> int:
-        while len(self._tasks) >= self._concurrency or self._ended.done():
+        while len(self._tasks) >= self._slots or self._ended.done():
             self._freed.clear()
             await self._freed.wait()
-        return self._concurrency - len(self._tasks)
+        return self._slots - len(self._tasks)
 
     def _start_row(self, item: Any) -> None:
         if not self._ended.done():
@@ -160,14 +173,29 @@ class BatchJob:
 
     async def _fill_slot(self, index: int, item: Any) -> None:
         task = asyncio.current_task()
+        reading = None
         try:
-            if not self._ended.done():
-                await self._do_row(index, item)
+            if self._takes_documents and is_file(item):
+                reading = self._read_ahead(item)
+            # Rows start in the order of the inputs, whichever file is read first.
+            async with self._running:
+                if reading:
+                    item = await reading
+                if not self._ended.done():
+                    await self._do_row(index, item)
         except BaseException as error:  # Let out of a task, SystemExit would stop the event loop.
             self._end(error)
         finally:
+            if reading:
+                reading.cancel()
             self._tasks.discard(task)
             self._freed.set()
+
+    def _read_ahead(self, file: File) -> asyncio.Task[Document | Exception]:
+        """While every row waits for the model, the next files should keep the cores busy."""
+        self._slots = self._concurrency + self._files.at_once
+        self._freed.set()
+        return asyncio.create_task(self._files.read(file))
 
     async def _do_row(self, index: int, item: Any) -> None:
         if isinstance(item, Exception):
@@ -188,10 +216,10 @@ class BatchJob:
             self._add(outcome.row)
 
     async def _do_with_checkpoint(self, file: CheckpointFile, prepared: PreparedRow) -> None:
-        claim, stored = await self._claim(file, prepared)
+        claim, stored = await self._claims.claim(prepared)
         if stored and await self._passes_guards(prepared, stored):
             row = as_row(prepared.number, stored, reused=True)
-            if set(self._codec.checks) <= set(stored.checks or ()):
+            if set(self._codec.checks) <= set(stored.checks or ()) and not claim.is_outdated:
                 self._add(row, claim.data)
                 return
             outcome = RowOutcome(row, stored.text)  # It is stored again, with the checks that it has now passed.
@@ -206,28 +234,6 @@ class BatchJob:
             await file.finish(claim, data if row.error is None else claim.data)
         finally:
             self._add(row, data)
-
-    async def _claim(self, file: CheckpointFile, prepared: PreparedRow) -> tuple[Claim, StoredRow | None]:
-        """The row's place in the file, and the finished row if one is there."""
-        track = track_of(prepared.run)
-        key, *former_keys = self._keys.of(track.request(), track.source.page_starts if track.source else ())
-        claim = await file.claim(key, prepared.number)
-        if claim.begun:
-            return claim, self._stored_in(claim)
-        for former_key in former_keys:
-            former = await file.claim(former_key, prepared.number)
-            stored = self._stored_in(former)
-            # If a later release stored a row under this key, it is that of an agent that really was different.
-            if former.begun and (stored is None or stored.checks is None):
-                former.key = key
-                return former, stored
-        return claim, None
-
-    def _stored_in(self, claim: Claim) -> StoredRow | None:
-        if claim.data:
-            with suppress(Exception):  # If one of its classes has moved, the row is run again.
-                return self._codec.format.decode(claim.data)
-        return None
 
     async def _passes_guards(self, prepared: PreparedRow, stored: StoredRow) -> bool:
         """Put a stored row before the guards that have been added, or made stricter, since it was stored."""

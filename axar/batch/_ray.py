@@ -14,6 +14,7 @@ from axar._launch.overrides import overrides
 from axar._launch.start import Start
 from axar._runtime.run import track_of
 from axar.batch._codec import Codec
+from axar.batch._ray_scans import RayScans
 from axar.batch._ray_start import start_ray
 from axar.batch._replies import Replies
 from axar.batch._rows import Row
@@ -39,7 +40,12 @@ _News = Replies | str | _Finished
 
 
 class Cluster:
-    """A job's workers."""
+    """A job's workers.
+
+    Attributes:
+        cores: How many the cluster has, once it is open.
+        scans: Runs OCR on them.
+    """
 
     def __init__(self, agent: Any, concurrency: int, limits: Limits | None, codec: Codec) -> None:
         self._concurrency = concurrency
@@ -50,6 +56,7 @@ class Cluster:
         # How many rows each worker has.
         self._row_counts: Counter[Any] = Counter()
         self._alone = asyncio.Lock()
+        self.scans: RayScans | None = None
 
     async def open(self) -> None:
         self._ray = await start_ray()
@@ -59,9 +66,12 @@ class Cluster:
             raise DefinitionError(
                 f"run_batch: the agent cannot be sent to Ray's workers ({error}). Open connections inside its tools."
             ) from None
-        self._most_workers = max(1, int(self._ray.cluster_resources().get("CPU", 0)))
+        self.cores = max(1, int(self._ray.cluster_resources().get("CPU", 0)))
+        self.scans = RayScans(self._ray)
 
     def close(self) -> None:
+        if self.scans:
+            self.scans.close()
         for worker in self._row_counts:
             self._ray.kill(worker)
 
@@ -94,7 +104,7 @@ class Cluster:
 
     def _least_busy_worker(self) -> Any:
         all_are_busy = all(self._row_counts.values())
-        if all_are_busy and len(self._row_counts) < self._most_workers:
+        if all_are_busy and len(self._row_counts) < self.cores:
             self._row_counts[self._new_worker()] = 0
         return min(self._row_counts, key=self._row_counts.__getitem__)
 

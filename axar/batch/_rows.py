@@ -27,6 +27,7 @@ class Row(Generic[Out]):
         usage: What the row used, also if it failed.
         warnings: As in `RunResult`.
         reused: Whether it came from the checkpoint, with the usage that it had then.
+        doubtful: As in `RunResult`.
     """
 
     index: int
@@ -36,6 +37,7 @@ class Row(Generic[Out]):
     usage: Usage = field(default_factory=Usage)
     warnings: list[str] = field(default_factory=list)
     reused: bool = field(default=False, compare=False)
+    doubtful: dict[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, eq=False)

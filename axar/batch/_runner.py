@@ -83,7 +83,9 @@ class Runner:
         except Exception as error:
             failure = error
         usage = run.usage + replies.replayed if replies else run.usage
-        row = Row(index, output, failure, track_of(run).sources, usage, run.warnings)
+        track = track_of(run)
+        doubtful = track.doubtful if failure is None else {}
+        row = Row(index, output, failure, track.sources, usage, run.warnings, doubtful=doubtful)
         text = replies.text_of(output) if replies else None
         return RowOutcome(row, text, fatal_error=fatal_error_of(row))
 

@@ -137,6 +137,8 @@ def models(words: tuple[str, ...], api_base: str | None, json: bool) -> None:
 @click.option("--id-column", metavar="NAME", help="Default: a column called id, or else the row's number.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
 @click.option("--encoding", metavar="NAME", help="Such as cp1252. Default: detected.")
+@click.option("--ocr", type=click.Choice(["auto", "never", "always"]), default="auto", help="Default: where needed.")
+@click.option("--images", is_flag=True, help="Also show the model the pages of PDFs and scans.")
 @click.option("--concurrency", type=click.IntRange(1), default=8, show_default=True, help="Rows at once.")
 @click.option("--checkpoint", type=_FILE, help="Where finished rows are kept. Default: OUTPUT.axar.db.")
 @click.option("--fresh", is_flag=True, help="Forget the finished rows, and start again.")

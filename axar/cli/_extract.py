@@ -4,28 +4,32 @@ from __future__ import annotations
 
 import json
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, Literal, TextIO
+from typing import Any, Literal, TextIO
 
 from axar._declare.spec import spec_of
+from axar._launch.overrides import using
 from axar._runtime.drivers import run_sync
-from axar.batch import Batch, Row, run_batch
+from axar.batch import Batch, run_batch
 from axar.batch._checkpoint import CheckpointFile
 from axar.cli import _report, _target
+from axar.cli._feed import Feed
 from axar.cli._inputs import Inputs, find
 from axar.cli._results import Result, check_writable, csv_lines, json_lines, write_output
 from axar.cli._tables import Table
-from axar.cli._terminal import note, plain_data
+from axar.cli._terminal import note
 from axar.documents._document import Document
 from axar.documents._encoding import decode
+from axar.documents._source import OcrMode
 from axar.errors import AxarError, InputError, LimitError
 from axar.extraction import extractor
+from axar.extraction._images import PageImages
 from axar.middleware._limits import Limits
 from axar.results import Usage
 
@@ -47,52 +51,14 @@ class Options:
     id_column: str | None
     sheet: str | None
     encoding: str | None
+    ocr: OcrMode
+    images: bool
     concurrency: int
     checkpoint: Path | None
     fresh: bool
     budget_usd: float | None
     budget_tokens: int | None
     engine: Any
-
-
-class Feed:
-    """Gives a batch its inputs, and keeps their ids, and their texts for a report, on disk."""
-
-    def __init__(self, inputs: Inputs, spool: IO[str], keep_text: bool) -> None:
-        self._count = inputs.count
-        self._items = iter(inputs)
-        self._spool = spool
-        self._keep_text = keep_text
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __iter__(self) -> Iterator[Document | InputError]:
-        for id, item in self._items:
-            text = item.text if self._keep_text and isinstance(item, Document) else ""
-            self._spool.write(json.dumps([id, text]) + "\n")
-            yield item
-
-    def results(self, batch: Batch[Any]) -> Iterator[Result]:
-        """One for each input, also for those that a stopped batch has no row for."""
-        for _ in self:
-            pass  # A batch that stopped has left inputs unread, and their ids are needed too.
-        self._spool.seek(0)
-        rows = iter(batch)
-        row = next(rows, None)
-        for index, line in enumerate(self._spool):
-            id, text = json.loads(line)
-            if row is None or row.index != index:
-                yield Result(id, text, "Not run: the job stopped before this row was done.")
-            else:
-                yield _result(id, text, row)
-                row = next(rows, None)
-
-
-def _result(id: Any, text: str, row: Row[Any]) -> Result:
-    error = None if row.error is None else f"{type(row.error).__name__}: {row.error}"
-    reply = getattr(row.error, "raw", "")
-    return Result(id, text, error, plain_data(row.output), row.sources, row.warnings, reply)
 
 
 def extract(options: Options, out: TextIO) -> int:
@@ -110,15 +76,14 @@ def extract(options: Options, out: TextIO) -> int:
     if options.column:
         table = Table(options.column, options.id_column, options.sheet, options.encoding)
     files = find(options.inputs, bool(table), schema_file, outputs)
-    inputs = Inputs(files, table, options.encoding)
+    inputs = Inputs(files, table, partial(Document.load, encoding=options.encoding, ocr=options.ocr))
 
     if options.engine == "ray" and schema_file:
         _target.send_by_value(schema_file.parent)
     if options.fresh and checkpoint:
         run_sync(lambda: _delete_checkpoint(checkpoint))
-    # Buffered by line: a tool may fork, and its child would write out a second copy of whatever was still buffered.
-    with tempfile.TemporaryFile("w+", buffering=1, encoding="ascii") as spool:
-        feed = Feed(inputs, spool, keep_text=bool(options.report))
+    pages = [PageImages()] if options.images and not _shows_pages(agent) else []
+    with closing(Feed(inputs, keep_text=bool(options.report))) as feed, using(*pages):
         return _run(options, agent, feed, checkpoint, out)
 
 
@@ -142,6 +107,10 @@ def _agent(options: Options) -> tuple[Any, Path | None]:
     if options.instructions or options.uncited:
         raise InputError(f"{schema}: is an agent, which --instructions and --uncited cannot change. Declare them.")
     return _target.as_instance(found, schema), file
+
+
+def _shows_pages(agent: Any) -> bool:
+    return any(isinstance(item, PageImages) for item in spec_of(agent).middleware)
 
 
 def _json_schema(file: Path) -> dict[str, Any]:

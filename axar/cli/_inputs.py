@@ -5,8 +5,8 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,10 @@ from axar.cli._terminal import note
 from axar.documents._document import Document
 from axar.errors import InputError
 
-Item = tuple[Any, Document | InputError]  # An id, and its text or why it has none.
+Load = Callable[[], Document]
+# An id, with its text, the way to read that, or why it has none.
+Item = tuple[Any, Document | Load | InputError]
+_WORKBOOKS = (".xlsx", ".xlsm")
 
 
 def find(patterns: Sequence[str], tables: bool, schema: Path | None, outputs: Sequence[Path]) -> list[Path]:
@@ -98,7 +101,9 @@ def _is_hidden(path: Path) -> bool:
 
 def _reason_to_skip(path: Path, named: bool, tables: bool, schema: Path | None) -> str | None:
     is_table = path.suffix.lower() in SUFFIXES
-    if named and is_table and not tables:
+    # Without --column, a workbook is one document, as an order form or a quotation is.
+    needs_column = is_table and not tables and path.suffix.lower() not in _WORKBOOKS
+    if named and needs_column:
         raise InputError(f"{path}: is a table. Give --column, with the name of the column that holds the text.")
     if path.name.startswith("~$"):
         return "Office lock files"
@@ -112,7 +117,7 @@ def _reason_to_skip(path: Path, named: bool, tables: bool, schema: Path | None) 
         return "hidden"
     if path.exists() and not path.is_file():
         return "linked or locked folders, and special files"
-    if is_table and not tables:
+    if needs_column:
         return "tables need --column"
     if tables and not is_table:
         return "not tables"
@@ -120,12 +125,12 @@ def _reason_to_skip(path: Path, named: bool, tables: bool, schema: Path | None) 
 
 
 class Inputs:
-    """The documents of files or of tables' rows, read one at a time."""
+    """The rows of tables, read one at a time, or files, which the batch reads."""
 
-    def __init__(self, files: Sequence[Path], table: Table | None, encoding: str | None) -> None:
+    def __init__(self, files: Sequence[Path], table: Table | None, load: Callable[[Path], Document]) -> None:
         self._files = files
         self._table = table
-        self._encoding = encoding
+        self._load = load
         self._warn_once = cache(note)
         # A first pass over tables finds a fault in the last row before anything is paid for.
         self.count = sum(1 for _ in self) if table else len(files)
@@ -137,13 +142,7 @@ class Inputs:
             if self._table:
                 yield from self._rows(file, self._table)
             else:
-                yield self._document(file)
-
-    def _document(self, file: Path) -> Item:
-        try:
-            return str(file), Document.load(file, encoding=self._encoding)
-        except InputError as error:
-            return str(file), error
+                yield str(file), partial(self._load, file)
 
     def _rows(self, file: Path, table: Table) -> Iterator[Item]:
         for number, (line, id, text) in enumerate(table.read(file, self._warn_once), 1):

@@ -47,12 +47,13 @@ class Result:
     sources: Mapping[str, Span | None] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     reply: str = ""
+    doubtful: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def status(self) -> str:
         if self.error:
             return "error"
-        if None in self.sources.values():
+        if self.doubtful:
             return "flagged"
         return "warned" if self.warnings else "ok"
 
@@ -66,13 +67,18 @@ def json_lines(results: Iterable[Result]) -> Iterator[str]:
             "sources": {path: _span_record(span) for path, span in result.sources.items()},
             "warnings": result.warnings,
         }
+        if result.doubtful:
+            record["doubtful"] = result.doubtful
         yield as_json(record) + "\n"
 
 
 def _span_record(span: Span | None) -> dict[str, Any] | None:
     if span is None:
         return None
-    return {"start": span.start, "end": span.end, "text": span.text, "page": span.page}
+    record: dict[str, Any] = {"start": span.start, "end": span.end, "text": span.text, "page": span.page}
+    if span.boxes:
+        record["boxes"] = [box._asdict() for box in span.boxes]
+    return record
 
 
 def csv_lines(results: Callable[[], Iterator[Result]], declared: Iterable[str]) -> Iterator[str]:
@@ -86,7 +92,16 @@ def csv_lines(results: Callable[[], Iterator[Result]], declared: Iterable[str]) 
     for result in results():
         fields = _top_level_fields(result)
         values = [fields.get(name) for name in names]
-        yield _csv_line([result.id, *values, result.error, "\n".join(result.warnings)])
+        yield _csv_line([result.id, *values, result.error, "\n".join(_remarks(result))])
+
+
+def _remarks(result: Result) -> Iterator[str]:
+    """The warnings, which name the uncited values, and then the other doubts."""
+    yield from result.warnings
+    for path, reason in result.doubtful.items():
+        is_uncited = path in result.sources and result.sources[path] is None
+        if not is_uncited:
+            yield f"{path}: {reason}"
 
 
 def _top_level_fields(result: Result) -> Mapping[str, Any]:
@@ -128,7 +143,7 @@ def _starts_like_ours(path: Path) -> bool:
         head = file.read(8192)
         if head.startswith(b'{"id": '):
             first_line, _, _ = (head + file.readline(2**24)).partition(b"\n")
-            return tuple(json.loads(first_line)) == _JSON_KEYS
+            return tuple(json.loads(first_line))[: len(_JSON_KEYS)] == _JSON_KEYS
     if head.startswith(b"SQLite format 3\0"):
         return int.from_bytes(head[_SQLITE_APPLICATION_ID]) == CHECKPOINT.application_id
     return bool(_OUR_CSV.match(head) or _OUR_REPORT.match(head))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import core_schema
 
+from axar._attachment import CollectedAttachments
 from axar.errors import InputError
 from axar.results import Span
 
@@ -123,10 +124,12 @@ class Document:
         text = preface + _PAGE_BREAK.join(page.text for page in content.pages)
         lengths = [len(page.text) + len(_PAGE_BREAK) for page in content.pages]
         starts = tuple(accumulate(lengths[:-1], initial=len(preface)))
-        document = cls(text, file.name, starts, warnings)
-        # A user's subclass may have an `__init__` that knows only the public fields.
-        object.__setattr__(document, "_geometry", Geometry(text, content.pages, starts))
-        return document
+        return cls(text, file.name, starts, warnings)._with_geometry(Geometry(text, content.pages, starts))
+
+    def _with_geometry(self, geometry: Geometry) -> Document:
+        """Finish a new document. A user's subclass may have an `__init__` that knows only the public fields."""
+        object.__setattr__(self, "_geometry", geometry)
+        return self
 
     @property
     def pages(self) -> list[str]:
@@ -195,5 +198,12 @@ class Document:
         # A string is the text itself: input from a user or a model must never become a path.
         from_string = core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
         from_python = core_schema.no_info_wrap_validator_function(keep_or_read, from_string)
-        as_text = core_schema.plain_serializer_function_ser_schema(str, return_schema=core_schema.str_schema())
+        text = core_schema.str_schema()
+        as_text = core_schema.plain_serializer_function_ser_schema(_serialize, info_arg=True, return_schema=text)
         return core_schema.json_or_python_schema(from_string, from_python, serialization=as_text)
+
+
+def _serialize(document: Document, info: core_schema.SerializationInfo) -> str:
+    if isinstance(info.context, CollectedAttachments) and isinstance(document, Document):
+        info.context.warnings += document.warnings
+    return str(document)

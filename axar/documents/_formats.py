@@ -8,15 +8,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from axar._checks import Rule, check, one_of, optional
+from axar._extras import NotInstalled
 from axar.documents._limits import MAX_BYTES, check_size
 from axar.documents._page import Content
 from axar.documents._readers import html, image, mail, pdf, slides, text, unsupported, word, workbook
 from axar.documents._source import OcrMode, Source
 from axar.documents._words import Reader
-from axar.errors import AxarError, InputError
+from axar.errors import AxarError, DefinitionError, InputError
 
 FormatReader = Callable[[Source], str | Content]
 _READER = Rule(callable, "a function from PNG bytes to words")
+
+
+class _NoReader(DefinitionError, InputError):
+    """The extra for a file's format is missing. As an `InputError`, it fails that file and not a whole batch."""
 
 
 class Format(NamedTuple):
@@ -74,6 +79,8 @@ def _read(source: Source) -> str | Content:
         raise InputError(f"{file}: is empty. Give a file with text.")
     try:
         content = _reader_for(source)(source)
+    except NotInstalled as error:
+        raise _NoReader(f"{file}: cannot be read, since {error}") from error
     except AxarError:
         raise
     except Exception as error:  # Parsers raise all kinds of errors on a damaged file.

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import lru_cache
+from hashlib import sha256
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ LONGEST_SIDE = 2340
 class Picture(ABC):
     """A page of a file, or a part of one. Each reader of pages has a subclass.
 
-    With `data`, its `repr` must say all that decides its pixels, since a checkpoint knows a scan by it.
+    A checkpoint knows a scan by the picture's fields, so they must say all that decides its pixels.
 
     Attributes:
         data: The whole file, which all of its pictures share.
@@ -39,7 +41,18 @@ class Picture(ABC):
         image = self._draw(longest_side)
         return image.rotate(-self.turn, expand=True) if self.turn else image
 
+    def digest(self) -> bytes:
+        """The same for pictures that look the same. It is a part of a checkpoint's keys, as are the fields' names."""
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+        return sha256(_file_digest(self.data) + repr(values).encode()).digest()
+
     def encoded(self, format: str = "PNG", longest_side: int = LONGEST_SIDE) -> bytes:
         file = io.BytesIO()
         self.draw(longest_side).save(file, format, compress_level=3, quality=85)
         return file.getvalue()
+
+
+@lru_cache(maxsize=1)
+def _file_digest(data: bytes) -> bytes:
+    """Kept, or a file would be hashed once for each of its pages."""
+    return sha256(data).digest()

@@ -3,55 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from axar._output.paths import DataPath, is_in_list
-from axar._output.shape import Shape
+from axar._output.validators import Fault, Invalid
 from axar._request import Reply
 from axar._runtime.middleware import Middleware, NextOutput, NextRun
 from axar._runtime.run import Run, track_of
 from axar._runtime.track import Track
 from axar._stored import notes
+from axar._stored.pages import decode_pages, encode_pages
 from axar._threads import in_thread
 from axar.documents._document import Document
 from axar.errors import DefinitionError, Retry
-from axar.extraction._cited import Leaf, Outline
+from axar.extraction._cited import Leaf
+from axar.extraction._doubts import doubts_about
+from axar.extraction._evidence import evidence_of
 from axar.extraction._matching.characters import TextRange
-from axar.extraction._matching.locate import locate
 from axar.extraction._matching.spans import span_of
+from axar.messages import Message
 from axar.results import Span
 
 _MOST_NAMED = 10
-
-
-@lru_cache(maxsize=256)
-def outline_of(shape: Shape) -> Outline:
-    return Outline(shape.declared)
-
-
-@dataclass
-class Evidence:
-    """The latest valid answer to one text, and where its values stand in it. `places` is `None` until there is one."""
-
-    outline: Outline
-    is_chunk: bool = False
-    value: Any = None
-    leaves: Sequence[Leaf] = ()
-    places: Mapping[DataPath, TextRange] | None = None
-
-    def find(self, value: Any, source: Document) -> None:
-        self.value = value
-        self.leaves = self.outline.leaves(value)
-        self.places = locate(self.leaves, source)
-
-
-def evidence_of(track: Track) -> Evidence:
-    if Evidence not in track.state:
-        track.state[Evidence] = Evidence(outline_of(track.plan.shape))
-    evidence: Evidence = track.state[Evidence]
-    return evidence
 
 
 class Citations(Middleware, place="citations"):
@@ -61,13 +34,13 @@ class Citations(Middleware, place="citations"):
         track = track_of(run)
         if track.source is None and track.opening:
             raise DefinitionError(f"{run.name}: Cited needs a text to look in. Make the input a str or a Document.")
-        # A run that pauses resumes with its messages alone, so a note says which of them is the source.
+        # A run that pauses resumes with its messages alone, so notes say which is the source, and how it looked.
         if track.source is None:
-            noted = track.transcript.notes.get(notes.CITED_SOURCE)
-            texts = [message.text for message in track.messages if notes.cited_source(message) == noted]
-            track.source = Document("".join(texts))
+            track.source = _noted_source(track)
+            for warning in track.source.warnings:
+                run.warn(warning)
         elif track.plan.tools and track.opening:
-            track.transcript.note(notes.CITED_SOURCE, notes.cited_source(track.opening))
+            await _note_source(track, track.opening, track.source)
         return await next(run)
 
     async def output(self, run: Run, reply: Reply, next: NextOutput) -> Any:
@@ -79,6 +52,7 @@ class Citations(Middleware, place="citations"):
         try:
             value = await next(run, reply)
             await in_thread(evidence.find, value, track.source)
+            evidence.reply = reply.message.text
         except Retry:
             # Asking again must not lose an earlier answer that could have been kept and flagged.
             if not may_flag or evidence.places is None:
@@ -91,10 +65,25 @@ class Citations(Middleware, place="citations"):
             leaves = [leaf for leaf in leaves if is_in_list(leaf.path)]
         track.sources = sources_of(leaves, evidence.places, track.source)
         if not may_flag:
-            refuse_uncited(track.sources, is_chunk=evidence.is_chunk)
-        elif not evidence.is_chunk:
-            flag_uncited(run, track.sources)
+            refuse_uncited(leaves, evidence.places, is_chunk=evidence.is_chunk)
+        if not evidence.is_chunk:
+            await pass_on_doubts(run, leaves, evidence.places, track.source)
         return evidence.value
+
+
+async def _note_source(track: Track, opening: Message, source: Document) -> None:
+    transcript = track.transcript
+    transcript.note(notes.CITED_SOURCE, notes.cited_source(opening))
+    if transcript.journal and (source.page_starts or source.warnings):
+        transcript.note(notes.CITED_PAGES, await in_thread(encode_pages, source))
+    elif transcript.notes.get(notes.CITED_PAGES):
+        transcript.note(notes.CITED_PAGES, None)
+
+
+def _noted_source(track: Track) -> Document:
+    noted = track.transcript.notes.get(notes.CITED_SOURCE)
+    text = "".join(message.text for message in track.messages if notes.cited_source(message) == noted)
+    return decode_pages(text, track.transcript.notes.get(notes.CITED_PAGES))
 
 
 def sources_of(
@@ -112,19 +101,24 @@ def sources_of(
     return sources
 
 
-def refuse_uncited(sources: Mapping[str, Span | None], *, is_chunk: bool = False) -> None:
-    if missing := _not_found(sources):
-        names = ", ".join(missing[:_MOST_NAMED])
-        if len(missing) > _MOST_NAMED:
+def refuse_uncited(leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange], *, is_chunk: bool = False) -> None:
+    if uncited := _uncited(leaves, places):
+        names = ", ".join(leaf.name for leaf in uncited[:_MOST_NAMED])
+        if len(uncited) > _MOST_NAMED:
             names += " and more"
         how = "exactly as they are, and null for what this part lacks" if is_chunk else "exactly as they are"
-        raise Retry(f"{names}: not found in the source text. Use only values that stand in it, {how}.")
+        faults = [Fault(leaf.path, "not found in the source text", leaf.value) for leaf in uncited]
+        raise Invalid(f"{names}: not found in the source text. Use only values that stand in it, {how}.", faults)
 
 
-def flag_uncited(run: Run, sources: Mapping[str, Span | None]) -> None:
-    if missing := _not_found(sources):
-        run.warn(f"Kept, but not found in the source: {', '.join(missing)}")
+async def pass_on_doubts(
+    run: Run, leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange], source: Document
+) -> None:
+    """Name what is doubtful in an answer that is kept."""
+    if uncited := _uncited(leaves, places):
+        run.warn(f"Kept, but not found in the source: {', '.join(leaf.name for leaf in uncited)}")
+    track_of(run).doubtful = await in_thread(doubts_about, leaves, places, source)
 
 
-def _not_found(sources: Mapping[str, Span | None]) -> list[str]:
-    return [name for name, span in sources.items() if span is None]
+def _uncited(leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange]) -> list[Leaf]:
+    return [leaf for leaf in leaves if leaf.cited and not leaf.is_default and leaf.path not in places]

@@ -10,11 +10,12 @@ from typing import Any, Literal, TypeVar, Unpack, overload
 from typing_extensions import TypeForm
 
 from axar import decorators
+from axar._checks import check, instance_of
 from axar._declare.spec import spec_of
 from axar._output.shape import Shape
 from axar._request import Backend, Mode, Reply, Request
-from axar._runtime.middleware import Middleware, NextModel, NextRun
-from axar._runtime.run import Run, track_of
+from axar._runtime.middleware import Middleware, NextModel
+from axar._runtime.run import Run
 from axar._settings import SettingArgs
 from axar._stored import identities
 from axar.agent import Agent
@@ -22,6 +23,8 @@ from axar.documents._document import Document
 from axar.errors import DefinitionError, Retry
 from axar.extraction._chunking.middleware import Chunked
 from axar.extraction._cited import has_cited
+from axar.extraction._images import PageImages
+from axar.extraction._reasks.middleware import REASKS
 from axar.messages import Message
 
 T = TypeVar("T")
@@ -39,6 +42,7 @@ class ExtractorArgs(SettingArgs, total=False):
     mode: Mode
     reasks: int
     chunked: Chunked | bool
+    images: bool
 
 
 @overload
@@ -60,6 +64,7 @@ def extractor(
     mode: Mode = "auto",
     reasks: int = 2,
     chunked: Chunked | bool = True,
+    images: bool = False,
     **settings: Unpack[SettingArgs],
 ) -> Agent[TextInput, Any]:
     """An ordinary agent that reads a `str` or a `Document` of any length, and gives `output`.
@@ -73,6 +78,7 @@ def extractor(
         mode: As for `@output`.
         reasks: As for `@output`.
         chunked: A `Chunked` with options of your own, or `False` never to split the text.
+        images: Whether the model also sees the pages of a PDF or a scan. `Cited` still checks against the text.
         **settings: `temperature`, `max_tokens`, `api_key` and the other settings.
 
     Raises:
@@ -90,11 +96,14 @@ def extractor(
     """
     if not isinstance(chunked, Chunked | bool):
         raise DefinitionError(f"extractor: chunked={chunked!r} is not allowed. Give Chunked(max_tokens=...), or False.")
+    check("extractor", instance_of(bool, "True or False"), images=images)
     shape = Shape(output, "extractor")
     name = f"{shape.name}Extractor"
     # An agent that takes `str` takes a `Document` too.
     cls = types.new_class(name, (Agent[str, Any],), exec_body=lambda body: body.update(__module__="axar.extraction"))
-    middleware: list[Middleware] = [Extraction(_turns(name, shape, examples))]
+    middleware: list[Middleware] = [Extraction(_turns(name, shape, examples)), REASKS]
+    if images:
+        middleware.append(PageImages())
     if chunked:
         middleware.append(Chunked() if chunked is True else chunked)
     # In the order in which decorators are applied, which is from the bottom up.
@@ -112,18 +121,12 @@ def extractor(
 
 @dataclass(eq=False)
 class Extraction(Middleware):
-    """Passes on the document's warnings, and puts the examples before each request but not into the history."""
+    """Puts the examples before each request, but not into the history."""
 
     examples: Sequence[Message]
 
     def _axar_identity(self) -> identities.Identity:
         return identities.extraction(self.examples)
-
-    async def run(self, run: Run, next: NextRun) -> Any:
-        if source := track_of(run).source:
-            for warning in source.warnings:
-                run.warn(warning)
-        return await next(run)
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         return await next(run, replace(request, messages=[*self.examples, *request.messages]))

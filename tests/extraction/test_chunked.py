@@ -280,7 +280,7 @@ def test_any_type_can_be_read_in_chunks(declared, replies, value):
 
 @given(st.text("ab .\n東。", min_size=1, max_size=300), st.integers(1, 60), st.integers(0, 40))
 def test_chunks_cover_the_text_in_order(text, size, overlap):
-    chunks = list(split(text, 0, len(text), size, overlap))
+    chunks = list(split(text, 0, len(text), lambda start: start + size, overlap))
     assert (chunks[0][0], chunks[-1][1]) == (0, len(text))
     assert all(0 < end - start <= size for start, end in chunks)
     assert all(one[0] < other[0] <= one[1] for one, other in pairwise(chunks))

@@ -10,12 +10,14 @@ from axar._runtime.loop import out_of_tries, read
 from axar._runtime.middleware import NextRun
 from axar._runtime.run import Run, track_of
 from axar._threads import in_thread
-from axar.errors import AxarError, OutputError, Retry
+from axar.errors import AxarError, OutputError, Retry, TruncatedError
 from axar.extraction._chunking import hooks
 from axar.extraction._chunking.chunk_pass import ChunkPass, LongText, fails_every_chunk
 from axar.extraction._chunking.merge import Merger, Piece
 from axar.extraction._chunking.shape import completed
-from axar.extraction._citations import flag_uncited, outline_of, refuse_uncited, sources_of
+from axar.extraction._citations import pass_on_doubts, refuse_uncited, sources_of
+from axar.extraction._evidence import outline_of
+from axar.extraction._reasks.middleware import as_doubts
 from axar.messages import Message
 from axar.results import Usage
 
@@ -104,20 +106,20 @@ class _Merged:
     async def _cite(self) -> None:
         main = self._main
         outline = outline_of(main.plan.shape)
-        if not outline.has_cited:
-            return
-        leaves = await in_thread(outline.leaves, self.value)
-        places = await in_thread(self._merger.places_of, leaves)
-        main.sources = sources_of(leaves, places, self._source)
-        if main.plan.uncited == "flag":
-            flag_uncited(self._run, main.sources)
-        else:
-            refuse_uncited(main.sources)
+        main.doubtful = {}
+        if outline.has_cited:
+            leaves = await in_thread(outline.leaves, self.value)
+            places = await in_thread(self._merger.places_of, leaves)
+            main.sources = sources_of(leaves, places, self._source)
+            if main.plan.uncited != "flag":
+                refuse_uncited(leaves, places)
+            await pass_on_doubts(self._run, leaves, places, self._source)
+        main.doubtful |= as_doubts(self._merger.dropped(self._chunk_pass.answers, self._data), main.plan.shape)
 
     async def _incomplete(self) -> AxarError:
         chunk_pass = self._chunk_pass
         _, error = chunk_pass.failures[0]
-        if not chunk_pass.answers and fails_every_chunk(error):
+        if not chunk_pass.answers and (fails_every_chunk(error) or isinstance(error, TruncatedError)):
             return error
         try:
             partial = await in_thread(self._main.plan.shape.validate, self._data)

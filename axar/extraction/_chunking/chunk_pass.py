@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+from bisect import bisect_right
 from collections import deque
 from dataclasses import dataclass, replace
+from functools import partial
 
 from axar._runtime.middleware import NextRun
 from axar._runtime.plan import Plan
@@ -17,9 +19,10 @@ from axar.extraction._chunking import hooks
 from axar.extraction._chunking.merge import ChunkAnswer
 from axar.extraction._chunking.shape import ChunkShape
 from axar.extraction._chunking.split import split
-from axar.extraction._citations import Evidence
 from axar.extraction._cited import Outline
+from axar.extraction._evidence import Evidence
 from axar.extraction._matching.characters import TextRange
+from axar.extraction._reasks.middleware import Rejections
 from axar.messages import Message, Text
 
 # In characters. If a chunk this short still does not fit, its length is not the cause.
@@ -30,13 +33,27 @@ _NOTE = "The text is one part of a longer document. Give only what stands in thi
 
 @dataclass(frozen=True)
 class LongText:
-    """A text to read in chunks. Each chunk takes its place in `message`, after `history`."""
+    """A text to read in chunks. Each chunk takes its place in `message`, after `history`.
+
+    Attributes:
+        most_pages: How many pages one chunk may touch, if the model is shown their pictures.
+    """
 
     source: Document
     message: Message
     history: list[Message]
     overlap: int
     concurrency: int
+    most_pages: int | None = None
+
+    def reach(self, start: int, size: int) -> int:
+        """The furthest that a chunk of at most `size` characters may go from `start`."""
+        if self.most_pages is None:
+            return start + size
+        page_starts = self.source.page_starts
+        page = max(0, bisect_right(page_starts, start) - 1)
+        page_too_many = page + self.most_pages
+        return min(start + size, page_starts[page_too_many]) if page_too_many < len(page_starts) else start + size
 
 
 class ChunkPass:
@@ -88,7 +105,8 @@ class ChunkPass:
     def _next_chunk(self) -> TextRange:
         """A range is cut only when its turn comes, so that one overflow shortens all the chunks that follow."""
         start, end = self.waiting.popleft()
-        first, *rest = split(self._text.source.text, start, end, self.size, self._text.overlap)
+        reach = partial(self._text.reach, size=self.size)
+        first, *rest = split(self._text.source.text, start, end, reach, self._text.overlap)
         self.waiting.extendleft(reversed(rest))
         return first
 
@@ -129,7 +147,8 @@ class ChunkPass:
         assert evidence.places is not None
         values = {leaf.path: leaf.value for leaf in evidence.leaves}
         places = {path: (start + begin, start + stop) for path, (begin, stop) in evidence.places.items()}
-        return ChunkAnswer(start, end, data, values, places)
+        dropped = track.state.get(Rejections, Rejections()).dropped
+        return ChunkAnswer(start, end, data, values, places, dropped)
 
 
 def fails_every_chunk(error: AxarError) -> bool:

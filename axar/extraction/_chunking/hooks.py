@@ -14,11 +14,12 @@ from axar._runtime.middleware import Middleware, NextOutput
 from axar._runtime.run import Run
 from axar.errors import Retry
 from axar.extraction._citations import Citations
+from axar.extraction._reasks.middleware import Reasks
 from axar.middleware._guards import Guard
 from axar.middleware._reflect import Reflect
 
 # These can work with half an answer. All others are promised an `Out`.
-_FOR_CHUNKS = (Reflect, Citations)
+_FOR_CHUNKS = (Reflect, Reasks, Citations)
 
 
 class _Repaired(BaseException):

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from axar._output.expected import Expected
-from axar._output.paths import DataPath, is_in_list
+from axar._output.paths import DataPath, is_in_list, value_at
 from axar.documents._document import Document
 from axar.extraction._cited import Leaf, Value, dotted
 from axar.extraction._matching.characters import TextRange, fold
@@ -18,13 +18,18 @@ from axar.extraction._matching.locate import LABEL_REACH, label_gap, locate
 
 @dataclass(eq=False)
 class ChunkAnswer:
-    """One chunk's answer as plain data. Its `places` are offsets in the whole document."""
+    """One chunk's answer as plain data. Its `places` are offsets in the whole document.
+
+    Attributes:
+        dropped: What the model left out when it was asked again, with the reason to doubt it.
+    """
 
     start: int
     end: int
     data: Any
     values: Mapping[DataPath, Value]
     places: Mapping[DataPath, TextRange]
+    dropped: Mapping[DataPath, str]
 
 
 class Piece(NamedTuple):
@@ -67,6 +72,8 @@ class Merger:
         self._source = source
         self._text = source.text
         self._places: dict[tuple[Any, ...], dict[str, TextRange]] = defaultdict(dict)
+        # Where each list item of a chunk that dropped something has gone in the merged answer.
+        self._moved: dict[tuple[ChunkAnswer, DataPath], DataPath] = {}
 
     def places_of(self, leaves: Sequence[Leaf]) -> dict[DataPath, TextRange]:
         """Where the values of the validated answer stand."""
@@ -80,6 +87,23 @@ class Merger:
             # A validator has moved or changed some values, so look for those in the whole text.
             return locate(leaves, self._source) | places
         return places
+
+    def dropped(self, answers: Sequence[ChunkAnswer], merged: Any) -> dict[DataPath, str]:
+        """What the chunks dropped, by its path in the `merged` data. A value that another chunk had is not missed."""
+        missed: dict[DataPath, str] = {}
+        for answer in answers:
+            for own_path, reason in answer.dropped.items():
+                path = self._merged_path(answer, own_path)
+                value = value_at(merged, path)
+                if value is None or isinstance(value, list):
+                    missed[path] = f"{missed[path]} {reason}" if value and path in missed else reason
+        return missed
+
+    def _merged_path(self, answer: ChunkAnswer, path: DataPath) -> DataPath:
+        for length in range(len(path), 0, -1):
+            if item := self._moved.get((answer, path[:length])):
+                return (*item, *path[length:])
+        return path
 
     def merge(self, pieces: Sequence[Piece], expected: Expected, path: DataPath = ()) -> Any:
         """The merged data; `None` if no chunk has any."""
@@ -104,6 +128,7 @@ class Merger:
         return merged if is_in_list(path) or has_data else None
 
     def _merge_item(self, sightings: _Sightings, expected: Expected, path: DataPath) -> Any:
+        self._moved |= {(piece.answer, piece.path): path for piece in sightings if piece.answer.dropped}
         first = sightings[0]
         if all(piece.data == first.data for piece in sightings):
             return self._keep(first, path)

@@ -13,7 +13,7 @@ from axar._output.paths import is_in_list, path_text
 from axar._output.prepare import Prepared, no_such_field
 from axar._output.schema import Schema, alternatives, definition, normalised, ref_name, without
 from axar._output.shape import Shape
-from axar.errors import Retry
+from axar._output.validators import Fault, Invalid
 
 _NULL = {"type": "null"}
 # Errors about a container as a whole, which may be gone once the other chunks have added their parts.
@@ -48,7 +48,8 @@ class ChunkShape(Shape):
         all_problems = error.errors() if error else []
         problems = [problem for problem in all_problems if not self._can_wait(problem)]
         if problems:
-            raise Retry("; ".join(f"{path_text(problem['loc'])}: {problem['msg']}" for problem in problems[:10]))
+            faults = [Fault(problem["loc"], problem["msg"]) for problem in problems]
+            raise Invalid("; ".join(f"{path_text(fault.path)}: {fault.message}" for fault in faults[:10]), faults)
         if self.validator.has_union and (error or prepared.may_lose_keys):
             self._check_unions(prepared.data, text, is_valid=error is None)
         return prepared.data

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from axar.extraction._matching.characters import TextRange
 
@@ -10,13 +10,18 @@ from axar.extraction._matching.characters import TextRange
 _BOUNDARIES = (("\n\n", "\n\r\n", "\f"), ("\n",), (". ", "? ", "! ", "。", "？", "！", "। "), (" ", "\t", "、", "，"))
 
 
-def split(text: str, start: int, end: int, size: int, overlap: int) -> Iterator[TextRange]:
-    """Ranges of at most `size` characters that cover `text[start:end]`, each sharing about `overlap` with the last."""
-    overlap = min(overlap, size // 4)
-    while end - start > size:
-        cut = _boundary(text, start + size * 3 // 4, start + size)
+def split(text: str, start: int, end: int, reach: Callable[[int], int], overlap: int) -> Iterator[TextRange]:
+    """Ranges that cover `text[start:end]`, each sharing about `overlap` characters with the last.
+
+    Args:
+        reach: Gives the furthest offset to which a range may go from its start.
+    """
+    while (furthest := reach(start)) < end:
+        size = furthest - start
+        shared = min(overlap, size // 4)
+        cut = _boundary(text, start + size * 3 // 4, furthest)
         yield start, cut
-        start = _boundary(text, cut - 2 * overlap, cut - overlap)
+        start = _boundary(text, cut - 2 * shared, cut - shared)
     yield start, end
 
 

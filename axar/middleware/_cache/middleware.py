@@ -11,11 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from axar import spec_of
+from axar import Document, spec_of
 from axar._checks import check, number, optional, whole_number
 from axar._stored.cache_keys import cache_keys, numbered
+from axar._stored.requests import with_text
 from axar._stored.results import cache_entry, decode_cached_reply, is_from_first_release
-from axar._threads import bookkeeping_lock, in_store_thread
+from axar._threads import bookkeeping_lock, in_store_thread, in_thread
 from axar.backends import Reply, Request
 from axar.errors import DefinitionError, GuardError, ModelError, OutputError, Paused, StoreError
 from axar.middleware import Fallback, Middleware, NextModel, NextRun, Run, TextTools
@@ -118,12 +119,13 @@ class Cache(Middleware, place="cache", inherit=True):
         # A request that one run repeats may get another reply each time, and a replay needs them all.
         with bookkeeping_lock:
             traffic.times[plain_keys[0]] += 1
-            keys = [numbered(key, traffic.times[plain_keys[0]]) for key in plain_keys]
-        for key in keys:
-            if reply := await self._in_store(partial(self._find, is_former=key != keys[0]), key):
-                _log.debug("%s: answered from %s", run.name, self._name)
-                traffic.hits.append(key)
-                return reply
+            time = traffic.times[plain_keys[0]]
+        own_key, *former_keys = [numbered(key, time) for key in plain_keys]
+        if reply := await self._look_up(run, [own_key], are_former=False):
+            return reply
+        former_keys += [numbered(key, time) for key in await self._keys_of_former_text(run, request)]
+        if reply := await self._look_up(run, former_keys, are_former=True):
+            return reply
         if self._replay:
             raise StoreError(
                 f"{self._name}: has no reply for {run.name}'s request that ends in {_last_text(request)[:200]!r}. "
@@ -135,8 +137,30 @@ class Cache(Middleware, place="cache", inherit=True):
             with bookkeeping_lock:
                 traffic.times[plain_keys[0]] -= 1  # If it is made again, it is the same request.
             raise
-        traffic.new[keys[0]] = self._entry(request, reply)
+        traffic.new[own_key] = self._entry(request, reply)
         return reply
+
+    async def _look_up(self, run: Run, keys: list[str], *, are_former: bool) -> Reply | None:
+        for key in keys:
+            if reply := await self._in_store(partial(self._find, is_former=are_former), key):
+                _log.debug("%s: answered from %s", run.name, self._name)
+                run.state[self].hits.append(key)
+                return reply
+        return None
+
+    async def _keys_of_former_text(self, run: Run, request: Request) -> list[str]:
+        """Those of the same request under the first release, which read a PDF with other spacing."""
+        document = run.input
+        if not isinstance(document, Document) or not document.page_starts:
+            return []
+        if all(message.text != document.text for message in request.messages):
+            return []
+        if not await self._in_store(self._storage.may_hold, is_from_first_release):
+            return []
+        from axar.documents._first_release import former_text
+
+        former = await in_thread(former_text, document)
+        return _keys_of(run, with_text(request, document.text, former.text)) if former else []
 
     def _traffic_around(self, run: Run) -> _Traffic | None:
         outer = run.parent

@@ -10,7 +10,7 @@ import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,6 +45,10 @@ class Storage(ABC):
     @abstractmethod
     def write(self, changes: Changes) -> None: ...
 
+    def may_hold(self, is_early: Callable[[CacheEntry], bool]) -> bool:
+        """Whether it may have entries of a kind that only an earlier release wrote."""
+        return True
+
     def oldest(self) -> float:
         """Entries from before this time have expired."""
         return 0 if self.ttl is None else time.time() - self.ttl
@@ -58,6 +62,9 @@ class InMemory(Storage):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "texts": OrderedDict()}
+
+    def may_hold(self, is_early: Callable[[CacheEntry], bool]) -> bool:
+        return False
 
     def read(self, key: str) -> CacheEntry | None:
         with bookkeeping_lock:
@@ -119,6 +126,13 @@ class InDatabase(Storage):
         row = self._database.read(select, if_blank=None)
         return json.loads(row[0]) if row else None
 
+    def may_hold(self, is_early: Callable[[CacheEntry], bool]) -> bool:
+        def select(connection: sqlite3.Connection) -> Any:
+            return connection.execute("SELECT entry FROM entries ORDER BY rowid LIMIT 1").fetchone()
+
+        first = self._database.read(select, if_blank=None) if self.path.exists() else None
+        return first is not None and is_early(json.loads(first[0]))
+
     def write(self, changes: Changes) -> None:
         rows = [(key, entry["created"], json.dumps(entry)) for key, entry in changes.items() if entry]
 
@@ -152,6 +166,10 @@ class InRecording(Storage):
             entries = self._load()
             self.loaded = (stamp, entries)
         return copy.deepcopy(entries.get(key))
+
+    def may_hold(self, is_early: Callable[[CacheEntry], bool]) -> bool:
+        _, entries = self.loaded
+        return any(map(is_early, entries.values()))
 
     def write(self, changes: Changes) -> None:
         from filelock import FileLock, Timeout

@@ -1,0 +1,85 @@
+"""Inputs that are files. They are read beside the requests, and their OCR is kept in the checkpoint."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from axar._declare.generics import union_members
+from axar._stored.checkpoint_keys import scan_key
+from axar._stored.pages import decode_scan, encode_scan
+from axar._threads import in_thread
+from axar.batch._checkpoint import CheckpointFile
+from axar.documents._document import Document
+from axar.documents._picture import Picture
+from axar.documents._scanning import Scanner
+from axar.documents._words import Reader, Scan
+
+if TYPE_CHECKING:
+    from axar.batch._ray import Cluster
+
+File = os.PathLike[str] | Callable[[], Document]
+
+
+def takes_documents(input_type: Any) -> bool:
+    """Whether an agent takes text and nothing else, so that a path can only mean a file to read."""
+    return all(member in (str, Document) for member in union_members(input_type))
+
+
+def is_file(item: Any) -> bool:
+    return not isinstance(item, (str, Document)) and (isinstance(item, os.PathLike) or callable(item))
+
+
+class Files:
+    """Reads a job's files on threads, a few at a time."""
+
+    def __init__(self, cores: int) -> None:
+        # Twice the cores, since a file also waits: for its bytes, for the checkpoint, or for a worker.
+        self.at_once = 2 * cores
+        self._turns = asyncio.Semaphore(self.at_once)
+
+    async def read(self, file: File) -> Document | Exception:
+        """The document, or the error for its row."""
+        load = partial(Document.load, file) if isinstance(file, os.PathLike) else file
+        try:
+            async with self._turns:
+                return await in_thread(load)
+        except Exception as error:
+            return error
+
+
+class JobScanner(Scanner):
+    """Runs the OCR of every `Document.load` inside one job, also of those in the generator of its inputs."""
+
+    def __init__(self, checkpoint: CheckpointFile | None, cluster: Cluster | None) -> None:
+        super().__init__()
+        self._checkpoint = checkpoint
+        self._cluster = cluster
+        self._has_ended = False
+        if cluster:
+            self.width = cluster.cores
+
+    def close(self) -> None:
+        """Stop the files that are still being read. A thread cannot be killed, so each ends at its next page."""
+        self._has_ended = True
+
+    def scan(self, picture: Picture, reader: Reader | None) -> Scan:
+        if self._has_ended:
+            raise CancelledError("the batch has ended")
+        if self._checkpoint is None:
+            return self._scan_anew(picture, reader)
+        key = scan_key(picture, reader)
+        if stored := self._checkpoint.find_scan(key):
+            return decode_scan(stored)
+        scan = self._scan_anew(picture, reader)
+        self._checkpoint.keep_scan(key, encode_scan(scan))
+        return scan
+
+    def _scan_anew(self, picture: Picture, reader: Reader | None) -> Scan:
+        if self._cluster and self._cluster.scans:
+            return self._cluster.scans.scan(picture, reader)
+        return super().scan(picture, reader)

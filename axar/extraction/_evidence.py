@@ -1,0 +1,55 @@
+"""Where the values of an answer stand in its source."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from axar._output.paths import DataPath
+from axar._output.shape import Shape
+from axar._runtime.track import Track
+from axar.documents._document import Document
+from axar.extraction._cited import Leaf, Outline
+from axar.extraction._matching.characters import TextRange
+from axar.extraction._matching.locate import locate
+
+
+@lru_cache(maxsize=256)
+def outline_of(shape: Shape) -> Outline:
+    return Outline(shape.declared)
+
+
+@dataclass
+class Evidence:
+    """The latest valid answer to one text, and where its values stand in it.
+
+    Attributes:
+        reply: The text that `value` was read from.
+        places: `None` until there is an answer.
+    """
+
+    outline: Outline
+    is_chunk: bool = False
+    value: Any = None
+    reply: str = ""
+    leaves: Sequence[Leaf] = ()
+    places: Mapping[DataPath, TextRange] | None = None
+
+    def find(self, value: Any, source: Document) -> None:
+        self.value = value
+        self.leaves = self.outline.leaves(value)
+        self.places = locate(self.leaves, source)
+
+    def unfounded_defaults(self) -> set[DataPath]:
+        """The paths of the cited values that equal their field's default, and are not in the source."""
+        places = self.places or {}
+        return {leaf.path for leaf in self.leaves if leaf.cited and leaf.is_default and leaf.path not in places}
+
+
+def evidence_of(track: Track) -> Evidence:
+    if Evidence not in track.state:
+        track.state[Evidence] = Evidence(outline_of(track.plan.shape))
+    evidence: Evidence = track.state[Evidence]
+    return evidence
