@@ -173,6 +173,9 @@ class Document:
         """The words between two offsets that have a place on a page."""
         return self._geometry.words(start, end) if self._geometry else iter(())
 
+    def _has_ocr(self) -> bool:
+        return self._geometry is not None and any(page.confidences for page in self._geometry.pages)
+
     def _excerpt(self, start: int, end: int) -> Document:
         """A part of the text, whose words keep their places on the pages."""
         geometry = self._geometry.excerpt(start, end) if self._geometry else None

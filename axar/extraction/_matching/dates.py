@@ -1,4 +1,4 @@
-"""The dates and times in a text, by value."""
+"""The dates in a text, by value."""
 
 from __future__ import annotations
 
@@ -6,26 +6,38 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import date, time
-from functools import cache
+from datetime import date
 
-from axar.extraction._matching.characters import TextRange, fold
+from axar.extraction._matching.characters import TextRange
+from axar.extraction._matching.languages import months_named
 
-_LANGUAGES = "ar bg cs da de el en es fi fr he hi hu id it ms nb nl pl pt ro ru sk sv th tr uk"
 _START = r"(?<!\d)(?<!\d\.)"
 _END = r"(?!\d|[.:]\d)"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|º|°)?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|º|°|-?a\b)?"
 _OTHER_DAY = r"\d\d?(?:st|nd|rd|th)?"
 # What joins the two days of a range. A dash with spaces does not, as "Room 5 - 9 July" shows.
 _TO = r"(?:-| to | and )"
 _YEAR = rf"(?P<year>\d{{4}}){_END}"
 _SHORT_YEAR = r"(?:(?<=[,/'-])|(?<=, ))\d\d(?!(?:st|nd|rd|th)?, \d{4})"
-_MONTH = r"(?P<month>(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963\u0e31-\u0e4e]){3,14})"
-_GAP = r"[\s.,/'-]{0,4}(?:(?:day\s+)?(?:of|del?)\s+)?"
+_THAI_INITIALS = r"[ก-๎]{1,3}\.[ก-๎]"
+_LEVANT_PAIR = r"(?:كانون|تشرين) \w+"
+# To a pattern, accents and the vowel signs of Indian and Southeast Asian scripts are not letters.
+_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u05f3\u0900-\u0963\u0980-\u0dff\u0e31-\u0ece\u102b-\u103e\u17b6-\u17d3])"
+_MONTH = rf"(?P<month>{_THAI_INITIALS}|{_LEVANT_PAIR}|{_LETTER}{{2,16}})"
+# A tab divides the cells of a table, so it is no gap inside a date.
+_GAP = r"(?:[^\S\t]|[.,/'॰-]){0,4}(?:(?:day\s+)?(?:of|del?|di|da|ta')\s+|d'|ค\.ศ\. )?"
+# What some languages put after a year that stands first.
+_YEAR_WORD = r"(?:\.? (?:m|gada|ж|г|թ)\b|\(e\)ko|-ж\.)?"
+# OCR often loses the space between a year and the time after it.
+GLUED_TIME = r"(?<=[./-](?:19|20)\d\d)(?=[012]?\d:[0-5]\d)"
 _YEAR_LAST = re.compile(
-    rf"{_START}(?<!\d/)(?<!\d-(?=\d\d?-))(\d\d?)( ?[./-] ?)(\d\d?)\2(\d{{4}}|\d\d)(?!\d|:\d|\2\d(?!\d?:))"
+    rf"{_START}(?<!\d/)(?<!\d-(?=\d\d?-))(\d\d?)( ?[./-] ?)(\d\d?)\2(\d{{4}}|\d\d)"
+    rf"(?:(?!\d|:\d|\2\d(?!\d?:))|{GLUED_TIME})"
 )
 _YEAR_FIRST = re.compile(rf"{_START}(\d{{4}}) ?([./年년-]) ?(\d\d?) ?(?:\2|[月월]) ?(\d\d?)(?:[日일]|{_END})")
+_VIETNAMESE = re.compile(rf"{_START}(\d\d?) (?:tháng|thg) (\d\d?),? (?:năm )?(\d{{4}}){_END}", re.IGNORECASE)
+_KOREAN = re.compile(rf"{_START}(\d\d)\. (\d\d?)\. (\d\d?)\.(?! ?\d{{4}})")
+_CROATIAN = re.compile(r"\d\d?\. \w+\.? \d{4}\.")
 _COMPACT = re.compile(rf"{_START}\d{{8}}{_END}")
 # Each is a lookahead, since a false candidate such as "3 on 12" may overlap a true one.
 _WRITTEN = [
@@ -33,39 +45,23 @@ _WRITTEN = [
     for pattern in (
         rf"(?<![\d:]){_DAY}{_GAP}{_MONTH}{_GAP}(?P<year>\d{{4}}|\d\d(?!(?:st|nd|rd|th)?,? \d{{4}})){_END}",
         rf"(?<![^\W\d_]){_MONTH}{_GAP}{_DAY}(?!\d){_GAP}(?P<year>\d{{4}}|{_SHORT_YEAR}){_END}",
-        rf"(?<!\d)(?P<year>\d{{4}}){_GAP}{_MONTH}{_GAP}{_DAY}(?!,? \d{{4}}){_END}",
+        rf"(?<!\d)(?P<year>\d{{4}}){_YEAR_WORD}{_GAP}{_MONTH}{_GAP}{_DAY}(?!,? \d{{4}}){_END}",
         rf"(?<![^\W\d_]){_MONTH} +{_DAY} \d\d:\d\d:\d\d(?: [A-Z]{{3,4}})? {_YEAR}",  # As in logs and commits.
+        rf"(?<!\d)(?P<year>\d{{4}}){_YEAR_WORD}\.? {_DAY}{_GAP}{_MONTH}(?!{_GAP}\d{{4}})",  # As in Latvian and Kazakh.
         # The ends of "8-9 July 2024" and "July 8-9, 2024" that the others miss.
         rf"(?<![\d:./-]){_DAY}\.?{_TO}{_OTHER_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}",
         rf"(?<![^\W\d_]){_MONTH}\.? {_DAY}{_TO}{_OTHER_DAY},? {_YEAR}",
         rf"(?<![^\W\d_]){_MONTH}\.? {_OTHER_DAY}{_TO}{_DAY},? {_YEAR}",
     )
 ]
-_TIME = re.compile(
-    r"(?<![\d:+])(\d\d?)(?=[:h]\d\d| ?[ap]\.?m\b)(?:[:h](\d\d)(?::(\d\d)(?:\.\d+)?)?)?(?!\d)(?: ?([ap])\.?m\b)?",
-    re.IGNORECASE,
-)
 
 
 def index_dates(text: str) -> dict[date, list[TextRange]]:
     """Where each date stands in a `plain` text, in order."""
     index = defaultdict(list)
-    for (year, month, day), place in sorted([*_numeric(text), *_written(text)], key=lambda found: found[1]):
+    for (year, month, day), place in sorted({*_numeric(text), *_written(text)}, key=lambda found: found[1]):
         for value in _dates(year, int(month), int(day)):
             index[value].append(place)
-    return dict(index)
-
-
-def index_times(text: str) -> dict[time, list[TextRange]]:
-    """Where each time of day stands in a `plain` text, in order."""
-    index = defaultdict(list)
-    for match in _TIME.finditer(text):
-        hour, minute, second = (int(part or 0) for part in match.groups()[:3])
-        if match[4] and hour <= 12:
-            is_afternoon = match[4] in "pP"
-            hour = hour % 12 + (12 if is_afternoon else 0)
-        with contextlib.suppress(ValueError):
-            index[time(hour, minute, second)].append(match.span())
     return dict(index)
 
 
@@ -87,12 +83,16 @@ def _numeric(text: str) -> Iterator[tuple[tuple[str, str, str], TextRange]]:
     month_first = any(int(match[1]) <= 12 < int(match[3]) <= 31 for match in matches)
     for match in matches:
         first, _, second, year = match.groups()
-        if day_first or not month_first:
+        if day_first or not month_first or int(first) == int(second):
             yield (year, second, first), match.span()
         if (month_first or not day_first) and int(first) != int(second):
             yield (year, first, second), match.span()
     for match in _YEAR_FIRST.finditer(text):
         yield (match[1], match[3], match[4]), match.span()
+    for match in _KOREAN.finditer(text):
+        yield (match[1], match[2], match[3]), match.span()
+    for match in _VIETNAMESE.finditer(text):
+        yield (match[3], match[2], match[1]), match.span()
     for match in _COMPACT.finditer(text):
         digits = match[0]
         if digits.startswith(("19", "20")):
@@ -104,19 +104,6 @@ def _numeric(text: str) -> Iterator[tuple[tuple[str, str, str], TextRange]]:
 def _written(text: str) -> Iterator[tuple[tuple[str, str, str], TextRange]]:
     for pattern in _WRITTEN:
         for match in pattern.finditer(text):
-            for month in _month_names().get(fold(match["month"]), ()):
-                yield (match["year"], month, match["day"]), match.span("all")
-
-
-@cache
-def _month_names() -> dict[str, set[str]]:
-    # Only dateparser's names are used: its parser is slow, and fills in or shifts the parts that it cannot read.
-    from dateparser.languages.loader import LocaleDataLoader
-
-    names = defaultdict(set)
-    months = "january february march april may june july august september october november december"
-    for locale in LocaleDataLoader().get_locales(languages=_LANGUAGES.split(" ")):
-        for number, month in enumerate(months.split(" "), 1):
-            for name in locale.info[month]:
-                names[fold(name)].add(str(number))
-    return dict(names)
+            is_croatian = _CROATIAN.match(text, match.start("all")) is not None
+            for month in months_named(match["month"], is_croatian=is_croatian):
+                yield (match["year"], str(month), match["day"]), match.span("all")

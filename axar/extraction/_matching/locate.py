@@ -5,72 +5,74 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import partial
 
 from axar._output.paths import DataPath
 from axar.documents._document import Document
 from axar.extraction._cited import Leaf, Value
 from axar.extraction._matching.characters import TextRange
 from axar.extraction._matching.finder import Finder
+from axar.extraction._matching.grid import Cell
+from axar.extraction._matching.labels import LABEL_REACH, label_gap, role_of_field, support
+from axar.extraction._matching.roles import Role
 
-# Distances are in characters. A label further back than this says nothing about a value.
-LABEL_REACH = 60
-# A line break between two values counts as this many characters.
-_LINE = 40
-# A figure between a label and a value counts as this many.
-_FIGURE = 20
+__all__ = ["LABEL_REACH", "field_of", "item_of", "label_gap", "locate"]
+
+# Of a value that stands everywhere, only this many places at each end of the text are compared.
+_MOST_AT_EACH_END = 100
+# How many of a value's places are compared on each side of an item, and for the item itself.
+_MOST_AROUND = 5
+_MOST_AHEAD = 4
+# What it is worth, beside the support of labels, to stand in the column that the field had in an earlier item.
+_SAME_COLUMN = 4
+# What it costs that an item already has a place. It cancels the support of a column's heading.
+_TAKEN = 3
+# A sibling more characters away than this does not draw a value to it.
+_NEAR = 200
+_WORD_AFTER = re.compile(r" ?[^\W\d_]{4}")
 
 
 def locate(leaves: Sequence[Leaf], source: Document) -> dict[DataPath, TextRange]:
-    """The place of each leaf that occurs in `source`: near its field's name or its siblings, with lists in order.
+    """The place of each leaf that occurs in `source`: by its label, its row and its column, with lists in order.
 
     Each list item has an entry too: the place of its most distinctive value.
     """
-    chooser = _Chooser(Finder(source.text, (leaf.value for leaf in leaves)), leaves)
+    chooser = _Chooser(Finder(source, (leaf.value for leaf in leaves)), leaves)
+    items = defaultdict(list)
     records = defaultdict(list)
     for leaf in leaves:
-        if chooser.finder.places(leaf.value):
-            records[_item_of(leaf.path) or leaf.path[:-1]].append(leaf)
-    # An outer record shows where the lists inside it start, so place it first.
-    for path in sorted(records, key=len):
-        if _item_of(path):
-            chooser.place_item(path, records[path])
+        if not chooser.finder.places(leaf.value):
+            continue
+        if item := item_of(leaf.path):
+            items[item].append(leaf)
         else:
-            chooser.place_record(records[path])
+            records[leaf.path[:-1]].append(leaf)
+    # An outer item shows where the lists inside it start, so place it first.
+    for path in sorted(items, key=len):
+        chooser.place_item(path, items[path])
+    # The rows are now taken, so a total that equals a price looks elsewhere.
+    for path in sorted(records, key=len):
+        chooser.place_record(records[path])
     return chooser.chosen
 
 
-def label_gap(text: str, name: str | int, start: int) -> int:
-    """How far before `start` the field's name stands; `LABEL_REACH` if it does not."""
-    gap = LABEL_REACH
-    for match in _label(str(name)).finditer(text, max(0, start - LABEL_REACH), start):
-        between = text[match.end() : start]
-        # A label belongs to the first figure after it. Punctuation and padding do not count as distance.
-        letters = sum(map(str.isalpha, between))
-        figures = len(re.findall(r"\d[\d.,/:-]*", between))
-        gap = min(gap, letters + _FIGURE * figures)
-    return gap
-
-
-@lru_cache(maxsize=1024)
-def _label(name: str) -> re.Pattern[str]:
-    words = re.findall(r"[^\W\d_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-    # For due_date, "date" alone would point at every other date.
-    wanted = [word for word in words if word.lower() not in ("date", "amount", "name", "number", "of")] or words
-    return re.compile(rf"(?<![^\W\d_])(?<!sub[ -])(?:{'|'.join(wanted) or '(?!)'})(?![a-z])", re.IGNORECASE)
-
-
-def _item_of(path: DataPath) -> DataPath:
+def item_of(path: DataPath) -> DataPath:
     """The path of the innermost list item that holds `path`; empty if none does."""
     while path and not isinstance(path[-1], int):
         path = path[:-1]
     return path
 
 
-def _column(path: DataPath) -> DataPath:
+def field_of(path: DataPath) -> DataPath:
     """A path without its list indexes, which is the same for one field in all the items of a list."""
     return tuple(part for part in path if isinstance(part, str))
+
+
+def _best(places: list[TextRange], rank: Callable[[TextRange], tuple[object, ...]]) -> TextRange:
+    """Most values have one place, which is not worth ranking."""
+    return places[0] if len(places) == 1 else min(places, key=rank)
 
 
 class _Chooser:
@@ -79,96 +81,150 @@ class _Chooser:
     def __init__(self, finder: Finder, leaves: Sequence[Leaf]) -> None:
         self.finder = finder
         self.chosen: dict[DataPath, TextRange] = {}
+        self._grid = finder.grid
         self._starts: set[int] = set()
         self._ends: set[int] = set()
-        self._uses = Counter((_column(leaf.path), leaf.value) for leaf in leaves)
+        self._uses = Counter((field_of(leaf.path), leaf.value) for leaf in leaves)
         # For each list, where its latest item ends.
         self._cursors: dict[DataPath, int] = {}
         # For each list and value, the index of its first place that may still be free.
         self._unused: dict[tuple[DataPath, Value], int] = {}
+        # For each field of a list, the latest place that left no doubt, which shows the field's column.
+        self._examples: dict[DataPath, TextRange] = {}
 
     def place_record(self, leaves: list[Leaf]) -> None:
-        """Outside lists, the field's name counts most, then nearness to the sibling with the fewest places."""
+        """Outside lists, labels count most, then nearness to the sibling with the fewest places."""
         anchor = None
         for leaf in sorted(leaves, key=lambda leaf: len(self.finder.places(leaf.value))):
             places = self.finder.places(leaf.value)
-            candidates = places if len(places) <= 200 else places[:100] + places[-100:]
-            best = min(candidates, key=partial(self._rank_in_record, leaf, anchor))
+            if len(places) > 2 * _MOST_AT_EACH_END:
+                places = places[:_MOST_AT_EACH_END] + places[-_MOST_AT_EACH_END:]
+            best = _best(places, partial(self._rank_in_record, leaf, anchor))
             self._take(leaf, best)
             anchor = anchor or best
 
-    def _rank_in_record(
-        self, leaf: Leaf, anchor: TextRange | None, place: TextRange
-    ) -> tuple[list[int], bool, int, TextRange]:
-        """The lowest wins. The labels that count are the field's name, and then its parent's."""
-        label_gaps = [self._gap(name, place) for name in reversed(leaf.path[-2:])]
+    def _rank_in_record(self, leaf: Leaf, anchor: TextRange | None, place: TextRange) -> tuple[object, ...]:
+        """The lowest wins. The names that count are the field's, and then its parent's."""
+        is_taken = self._is_taken(place)
+        # The heading of a column is about its rows, so it cannot win one of them for a field outside the list.
+        strength = support(self._grid, leaf, place) - is_taken * _TAKEN
+        name_gaps = [self._gap(name, place) for name in reversed(leaf.path[-2:])]
         distance = abs(place[0] - anchor[0]) if anchor else 0
-        return label_gaps, self._is_taken(place), distance, place
+        # The fields of a whole document are spread over it, and a name's first mention is its letterhead.
+        if len(leaf.path) == 1 and not isinstance(leaf.value, Decimal):
+            distance = min(distance, _NEAR)
+        return -strength, name_gaps, is_taken, distance, place
 
     def place_item(self, path: DataPath, leaves: list[Leaf]) -> None:
         """In a list, the item's rarest value goes after the item before, and its siblings go beside it."""
         first = min(leaves, key=self._commonness)
         others = [leaf for leaf in leaves if leaf is not first]
-        column = _column(path)
-        outer_item_start, _ = self.chosen.get(_item_of(path[:-1]), (0, 0))
-        cursor = max(self._cursors.get(column, 0), outer_item_start)
-        places = self.finder.places(first.value)
-        at = bisect_left(places, (cursor, 0))
-
-        def rank(place: TextRange) -> tuple[bool, bool, bool]:
-            # The lowest wins: a free place, then one with all its siblings on its line, then one after the list's name.
-            split_over_lines = any(
-                all(self._breaks_between(place, near) for near in self._around(leaf, place)) for leaf in others
-            )
-            follows_name = path[-1] == 0 and column and self._gap(column[-1], place) == 0
-            return self._is_taken(place), split_over_lines, not follows_name
-
-        if at < len(places):
-            anchor = min(places[at : at + 4], key=rank)
-        else:
-            anchor = self._out_of_order(column, first.value)
+        field = field_of(path)
+        outer_item_start, _ = self.chosen.get(item_of(path[:-1]), (0, 0))
+        cursor = max(self._cursors.get(field, 0), outer_item_start)
+        anchor = self._anchor(path, first, others, cursor)
+        if anchor[0] < cursor:
             cursor = 0
-        self._take(first, anchor)
         self.chosen[path] = anchor
-        self._cursors[column] = anchor[1]
-        for leaf in others:
-            costs = [(self._cost(leaf, place, anchor, cursor), place) for place in self._around(leaf, anchor)]
-            _, cheapest = min(costs)
-            self._take(leaf, cheapest)
+        self._cursors[field] = self.finder.pieces(anchor)[0][1]
 
-    def _commonness(self, leaf: Leaf) -> tuple[bool, int, bool, int]:
+        # Strings go first, since a figure inside one, as in "Room 2", is a part of its name.
+        inside_strings: list[TextRange] = []
+        for leaf in sorted(leaves, key=lambda leaf: not isinstance(leaf.value, str)):
+            if leaf is first and (isinstance(leaf.value, str) or not others):
+                place = anchor
+            else:
+                place = self._beside(leaf, anchor, cursor, inside_strings)
+            self._take(leaf, place)
+            if isinstance(leaf.value, str):
+                inside_strings += self.finder.pieces(place)
+        self.chosen[path] = self.chosen[first.path]
+
+    def _commonness(self, leaf: Leaf) -> tuple[bool, int, bool, bool, int]:
         count = len(self.finder.places(leaf.value))
         # A value that stands once for many items, such as the currency in a heading, cannot show where one of them is.
-        is_shared = count < self._uses[_column(leaf.path), leaf.value]
-        return is_shared, count, not leaf.cited, -len(str(leaf.value))
+        is_shared = count < self._uses[field_of(leaf.path), leaf.value]
+        return is_shared, count, not leaf.cited, not isinstance(leaf.value, str), -len(str(leaf.value))
 
-    def _out_of_order(self, column: DataPath, value: Value) -> TextRange:
-        """The first free place of a value that stands nowhere after the item before, or else its last place."""
+    def _anchor(self, path: DataPath, first: Leaf, others: list[Leaf], cursor: int) -> TextRange:
+        places = self.finder.places(first.value)
+        if len(places) == 1:
+            return places[0]
+        field = field_of(path)
+        at = bisect_left(places, (cursor, 0))
+
+        def rank(place: TextRange) -> tuple[bool, int, bool]:
+            # The lowest wins: a free place, then one with most siblings on its line, then one after the list's name.
+            elsewhere = sum(
+                all(self._lines_apart(place, near) for near in self._around(leaf, place)) for leaf in others
+            )
+            follows_name = path[-1] == 0 and field and self._gap(field[-1], place) == 0
+            return self._is_taken(place), elsewhere, not follows_name
+
+        if at == len(places):
+            return self._out_of_order(field, first.value)
+        best = min(places[at : at + _MOST_AHEAD], key=rank)
+        if at == 0 or not rank(best)[1]:
+            return best
+        # The model may have changed the order of the rows.
+        return min(best, self._out_of_order(field, first.value), key=rank)
+
+    def _out_of_order(self, field: DataPath, value: Value) -> TextRange:
+        """The first free place of a value, or else its last place."""
         places = self.finder.places(value)
-        at = self._unused.get((column, value), 0)
+        at = self._unused.get((field, value), 0)
         while at < len(places) - 1 and self._is_taken(places[at]):
             at += 1
-        self._unused[column, value] = at
+        self._unused[field, value] = at
         return places[at]
 
-    def _cost(self, leaf: Leaf, place: TextRange, anchor: TextRange, cursor: int) -> int:
-        distance = max(place[0] - anchor[1], anchor[0] - place[1]) + _LINE * self._breaks_between(place, anchor)
-        unlabelled = self._gap(leaf.path[-1], place) > 0
-        # A figure inside the anchor, as in "Room 2", is a part of its name.
-        misplaced = self._is_taken(place) or place[0] < cursor or anchor[0] <= place[0] < anchor[1]
-        return distance + _LINE * unlabelled + 10 * _LINE * misplaced
+    def _beside(self, leaf: Leaf, anchor: TextRange, cursor: int, inside_strings: list[TextRange]) -> TextRange:
+        """The place of one of an item's values: a free one, on the item's row, under the right heading."""
+
+        def misplacement(place: TextRange) -> tuple[int, int]:
+            is_inside = any(start <= place[0] < end for start, end in inside_strings)
+            return is_inside + self._is_taken(place) + (place[0] < cursor), self._lines_apart(place, anchor)
+
+        ranked = sorted((misplacement(place), place) for place in self._around(leaf, anchor))
+        (fewest_faults, fewest_lines), _ = ranked[0]
+        # Where an item takes several lines, the one before it may be nearer than its own last line.
+        slack = _MOST_AROUND if fewest_lines else 0
+        rivals = [
+            place for (faults, lines), place in ranked if faults == fewest_faults and lines <= fewest_lines + slack
+        ]
+        best = _best(rivals, partial(self._rank_in_item, leaf, anchor))
+        if not fewest_lines and (len(rivals) == 1 or support(self._grid, leaf, best) > 0):
+            self._examples[field_of(leaf.path)] = best
+        return best
+
+    def _rank_in_item(self, leaf: Leaf, anchor: TextRange, place: TextRange) -> tuple[object, ...]:
+        """The lowest wins. Where nothing else decides, fields go from left to right, and an amount goes last."""
+        cell = self._grid.cell_at(place[0])
+        strength = support(self._grid, leaf, place) + _SAME_COLUMN * self._is_in_own_column(leaf, cell)
+        role = role_of_field(leaf)
+        is_among_words = not isinstance(leaf.value, str) and bool(_WORD_AFTER.match(self._grid.text, place[1]))
+        # A figure that opens a row is more often the row's number than its quantity.
+        opens_row = role is Role.QUANTITY and place[0] == self._grid.cells(cell.line)[0].start
+        position = -place[0] if role is Role.TOTAL else place[0]
+        if len(self._grid.cells(cell.line)) < 2:
+            position = max(place[0] - anchor[1], anchor[0] - place[1])
+        return -strength, self._lines_apart(place, anchor), opens_row, is_among_words, position
+
+    def _is_in_own_column(self, leaf: Leaf, cell: Cell) -> bool:
+        example = self._examples.get(field_of(leaf.path))
+        return example is not None and self._grid.in_column(self._grid.cell_at(example[0]), cell.line) == cell
 
     def _around(self, leaf: Leaf, anchor: TextRange) -> list[TextRange]:
         places = self.finder.places(leaf.value)
         at = bisect_left(places, anchor)
-        return places[max(0, at - 3) : at + 4]
+        return places[max(0, at - _MOST_AROUND) : at + _MOST_AROUND]
 
-    def _breaks_between(self, one: TextRange, other: TextRange) -> int:
-        start, end = sorted((one[0], other[0]))
-        return self.finder.text.count("\n", start, min(end, start + 1000))
+    def _lines_apart(self, one: TextRange, other: TextRange) -> int:
+        earlier, later = sorted((one, other))
+        return max(0, self._grid.line_of(later[0]) - self._grid.line_of(earlier[1] - 1))
 
     def _gap(self, name: str | int, place: TextRange) -> int:
-        return label_gap(self.finder.text, name, place[0])
+        return label_gap(self._grid.text, name, place[0])
 
     def _take(self, leaf: Leaf, place: TextRange) -> None:
         self.chosen[leaf.path] = place

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from axar.extraction._matching.characters import THIN, TextRange
+from axar.extraction._matching.scales import scaled
+from axar.extraction._matching.signs import signed
 
-CURRENCY = r"(?:[A-Z]{0,3}[$¢-¥฿₠-₿]|(?<![A-Za-z])(?:[A-Z]{2,3}|Rs\.?|kr\.?))"
 # Digits with all that joins them, so that no part of a longer number, a date or a time is taken for a number.
 _TOKEN = re.compile(
-    rf"(?:\d{{1,3}}(?:[ {THIN}]\d{{3}})+(?![\d/:]|-\d)|(?<![\w.,)])\.\d+|\d+)"
+    rf"(?:\d{{1,3}}(?:[ {THIN}]\d{{3}})+(?![\d/:]|-\d)|(?<![\w.,)/\u0900-\u0dff])\.\d+|\d+)"
     r"(?:[.,'/:-]\d+)*(?:[eE][-+]?\d{1,3}(?!\w))?"
 )
 _FORMS = {
@@ -26,18 +27,34 @@ _FORMS = {
 }
 _RANGE = re.compile(r"(?!\d{3}-\d{4}$)([1-9][\d.,]*|0|0[.,]\d+)-([1-9][\d.,]*|0[.,]\d+)")
 _DATE_OR_TIME = re.compile(r":|[/-]\d+[/-]")
-_CENTS = re.compile(r"[.,]\d\d$")
 _MORE_COLUMNS = re.compile(r" ?[^\w\s]? \d")
-_MINUS = re.compile(rf"(?<![\w%-])-(?:{CURRENCY} ?)?$|(?<=[$¢-¥฿₠-₿])-$")
-_DASH = re.compile(rf"(?:(?<=[^\W\d])-|(?<![\d-])(?<!\d )- )(?:{CURRENCY} ?)?$")
-_TRAILING_MINUS = re.compile(r"-(?![\w$¢-¥₠-₿-])")
-_OPEN = re.compile(rf"\( ?(?:{CURRENCY} ?)?$")
-_CLOSE = re.compile(rf" ?(?:%|{CURRENCY})?\)")
-_SCALES = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12, "万": 4, "萬": 4, "亿": 8, "億": 8}
-_SCALES |= {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9}
-# After a space, a single letter is more likely a unit.
-_SCALE = re.compile(rf"(?:\s(?![kmb]\b))?({'|'.join(_SCALES)})(?![a-z\d])", re.IGNORECASE | re.ASCII)
 _FRACTION = re.compile(r"(?:(?<![\d.,])(\d{1,3}) ?)?([¼-¾⅐-⅞])")
+_RAISED = re.compile(r"(?<=\S)\^\d+(?:,\d\d?(?!\d))*")
+_FULL_DATE = r"(?:\d\d?([./-])\d\d?\1\d{4}|\d\d?([.-])\d\d?\2\d\d|\d{4}([./-])\d\d?\3\d\d?)"
+_SLASHED = re.compile(r"(?<![\d.,:-])\d[\d.,:-]*+/\d[\d.,:/-]*")
+_ENDS_IN_DATE = re.compile(rf"(?:^|\|){_FULL_DATE}$")
+_STARTS_WITH_DATE = re.compile(rf"{_FULL_DATE}(?![.,-]?\d)")
+_SUBSTANTIAL = re.compile(r"[\d.,:-]{4,}\d|\d[.,:]\d\d")
+# No run of figures with slashes that people write is longer.
+_LONGEST_SLASHED = 100
+
+
+def slashes_apart(text: str) -> str:
+    """`text` with a bar for each slash that stands between two values, and not inside a date, fraction or code."""
+    return _SLASHED.sub(_with_bars, text) if "/" in text else text
+
+
+def _with_bars(match: re.Match[str]) -> str:
+    if len(match[0]) > _LONGEST_SLASHED:
+        return match[0]
+    parts = match[0].split("/")
+    done = parts[0]
+    for at in range(1, len(parts)):
+        beside_date = _ENDS_IN_DATE.search(done) or _STARTS_WITH_DATE.match("/".join(parts[at:]))
+        both_substantial = _SUBSTANTIAL.match(parts[at - 1]) and _SUBSTANTIAL.match(parts[at])
+        done += "|" if beside_date or both_substantial else "/"
+        done += parts[at]
+    return done
 
 
 def readings(token: str, points: str = ".,") -> set[Decimal]:
@@ -58,17 +75,26 @@ def index_numbers(text: str) -> dict[Decimal, list[TextRange]]:
     marks = set(re.findall(r"(?<=\d)([.,])\d\d(?![.,/:-]?\d)", text))
     points = marks.pop() if len(marks) == 1 else ".,"
     index = defaultdict(list)
+    for size, place in scaled(text, sorted(_figures(text, points), key=lambda figure: figure[1])):
+        for value, signed_place in signed(text, size, *place):
+            index[value].append(signed_place)
+    return {value: sorted(places) for value, places in index.items()}
+
+
+def _figures(text: str, points: str) -> Iterator[tuple[Decimal, TextRange]]:
+    """Each number without its sign or scale."""
     for match in _FRACTION.finditer(text):
-        value = int(match[1] or 0) + Decimal(str(unicodedata.numeric(match[2])))
-        for signed, place in _in_context(text, value, *match.span()):
-            index[signed].append(place)
-    without_fractions = _FRACTION.sub(lambda match: "_" * len(match[0]), text)
-    for match in _TOKEN.finditer(without_fractions):
+        yield int(match[1] or 0) + Decimal(str(unicodedata.numeric(match[2]))), match.span()
+    # A raised figure, as in 250^1, marks a footnote and is no number.
+    rest = _RAISED.sub(_blank, _FRACTION.sub(_blank, text))
+    for match in _TOKEN.finditer(rest):
         for start, token in _numbers_in(match):
             for value in readings(token, points):
-                for signed, place in _in_context(text, value, start, start + len(token)):
-                    index[signed].append(place)
-    return {value: sorted(places) for value, places in index.items()}
+                yield value, (start, start + len(token))
+
+
+def _blank(match: re.Match[str]) -> str:
+    return "_" * len(match[0])
 
 
 def _numbers_in(match: re.Match[str]) -> Iterator[tuple[int, str]]:
@@ -94,29 +120,3 @@ def _numbers_in(match: re.Match[str]) -> Iterator[tuple[int, str]]:
     for part in parts:
         yield start, part
         start += len(part) + 1
-
-
-def _in_context(text: str, value: Decimal, start: int, end: int) -> Iterator[tuple[Decimal, TextRange]]:
-    """The value with each sign and scale that its surroundings allow."""
-    sizes = [(value, end)]
-    if scale := _SCALE.match(text, end):
-        sizes.append((Decimal(f"{value:f}e{_SCALES[scale[1].lower()]}"), scale.end()))
-    reach = max(0, start - 7)
-    may_be_signed = "-" in text[reach : end + 1] or "(" in text[reach:start]
-    for size, stop in sizes:
-        if not may_be_signed:
-            yield size, (start, stop)
-            continue
-        negative = size.copy_negate()
-        has_cents = _CENTS.search(text, start, end)
-        if minus := _MINUS.search(text, reach, start):
-            yield negative, (minus.start(), stop)
-        elif has_cents and _TRAILING_MINUS.match(text, stop):
-            yield negative, (start, stop + 1)
-        else:
-            yield size, (start, stop)
-            # Brackets and a loose dash mean minus in accounts and nothing in prose, so both signs are allowed.
-            if size and (left := _OPEN.search(text, reach, start)) and (right := _CLOSE.match(text, stop)):
-                yield negative, (left.start(), right.end())
-            elif size and has_cents and (dash := _DASH.search(text, reach, start)):
-                yield negative, (dash.start(), stop)

@@ -7,18 +7,23 @@ import unicodedata
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import accumulate
 
-from axar.extraction._matching.characters import THIN, TextRange, fold, fold_char, plain, splits_word
+from axar.extraction._matching.characters import INVISIBLE, THIN, TextRange, fold, fold_char, plain, splits_word
+from axar.extraction._matching.currencies import SIGNS
+from axar.extraction._matching.dates import GLUED_TIME
 from axar.extraction._matching.numbers import readings
 
 # Digits with the gaps between them, and the sign or decimal point before them.
-_DIGITS = re.compile(r"(?P<lead>(?<![\w%.-])-[$¢-¥₠-₿]?|(?<![\w.,)])\.)?(?P<run>\d+(?:[\W_]+\d+)*)")
+_DIGITS = re.compile(rf"(?P<lead>(?<![\w%.-])-[{SIGNS}]?|(?<![\w.,)])\.)?(?P<run>\d+(?:[\W_]+\d+)*)")
+_GLUED_TIME = re.compile(GLUED_TIME)
 _JOINT = re.compile(rf"\d(?:[.'/:{THIN}-]\d|,\d{{1,3}}(?!\d))")
 # In grades, credit ratings, blood groups and names such as C#, the sign is a part of the value.
 _GRADE = re.compile(r"(?:AB|([A-Z])\1{0,2})(?P<sign>[-+#]+(?![\w+#-]))?", re.IGNORECASE)
-_SUPERSCRIPTS = re.compile("[²³¹¼-¾⁰-₉⅐-⅞]")
+_SUPERSCRIPTS = re.compile("[²³¹¼-¾⁰-₉⅐-⅞^]")
+# After a shorter word it is more likely a power, as in m².
+_FOOTNOTE_MARK = re.compile(r"(?:(?<=[^\W\d]{3})|(?<=\d))[²³¹⁰⁴-⁹]")
 # Arabic and Hebrew write "and", "in", "to" and the like as the first letter of the next word.
 _PREFIX = re.compile(r"(?<!\w)[وفبلكובהכלמש]{1,2}$")
 
@@ -30,24 +35,36 @@ def index_strings(text: str, values: Collection[str]) -> dict[str, list[TextRang
     for value in values:
         if needle := fold(value):
             needles[needle].append(value)
-        elif literal := plain(value.strip()):
+        elif literal := as_written(value):
             index[value] = [match.span() for match in re.finditer(re.escape(literal), text)]
     if not needles:
         return index
+    for needle, start, end in folded_matches(text, needles, fold_char):
+        if not is_whole(text, start, end):
+            continue
+        for value in needles[needle]:
+            written = as_written(value)
+            if same_digits(written, text, start, end) and same_grade(written, text, start):
+                index[value].append(_with_punctuation(written, text, start, end))
+    return index
+
+
+def folded_matches(
+    text: str, needles: Collection[str], fold_one: Callable[[str], str]
+) -> Iterator[tuple[str, int, int]]:
+    """Each of `needles` that a part of `text` folds to, with the start and end of that part."""
     # Where each character of `text` starts in the folded text.
-    offsets = array("I", accumulate(map(len, map(fold_char, text)), initial=0))
-    for at, needle in _occurrences(fold(text), needles):
+    offsets = array("I", accumulate(map(len, map(fold_one, text)), initial=0))
+    for at, needle in _occurrences("".join(map(fold_one, text)), needles):
         start = bisect_right(offsets, at) - 1
         end = bisect_left(offsets, at + len(needle))
         # One character may fold to several, as "ß" does, and a match must not cut through it.
-        is_aligned = offsets[start] == at and offsets[end] == at + len(needle)
-        if not is_aligned or not _is_whole(text, start, end):
-            continue
-        for value in needles[needle]:
-            written = plain(value)
-            if _same_digits(written, text, start, end) and _same_grade(written.strip(), text, start):
-                index[value].append(_with_punctuation(written.strip(), text, start, end))
-    return index
+        if offsets[start] == at and offsets[end] == at + len(needle):
+            yield needle, start, end
+
+
+def as_written(value: str) -> str:
+    return plain(INVISIBLE.sub("", value)).strip()
 
 
 def _occurrences(folded: str, needles: Collection[str]) -> Iterator[tuple[int, str]]:
@@ -62,26 +79,29 @@ def _occurrences(folded: str, needles: Collection[str]) -> Iterator[tuple[int, s
                 yield at, piece
 
 
-def _is_whole(text: str, start: int, end: int) -> bool:
+def is_whole(text: str, start: int, end: int) -> bool:
     """Whether `text[start:end]` is more than a part of a longer word or number."""
     if (start > 1 and _JOINT.match(text, start - 2)) or _JOINT.match(text, end - 1):
         return False
     if text[max(0, start - 1) : start + 1].isdecimal() and start > 0:
         return False
+    if _GLUED_TIME.match(text, end):
+        return True
     # Figures may touch a currency or a unit, as in RM9.00 and 500ml.
     if not any(map(str.isalpha, text[start:end])):
         return not (text[end - 1].isdecimal() and text[end : end + 1].isdecimal())
     starts_word = not splits_word(text, start) or _PREFIX.search(text, max(0, start - 2), start)
-    return bool(starts_word) and not splits_word(text, end)
+    ends_word = not splits_word(text, end) or _FOOTNOTE_MARK.match(text, end)
+    return bool(starts_word and ends_word)
 
 
-def _same_grade(value: str, text: str, start: int) -> bool:
+def same_grade(value: str, text: str, start: int) -> bool:
     ours = _GRADE.fullmatch(value)
     theirs = _GRADE.match(text, start)
     return not (ours and theirs) or ours["sign"] == theirs["sign"]
 
 
-def _same_digits(value: str, text: str, start: int, end: int) -> bool:
+def same_digits(value: str, text: str, start: int, end: int) -> bool:
     """Whether the same digits also make the same numbers: 19.99 is not 1999, and -5 is not 5."""
     before = re.sub(r"\d", "x", text[max(0, start - 2) : start])
     ours = _runs(value)
@@ -100,6 +120,8 @@ def _same_run(ours: re.Match[str], theirs: re.Match[str]) -> bool:
             return False
     if ours["run"] == theirs["run"]:
         return True
+    if theirs["run"].count("\t") > len(re.findall(r"\s", ours["run"])):
+        return False  # The value joins the figures of two cells.
     values = [readings(match["run"]) for match in (ours, theirs)]
     if all(values) and any(mark in ours["run"] + theirs["run"] for mark in ".,"):
         return bool(values[0] & values[1])

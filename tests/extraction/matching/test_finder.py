@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from axar import Document
+from axar.extraction._matching.characters import INVISIBLE
 from axar.extraction._matching.finder import Finder
 from tests.support.shared import rows
 
 
 def found(value, text):
-    return [text[start:end] for start, end in Finder(text, [value]).places(value)]
+    return [text[start:end] for start, end in Finder(Document(text), [value]).places(value)]
 
 
 @pytest.mark.parametrize(
@@ -192,7 +194,7 @@ def test_an_amount_is_found_and_no_change_of_a_digit_is(cents, marks, data):
     assert found(changed, f"Total {written} due") == found(-value, f"Total {written} due") == []
 
 
-@given(st.text(), st.text(min_size=1).filter(str.strip), st.text())
+@given(st.text(), st.text(min_size=1).filter(lambda value: INVISIBLE.sub("", value).strip()), st.text())
 def test_any_line_of_a_text_is_found(before, value, after):
     assert found(value, f"{before} x\n{value}\nx {after}")
 
@@ -271,3 +273,99 @@ def test_a_range_of_days_holds_its_ends_alone(written):
 
 def test_a_date_is_found_around_its_time():
     assert found(datetime(2024, 7, 9, 10), "Date: Tue Jul  9 10:00:00 2024 +0200") == ["Jul  9 10:00:00 2024"]
+
+
+@pytest.mark.parametrize(
+    ("text", "right", "wrong"),
+    [
+        ("-R$\u00a01.234,00", ["-1234"], ["1234"]),
+        ("-￥1,234", ["-1234"], ["1234"]),
+        ("-Rp1.234", ["-1234"], ["1234"]),
+        ("-kr 5,00", ["-5"], ["5"]),
+        ("-$\t12.00", ["-12"], ["12"]),
+        ("CHF-1’234.50", ["-1234.5"], ["1234.5"]),
+        ("KWD 12.500-", ["-12.5"], ["12.5"]),
+        ("12,50 €-", ["-12.5"], ["12.5"]),
+        ("¥1,234-", ["1234", "-1234"], []),
+        ("(1.234,00 zł)", ["1234", "-1234"], []),
+        ("▲1,200", ["1200", "-1200"], []),
+        ("45.00 DR", ["45", "-45"], []),
+        ("45.00\tCR", ["45", "-45"], []),
+        ("45.00 Dr. Smith", ["45"], ["-45"]),
+        ("-Tea 5.00", ["5"], ["-5"]),
+        ("45,- €", ["45"], ["-45"]),
+        ("1,000- to 2,000-page books", ["1000", "2000"], ["-1000", "-2000"]),
+        ("$10-$20", ["10", "20"], ["-10", "-20"]),
+        ("\u200f-\u200e1,2\u00ad34.5\u200b0", ["-1234.5"], ["1234.5", "34.5", "0"]),
+        ("1億2000万", ["120000000"], ["1", "2000", "100000000", "20000000"]),
+        ("2千500万円", ["25000000"], ["2000", "5000000"]),
+        ("1万2000円", ["12000"], ["10000", "2000"]),
+        ("1억 2천만 원", ["120000000"], ["100000000", "20000000"]),
+        ("3.5万亿", ["3500000000000"], ["35000"]),
+        ("5千克", ["5"], ["5000"]),
+        ("2.5 crore", ["25000000"], []),
+        ("2 crore 50 lakh", ["25000000"], ["20000000", "5000000"]),
+        ("1.2 lakh crore", ["1200000000000"], ["120000"]),
+        ("3,5 Millionen", ["3500000"], []),
+        ("-2 mil millones", ["-2000000000"], ["-2000", "2000000000"]),
+        ("1,5 млрд руб.", ["1500000000"], []),
+        ("5 million 2024", ["5000000", "2024"], ["5002024"]),
+        ("5 mm", ["5"], ["5000000"]),
+        ("4471902/17.03.2025", ["4471902"], ["17", "2025"]),
+        ("20180428/191204", ["20180428", "191204"], []),
+        ("19.99/29.99", ["19.99", "29.99"], []),
+        ("1\t234\tmillion", ["1", "234"], ["1234", "234000000"]),
+        ("$250¹", ["250"], ["2501", "1"]),
+        ("$250^1", ["250"], ["2501", "1"]),
+    ],
+)
+def test_a_number_has_its_whole_sign_and_scale(text, right, wrong):
+    assert [value for value in right + wrong if found(Decimal(value), text)] == right
+
+
+@pytest.mark.parametrize(
+    ("value", "text", "span"),
+    [
+        (date(2023, 4, 4), "Issued 03/20/2023. Due 04/04/2023", "04/04/2023"),
+        (date(2025, 3, 17), "4471902/17.03.2025", "17.03.2025"),
+        (date(2025, 3, 17), "17/03/2025/4471902", "17/03/2025"),
+        (datetime(2018, 4, 28, 19, 12, 4), "20180428/191204", "20180428/191204"),
+        (datetime(2018, 5, 26, 15, 16), "26-05-201815:16", "26-05-201815:16"),
+        (date(2025, 3, 17), "\u200f17\u200f/3\u200f/2025", "17\u200f/3\u200f/2025"),
+        (date(2024, 10, 21), "21. listopada 2024.", "21. listopada 2024"),
+        (date(2024, 11, 21), "21 listopada 2024", "21 listopada 2024"),
+        (time(14, 25), "2:25\u202fPM", "2:25\u202fPM"),
+        (time(14, 25), "下午2:25", "下午2:25"),
+        (time(14, 25), "午後2時25分", "午後2時25分"),
+        (time(14, 25), "2:25-3:00 pm", "2:25"),
+        (time(14, 25), "9:00, kl. 14.25", "14.25"),
+        ("4471902", "4471902/17.03.2025", "4471902"),
+        ("17.03.2025", "4471902/17.03.2025", "17.03.2025"),
+        ("4471902/17.03.2025", "4471902/17.03.2025", "4471902/17.03.2025"),
+        ("26-05-2018", "26-05-201815:16", "26-05-2018"),
+        ("1234.50", "\u202a1,2\u200b34.50\u202c", "1,2\u200b34.50"),
+        ("Acme", "Acme¹ sells", "Acme"),
+    ],
+)
+def test_neighbours_and_invisible_marks_hide_nothing(value, text, span):
+    assert found(value, text) == [span]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (time(2, 25), "2:25\u202fPM"),
+        (time(2, 25), "2.25 p. m."),
+        (time(9), "Total $9.00"),
+        (time(12, 5, 24), "12.05.24"),
+        (date(2024, 5, 5), "5\tMay 2024"),
+        ("inter", "inter\u00adnational"),
+        ("234", "1\u200b234"),
+        ("1,234", "1\t234"),
+        ("12345678", "1234\t5678"),
+        ("12500001", "1250000^1"),
+        ("12 m", "12 m²"),
+    ],
+)
+def test_parts_and_joined_neighbours_are_not_found(value, text):
+    assert found(value, text) == []
