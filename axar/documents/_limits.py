@@ -23,6 +23,12 @@ MAX_OPEN_TAGS = 20_000
 MAX_MAIL_PARTS = 1000
 MAX_ATTACHMENTS = 200
 MAX_MAIL_DEPTH = 10
+MAX_FRAMES = 2_000
+# An A3 page at 600 dots per inch has 70 million. A JPEG may have more, since it is decoded at a smaller size.
+MAX_PIXELS = 80_000_000
+MAX_JPEG_PIXELS = 120_000_000
+# A till roll of three metres is about 40 times as long as wide.
+MAX_ASPECT = 150
 
 
 def check_size(file: Path, size: int, limit: int | None = None) -> None:
@@ -69,6 +75,18 @@ def check_page_parts(file: Path, parts: int) -> None:
 def check_embedded_pixels(file: Path, pixels: int) -> None:
     if pixels > MAX_EMBEDDED_PIXELS:
         raise _too_large(file, f"has a picture over the limit of {MAX_EMBEDDED_PIXELS:,} pixels")
+def check_frames(file: Path, frames: int) -> None:
+    if frames > MAX_FRAMES:
+        raise _too_large(file, f"is over the limit of {MAX_FRAMES:,} pictures")
+
+
+def check_pixels(file: Path, width: int, height: int, *, is_jpeg: bool = False) -> None:
+    limit = MAX_JPEG_PIXELS if is_jpeg else MAX_PIXELS
+    size = f"has {width:,} by {height:,} pixels"
+    if width * height > limit:
+        raise InputError(f"{file}: is too large: it {size}, over the limit of {limit // 10**6} million. Scale it down.")
+    if max(width, height) > MAX_ASPECT * min(width, height):
+        raise _too_large(file, f"{size}, and one side may be at most {MAX_ASPECT} times the other")
 
 
 def check_elements(file: Path, elements: int) -> None:

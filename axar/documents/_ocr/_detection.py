@@ -1,81 +1,130 @@
-"""Finding the lines of text on a picture."""
+"""Finding the lines of text on a picture.
+
+The detector's time grows with the pixels that it is given, so it looks at a small copy first, and at a larger one only
+if the print turns out to be small. The lines are then read from the picture at its full size.
+"""
 
 from __future__ import annotations
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import cv2
 import numpy as np
+from PIL.Image import Image, Resampling
 
-from axar.documents._ocr._line import Line, resized
+from axar.documents._ocr._line import Line
 from axar.documents._ocr._models import DETECTOR_STRIDE, Chances, Pixels, models
 
 _FIRST_PIXELS = 400_000
-_MOST_PIXELS = 4_000_000
+# The detector sees this many pixels across a strip, however long it is, and at most the next in all.
+_FIRST_WIDTH = 384
+_MOST_PIXELS = 8_000_000
+# With less, small print in a scan of 300 dots per inch could go unnoticed.
+_LEAST_ZOOM = 1 / 3
 _MOST_ZOOM = 2.0
-_SMALL_HEIGHT = 11
-_GOOD_HEIGHT = 16
+# If the thinnest lines are lower than this in the detector's pixels, thinner ones may have been lost.
+_SMALL_PRINT = 11.5
+_CLOSER = 1.6
+# A band whose greys all lie within this range is blank.
+_FAINTEST_INK = 12
+
+# The detector needs about 250 bytes for a pixel, so a picture goes through it in bands.
 _BAND_PIXELS = 300_000
+_LEAST_BAND_STRIDES = 8
+
+# The detector marks only the core of a line. These are the chances that a pixel needs, and a core on average.
 _IN_CORE = 0.3
 _IS_TEXT = 0.5
-_GROWTH = 1.6
 _THINNEST_CORE = 2
+# By how much of its thickness a core grows to hold its letters. A snug line is read better than a roomy one.
+_LENGTH_GROWTH = 1.6
+_HEIGHT_GROWTH = 1.25
 
 
-def find_lines(pixels: Pixels) -> list[Line]:
-    area = pixels.shape[0] * pixels.shape[1]
-    zoom = min(math.sqrt(_FIRST_PIXELS / area), _MOST_ZOOM)
-    lines = _lines_at(pixels, zoom)
-    heights = sorted(line.height for line in lines if line.length > 3 * line.height)
-    if heights and heights[len(heights) // 10] * zoom < _SMALL_HEIGHT:
-        zoom = min(_GOOD_HEIGHT / heights[len(heights) // 10], math.sqrt(_MOST_PIXELS / area), _MOST_ZOOM)
-        lines = _lines_at(pixels, zoom)
+def find_lines(page: Image) -> list[Line]:
+    """Each is longer than high, and its angle is from -45 to 135 degrees."""
+    width, height = page.size
+    most_zoom = min(math.sqrt(_MOST_PIXELS / (width * height)), _MOST_ZOOM)
+    zoom = max(math.sqrt(_FIRST_PIXELS / (width * height)), _FIRST_WIDTH / min(width, height), _LEAST_ZOOM)
+    zoom = min(zoom, most_zoom)
+    lines = _lines_at(page, zoom)
+    while zoom < min(most_zoom, 1) and _has_small_print(lines, zoom):
+        zoom = min(zoom * _CLOSER, most_zoom)
+        lines = _lines_at(page, zoom)
     return lines
 
 
-def _lines_at(pixels: Pixels, zoom: float) -> list[Line]:
-    height, width = pixels.shape[:2]
-    small = resized(pixels, max(round(width * zoom), 1), max(round(height * zoom), 1))
-    chances = _chances(small)
-    mask = cv2.dilate((chances > _IN_CORE).astype(np.uint8), np.ones((2, 2), np.uint8))
-    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+def _has_small_print(lines: list[Line], zoom: float) -> bool:
+    heights = sorted(line.height * zoom for line in lines if line.is_long)
+    # The thinnest tenth is passed over, since it may be dashed rules.
+    return bool(heights) and heights[len(heights) // 10] < _SMALL_PRINT
+
+
+def _lines_at(page: Image, zoom: float) -> list[Line]:
+    width, height = page.size
+    copy = page.resize((math.ceil(width * zoom), math.ceil(height * zoom)), Resampling.BILINEAR, reducing_gap=2)
+    chances = _chances(np.asarray(copy))
+    # Each core is widened by a pixel, which closes cracks. OpenCV would do that on threads that spin.
+    cores = (chances > _IN_CORE).astype(np.uint8)
+    cores[1:] |= cores[:-1]
+    cores[:, 1:] |= cores[:, :-1]
+    outlines, _ = cv2.findContours(cores, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     lines = []
     for outline in outlines:
-        (x, y), (length, thickness), angle = cv2.minAreaRect(outline)
-        if min(length, thickness) < _THINNEST_CORE or _mean_inside(chances, outline) < _IS_TEXT:
+        (x, y), sides, angle = cv2.minAreaRect(outline)
+        if min(sides) < _THINNEST_CORE or _mean_inside(chances, outline) < _IS_TEXT:
             continue
-        margin = _GROWTH * length * thickness / (length + thickness)
-        line = Line(
-            x * width / small.shape[1],
-            y * height / len(small),
-            (length + margin) / zoom,
-            (thickness + margin) / zoom,
-            angle,
-        )
-        if line.length < line.height:
-            line = line.across()
-        lines.append(line._replace(angle=(line.angle + 45) % 180 - 45))
+        centre = (x * width / chances.shape[1], y * height / chances.shape[0])
+        lines.append(_grown(Line(*centre, sides[0] / zoom, sides[1] / zoom, angle)))
     return lines
 
 
-def _mean_inside(chances: Chances, outline: Pixels) -> float:
+def _grown(core: Line) -> Line:
+    if core.length < core.height:
+        core = core.across()
+    thickness = core.length * core.height / (core.length + core.height)
+    return core._replace(
+        length=core.length + _LENGTH_GROWTH * thickness,
+        height=core.height + _HEIGHT_GROWTH * thickness,
+        angle=(core.angle + 45) % 180 - 45,
+    )
+
+
+def _mean_inside(chances: Chances, outline: Any) -> float:
     left, top, width, height = cv2.boundingRect(outline)
-    mask = np.zeros((height, width), np.uint8)
-    cv2.fillPoly(mask, [outline], (1,), offset=(-left, -top))
-    return float(chances[top : top + height, left : left + width][mask > 0].mean())
+    inside = np.zeros((height, width), np.uint8)
+    cv2.fillPoly(inside, [outline], (1,), offset=(-left, -top))
+    return float(chances[top : top + height, left : left + width][inside > 0].mean())
 
 
 def _chances(pixels: Pixels) -> Chances:
+    """The detector's answer for the whole picture, joined from bands that overlap by one stride."""
     height, width = pixels.shape[:2]
-    padded = cv2.copyMakeBorder(pixels, 0, -height % DETECTOR_STRIDE, 0, -width % DETECTOR_STRIDE, cv2.BORDER_REPLICATE)
-    strides = len(padded) // DETECTOR_STRIDE
-    count = max(min(math.ceil(height * width / _BAND_PIXELS), strides // 8), 1)
-    cuts = [strides * index // count * DETECTOR_STRIDE for index in range(count + 1)]
+    # The detector misses print that touches the edge, as it does in a tight crop.
+    margin = DETECTOR_STRIDE // 2 if min(width, height) < _FIRST_WIDTH else 0
+    below = margin + -(height + 2 * margin) % DETECTOR_STRIDE
+    beside = margin + -(width + 2 * margin) % DETECTOR_STRIDE
+    paper = np.median(pixels[::4, ::4], axis=(0, 1))
+    padded = np.full((margin + height + below, margin + width + beside, 3), paper, np.uint8)
+    padded[margin : margin + height, margin : margin + width] = pixels
 
     def detect(band: tuple[int, int]) -> Chances:
         top, bottom = band
         start = max(top - DETECTOR_STRIDE, 0)
-        return models().detect(padded[start : bottom + DETECTOR_STRIDE])[top - start : bottom - start]
+        seen = padded[start : bottom + DETECTOR_STRIDE]
+        if np.ptp(seen) < _FAINTEST_INK:
+            return np.zeros((bottom - top, seen.shape[1]), np.float32)
+        return models().detect(seen)[top - start : bottom - start]
 
-    return np.vstack(models().side_by_side(detect, pairwise(cuts)))[:height, :width]
+    bands = models().side_by_side(detect, pairwise(_cuts(*padded.shape[:2])))
+    return np.vstack(bands)[margin : margin + height, margin : margin + width]
+
+
+def _cuts(height: int, width: int) -> list[int]:
+    """The rows at which bands start and end."""
+    strides = height // DETECTOR_STRIDE
+    most_bands = max(strides // _LEAST_BAND_STRIDES, 1)
+    bands = min(math.ceil(height * width / _BAND_PIXELS), most_bands)
+    return [strides * index // bands * DETECTOR_STRIDE for index in range(bands + 1)]

@@ -5,14 +5,21 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
+from PIL.Image import Image, Resampling, Transform
 
 from axar.documents._ocr._models import LINE_HEIGHT, STEP, Pixels
 
+# A line that is this many times as long as high shows by its shape which way it runs.
+_LONG = 3
+_LEAST_STEPS = 2
+# The recogniser's memory grows with the square of a line's length. This is room for about 350 characters.
+_MOST_STEPS = 1000
+
 
 class Line(NamedTuple):
-    """All is in pixels.
+    """All lengths are in pixels.
 
     Attributes:
         x: Of its centre, as is `y`.
@@ -25,12 +32,20 @@ class Line(NamedTuple):
     height: float
     angle: float
 
+    @property
+    def is_long(self) -> bool:
+        return self.length >= _LONG * self.height
+
+    @property
+    def is_steep(self) -> bool:
+        return 45 < self.angle % 180 < 135
+
     def reversed(self) -> Line:
         return self._replace(angle=self.angle + 180)
 
     def across(self) -> Line:
         """The same rectangle, read along its other side."""
-        return Line(self.x, self.y, self.height, self.length, self.angle + 90)
+        return Line(self.x, self.y, self.height, self.length, self.angle - 90)
 
     def point(self, along: float, down: float) -> tuple[float, float]:
         """The place on the picture that lies at these fractions of the line's length and height."""
@@ -42,22 +57,22 @@ class Line(NamedTuple):
 
     def edges(self, start: float = 0.0, end: float = 1.0) -> tuple[float, float, float, float]:
         """The upright box around the part between two fractions of its length."""
-        xs, ys = zip(*(self.point(along, down) for along in (start, end) for down in (0, 1)), strict=True)
+        corners = [self.point(start, 0), self.point(end, 0), self.point(start, 1), self.point(end, 1)]
+        xs, ys = zip(*corners, strict=True)
         return min(xs), min(ys), max(xs), max(ys)
 
-    def cut_from(self, pixels: Pixels) -> Pixels:
+    def cut_from(self, page: Image, stretch: float = 1.0) -> Pixels:
         """The line alone, level, at the size that the recogniser takes."""
-        width = max(round(self.length), 1)
-        height = max(round(self.height), 1)
-        on_page = np.array([self.point(0, 0), self.point(1, 0), self.point(0, 1)], np.float32)
-        level = np.array([(0, 0), (width, 0), (0, height)], np.float32)
-        # OpenCV counts from the middle of the first pixel.
-        transform = cv2.getAffineTransform(on_page - 0.5, level - 0.5)
-        cut = cv2.warpAffine(pixels, transform, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-        steps = max(round(width / height * LINE_HEIGHT / STEP), 2)
-        return resized(cut, steps * STEP, LINE_HEIGHT)
+        corners = (*self.point(0, 0), *self.point(0, 1), *self.point(1, 1), *self.point(1, 0))
+        size = (math.ceil(self.length), math.ceil(self.height))
+        cut = page.transform(size, Transform.QUAD, corners, Resampling.BICUBIC, fillcolor="white")
+        steps = round(stretch * self.length / self.height * LINE_HEIGHT / STEP)
+        width = min(max(steps, _LEAST_STEPS), _MOST_STEPS) * STEP
+        return np.asarray(cut.resize((width, LINE_HEIGHT), Resampling.BILINEAR))
 
 
-def resized(pixels: Pixels, width: int, height: int) -> Pixels:
-    interpolation = cv2.INTER_AREA if height < len(pixels) else cv2.INTER_LINEAR
-    return cv2.resize(pixels, (width, height), interpolation=interpolation)
+def ink_in(pixels: Pixels) -> NDArray[np.bool_]:
+    """Which pixels of a line are print. It may be light on dark, so the paper is whichever there is more of."""
+    grey = pixels.mean(axis=2)
+    is_light: NDArray[np.bool_] = grey > (grey.min() + grey.max()) / 2
+    return ~is_light if is_light.mean() > 0.5 else is_light

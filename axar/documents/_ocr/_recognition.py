@@ -2,14 +2,41 @@
 
 from __future__ import annotations
 
-from itertools import groupby
+import re
+from itertools import groupby, pairwise
+from statistics import fmean, median
 from typing import NamedTuple
 
-from axar.documents._ocr._models import Pixels, models
+import numpy as np
+from PIL.Image import Image
+
+from axar.documents._ocr._line import Line, ink_in
+from axar.documents._ocr._models import LINE_HEIGHT, STEP, Chances, Pixels, models
+
+# The recogniser often leaves out a space that it thought of. This chance is enough where the paper shows a gap.
+_HINT_OF_SPACE = 0.1
+# A gap is this many times as wide as is usual between the line's characters.
+_GAP = 1.5
+# A blank of this many pixels, and this many times the usual, parts two words without any hint.
+_WIDE_BLANK = LINE_HEIGHT
+_WIDE_GAP = 3
+# Till printers give a decimal point a whole cell, so it looks as if a space went with it.
+_POINT_IN_NUMBER = re.compile(r"\d[.,:]\d")
+# The rows of a line in which ink is looked for. Those outside may hold an underline, or part of the next line.
+_MIDDLE_ROWS = slice(LINE_HEIGHT // 6, -LINE_HEIGHT // 8)
+# In steps. No character is taken to be wider, however far apart they stand.
+_WIDEST_CHARACTER = LINE_HEIGHT / STEP
+
+_DIGIT_LIKE = {"O": "0", "o": "0", "I": "1", "l": "1"}
+_NUMBER_WITH_LETTERS = re.compile(r"(?=.*\d.*\d)[\d\WOoIl]+")
+_HINT_OF_DIGIT = 0.15
+
+_EAST_ASIAN = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+_FULL_WIDTH_TO_ASCII = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 
 
 class Piece(NamedTuple):
-    """A character or a word. `start` and `end` are fractions of its line's length."""
+    """A word. `start` and `end` are fractions of its line's length, and `confidence` is its least sure character's."""
 
     text: str
     start: float
@@ -17,27 +44,111 @@ class Piece(NamedTuple):
     confidence: float
 
 
-def read_line(pixels: Pixels) -> list[Piece]:
+class Reading(NamedTuple):
+    """What stands in `line`. `confidence` is the mean of all characters, or 0 if there are none."""
+
+    line: Line
+    words: list[Piece]
+    confidence: float
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+
+class _Character(NamedTuple):
+    """The recogniser gave it from step `start` to just before `end`, which is near the middle of its print."""
+
+    text: str
+    start: int
+    end: int
+    confidence: float
+
+
+def read_line(line: Line, page: Image, stretch: float = 1.0) -> Reading:
+    pixels = line.cut_from(page, stretch)
     chances = models().recognise(pixels)
-    best = chances.argmax(axis=1)
-    steps = len(best)
+    characters = _characters(chances)
+    if not characters:
+        return Reading(line, [], 0.0)
+    words = [_with_digits(word, chances) for word in _in_words(characters, chances, pixels)]
+    confidence = fmean(character.confidence for character in characters)
+    return Reading(line, _placed(words, len(chances)), confidence)
+
+
+def _characters(chances: Chances) -> list[_Character]:
+    """The likeliest entry of each step, without spaces. Steps in a row that agree are one character."""
+    alphabet = models().alphabet
     characters = []
-    for entry, run in groupby(range(steps), best.__getitem__):
-        held = list(run)
-        if entry:
-            characters.append(
-                Piece(
-                    models().alphabet[entry],
-                    (held[0] - 0.7) / steps,
-                    (held[-1] + 1.7) / steps,
-                    float(chances[held, entry].max()),
-                )
-            )
-    words = []
-    for is_space, group in groupby(characters, lambda character: character.text.isspace()):
-        word = list(group)
-        if not is_space:
-            words.append(
-                Piece("".join(c.text for c in word), word[0].start, word[-1].end, min(c.confidence for c in word))
-            )
+    end = 0
+    for entry, steps in groupby(chances.argmax(axis=1)):
+        start = end
+        end += len(list(steps))
+        if alphabet[entry].strip():
+            characters.append(_Character(alphabet[entry], start, end, float(chances[start:end, entry].max())))
+    if any(_EAST_ASIAN.match(character.text) for character in characters):
+        return characters
+    # The model has learnt much Chinese, and gives a colon with room around it as the full-width one.
+    return [character._replace(text=character.text.translate(_FULL_WIDTH_TO_ASCII)) for character in characters]
+
+
+def _in_words(characters: list[_Character], chances: Chances, pixels: Pixels) -> list[list[_Character]]:
+    text = "".join(character.text for character in characters)
+    is_space = chances.argmax(axis=1) == chances.shape[1] - 1
+    blanks = _blanks_between(characters, pixels)
+    # Of the two middle values the lower is taken, since half of the blanks in a short line may be spaces.
+    usual = sorted(blanks)[(len(blanks) - 1) // 2] if blanks else 0
+
+    words = [[characters[0]]]
+    for index, (before, after) in enumerate(pairwise(characters)):
+        is_read = is_space[before.end : after.start].any()
+        is_hinted = chances[before.start : after.end, -1].max() >= _HINT_OF_SPACE and blanks[index] >= _GAP * usual
+        is_wide = blanks[index] >= max(_WIDE_BLANK, _WIDE_GAP * usual)
+        is_at_point = _POINT_IN_NUMBER.search(text, index - 1, index + 3)
+        if is_read or ((is_hinted or is_wide) and not is_at_point):
+            words.append([])
+        words[-1].append(after)
     return words
+
+
+def _blanks_between(characters: list[_Character], pixels: Pixels) -> list[int]:
+    """After each character but the last, the width in pixels of the widest stretch of bare paper."""
+    has_ink = ink_in(pixels[_MIDDLE_ROWS]).any(axis=0)
+    blanks = []
+    for before, after in pairwise(characters):
+        columns = has_ink[(before.end - 1) * STEP : (after.start + 1) * STEP]
+        inked = np.flatnonzero([True, *columns, True])
+        blanks.append(int(np.diff(inked).max()) - 1)
+    return blanks
+
+
+def _with_digits(word: list[_Character], chances: Chances) -> list[_Character]:
+    """Where the recogniser wavers between a digit and a letter like it, the rest of a number decides."""
+    text = "".join(character.text for character in word)
+    if not _NUMBER_WITH_LETTERS.fullmatch(text):
+        return word
+    decided = []
+    for character in word:
+        digit = _DIGIT_LIKE.get(character.text)
+        if digit:
+            chance = float(chances[character.start : character.end, models().alphabet.index(digit)].max())
+            if chance >= _HINT_OF_DIGIT:
+                character = character._replace(text=digit, confidence=chance)
+        decided.append(character)
+    return decided
+
+
+def _placed(words: list[list[_Character]], steps: int) -> list[Piece]:
+    advances = [after.start - before.start for word in words for before, after in pairwise(word)]
+    half_width = min(median(advances or [_WIDEST_CHARACTER]), _WIDEST_CHARACTER) / 2
+    middles = [((word[0].start + word[0].end) / 2, (word[-1].start + word[-1].end) / 2) for word in words]
+    # No word reaches more than halfway to its neighbour.
+    limits = [0, *((before[1] + after[0]) / 2 for before, after in pairwise(middles)), steps]
+    pieces = []
+    for word, (first, last), (least, most) in zip(words, middles, pairwise(limits), strict=True):
+        text = "".join(character.text for character in word)
+        start = max(first - half_width, least)
+        end = min(last + half_width, most)
+        confidence = min(character.confidence for character in word)
+        pieces.append(Piece(text, start / steps, end / steps, confidence))
+    return pieces
