@@ -75,6 +75,8 @@ def check_page_parts(file: Path, parts: int) -> None:
 def check_embedded_pixels(file: Path, pixels: int) -> None:
     if pixels > MAX_EMBEDDED_PIXELS:
         raise _too_large(file, f"has a picture over the limit of {MAX_EMBEDDED_PIXELS:,} pixels")
+
+
 def check_frames(file: Path, frames: int) -> None:
     if frames > MAX_FRAMES:
         raise _too_large(file, f"is over the limit of {MAX_FRAMES:,} pictures")

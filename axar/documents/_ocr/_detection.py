@@ -118,7 +118,7 @@ def _chances(pixels: Pixels) -> Chances:
             return np.zeros((bottom - top, seen.shape[1]), np.float32)
         return models().detect(seen)[top - start : bottom - start]
 
-    bands = models().side_by_side(detect, pairwise(_cuts(*padded.shape[:2])))
+    bands = models().cores.map(detect, pairwise(_cuts(*padded.shape[:2])))
     return np.vstack(bands)[margin : margin + height, margin : margin + width]
 
 

@@ -8,7 +8,7 @@ from axar.documents._source import Source
 from axar.documents._words import Scan
 
 UNREADABLE = "\N{REPLACEMENT CHARACTER}"
-"""Stands for a line that is clearly text, but of which no character could be read."""
+"""Stands for a stretch of print of which no character could be read."""
 
 _SURE = 0.7
 
@@ -17,7 +17,7 @@ def warn_of_unsure(source: Source, scans: Mapping[int, Scan]) -> None:
     """Name the pages that were read badly. The keys of `scans` are their numbers."""
     unsure = [number for number, scan in scans.items() if _is_mostly_unsure(scan)]
     gapped = [number for number, scan in scans.items() if _has_gaps(scan) and number not in unsure]
-    for numbers, fault in ((unsure, "is unsure of most of"), (gapped, "could not read some lines of")):
+    for numbers, fault in ((unsure, "is unsure of most of"), (gapped, "could not read parts of")):
         if numbers:
             source.warn(
                 f"{source.path.name}: OCR {fault} page {', '.join(map(str, numbers))}. "

@@ -10,23 +10,20 @@ import numpy as np
 from PIL.Image import Image
 
 from axar.documents._ocr._detection import find_lines
-from axar.documents._ocr._doubt import UNREADABLE
 from axar.documents._ocr._line import Line, ink_in
 from axar.documents._ocr._models import models
 from axar.documents._ocr._orientation import tilt_of, turn_of
-from axar.documents._ocr._recognition import Piece, Reading, read_line
+from axar.documents._ocr._recognition import LineReader, Piece, Reading, reader_of
 from axar.documents._picture import Picture
 from axar.documents._words import Scan, Word
 
 # In pixels. It is a little over 300 dots per inch for an A4 page.
 _LONGEST_SIDE = 3600
 
-# A line with a character that is less sure than this is read again, with more room around it.
-_WORTH_REREADING = 0.6
-_MORE_ROOM = 1.2
-
 # One character is at most this many times as high as its box is wide.
 _TALLEST_CHARACTER = 1.5
+# In characters. A mark that gives more is a word on its side.
+_LONGEST_CELL = 2
 # How much of a line's height its letters take.
 _LETTER_HEIGHT = 0.7
 # Less ink than this, in the pixels of a line as it is cut for the recogniser, is a speck.
@@ -36,33 +33,35 @@ _SPECK = 8
 def read(picture: Picture) -> Scan:
     page = picture.draw(_LONGEST_SIDE)
     lines = find_lines(page)
-    turn = turn_of(lines, page)
+    line_reader = reader_of(page)
+    turn = turn_of(lines, line_reader)
     if turn:
         page = page.rotate(-turn, expand=True)
         # The detector does better on upright print.
         lines = find_lines(page)
+        line_reader = reader_of(page)
     tilt = tilt_of(lines)
     # The longest go first, so that no core is left with a long one at the end.
     lines.sort(key=lambda line: -line.length)
-    readings = models().side_by_side(lambda line: _readings(line, page, tilt), lines)
+    readings = models().cores.map(lambda line: _readings(line, page, tilt, line_reader), lines)
     words = [word for reading in chain.from_iterable(readings) for word in _words(reading, *page.size)]
     return Scan(words, turn, tilt, page.width / page.height)
 
 
-def _readings(line: Line, page: Image, tilt: float) -> list[Reading]:
+def _readings(line: Line, page: Image, tilt: float, read_line: LineReader) -> list[Reading]:
     if line.is_steep and line.length > _TALLEST_CHARACTER * line.height:
         # The detector may join a column of quantities into one line, which would be read as one number.
-        cells = [_read_level(cell, page) for cell in _stacked_in(line, page, tilt)]
-        if len(cells) > 1 and all(len(cell.text) <= 2 for cell in cells):
+        cells = [read_line(cell) for cell in _stacked_in(line, page, tilt)]
+        if cells and all(len(cell.text) <= _LONGEST_CELL for cell in cells):
             return cells
-        if line.is_long or len(cells) != 1 or len(cells[0].text) != 1:
-            # A note in the margin may run up or down.
-            return [_surer(read_line(line, page), read_line(line.reversed(), page))]
+        # A note in the margin may run up or down.
+        both_ways = [read_line(line), read_line(line.reversed())]
+        return [max(both_ways, key=lambda reading: reading.confidence)]
     if not line.is_long:
         # The outline of a few characters says little of their slope, so they are taken to slope as the page does.
         level = line.across() if line.is_steep else line
         line = level._replace(angle=tilt)
-    return [_read_level(line, page)]
+    return [read_line(line)]
 
 
 def _stacked_in(column: Line, page: Image, tilt: float) -> list[Line]:
@@ -80,24 +79,10 @@ def _stacked_in(column: Line, page: Image, tilt: float) -> list[Line]:
     return cells
 
 
-def _read_level(line: Line, page: Image) -> Reading:
-    reading = read_line(line, page)
-    if min((word.confidence for word in reading.words), default=0) >= _WORTH_REREADING:
-        return reading
-    roomy = line._replace(height=line.height * _MORE_ROOM)
-    return _surer(reading, read_line(roomy, page, stretch=_MORE_ROOM)._replace(line=line))
-
-
-def _surer(one: Reading, other: Reading) -> Reading:
-    return other if other.confidence > one.confidence else one
-
-
 def _words(reading: Reading, width: int, height: int) -> Iterator[Word]:
     line = reading.line
     pieces = reading.words
-    if not pieces and line.is_long:
-        pieces = [Piece(UNREADABLE, 0.0, 1.0, 0.0)]
-    elif pieces and line.is_steep:
+    if pieces and line.is_steep:
         # Word by word, a line that runs up the margin would be strewn over the rows beside it.
         pieces = [Piece(reading.text, 0.0, 1.0, min(piece.confidence for piece in pieces))]
     for piece in pieces:

@@ -11,8 +11,12 @@ from PIL.Image import Image, Resampling, Transform
 
 from axar.documents._ocr._models import LINE_HEIGHT, STEP, Pixels
 
+Ink = NDArray[np.bool_]
+
 # A line that is this many times as long as high shows by its shape which way it runs.
 _LONG = 3
+# Letters that are a little narrowed are read as well, in less time.
+_SQUEEZE = 0.9
 _LEAST_STEPS = 2
 # The recogniser's memory grows with the square of a line's length. This is room for about 350 characters.
 _MOST_STEPS = 1000
@@ -61,18 +65,18 @@ class Line(NamedTuple):
         xs, ys = zip(*corners, strict=True)
         return min(xs), min(ys), max(xs), max(ys)
 
-    def cut_from(self, page: Image, stretch: float = 1.0) -> Pixels:
+    def cut_from(self, page: Image) -> Pixels:
         """The line alone, level, at the size that the recogniser takes."""
         corners = (*self.point(0, 0), *self.point(0, 1), *self.point(1, 1), *self.point(1, 0))
         size = (math.ceil(self.length), math.ceil(self.height))
         cut = page.transform(size, Transform.QUAD, corners, Resampling.BICUBIC, fillcolor="white")
-        steps = round(stretch * self.length / self.height * LINE_HEIGHT / STEP)
+        steps = round(_SQUEEZE * self.length / self.height * LINE_HEIGHT / STEP)
         width = min(max(steps, _LEAST_STEPS), _MOST_STEPS) * STEP
         return np.asarray(cut.resize((width, LINE_HEIGHT), Resampling.BILINEAR))
 
 
-def ink_in(pixels: Pixels) -> NDArray[np.bool_]:
+def ink_in(pixels: Pixels) -> Ink:
     """Which pixels of a line are print. It may be light on dark, so the paper is whichever there is more of."""
     grey = pixels.mean(axis=2)
-    is_light: NDArray[np.bool_] = grey > (grey.min() + grey.max()) / 2
+    is_light: Ink = grey > (grey.min() + grey.max()) / 2
     return ~is_light if is_light.mean() > 0.5 else is_light

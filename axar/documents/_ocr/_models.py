@@ -6,21 +6,17 @@ its batch, keeps state between calls, logs, and downloads a model that it misses
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from axar._threads import ForkSafeLock, fork_count
+from axar.documents._ocr._cores import Cores
 from axar.errors import DefinitionError
 
-T = TypeVar("T")
-R = TypeVar("R")
 Pixels = NDArray[Any]
 """Rows of RGB bytes."""
 Chances = NDArray[np.float32]
@@ -35,20 +31,20 @@ _ONLY_FATAL_ERRORS = 4
 
 
 class Models:
-    """Each run takes one core. They go side by side on one pool of threads, which all pages share.
-
-    So no thread spins, and the text does not depend on the number of cores.
+    """Each run takes one core, so no thread spins, and the text does not depend on the number of cores.
 
     Attributes:
         alphabet: What each of the recogniser's classes stands for. The first is nothing, and the last a space.
+        cores: On which runs go side by side.
     """
 
     def __init__(self) -> None:
+        # A line is small and a band is large, so only the recogniser keeps its memory from one run to the next.
         self._detector = _open("PP-OCRv6_det_small.onnx", keeps_memory=False)
         self._recogniser = _open("PP-OCRv6_rec_small.onnx", keeps_memory=True)
         characters = self._recogniser.get_modelmeta().custom_metadata_map["character"]
         self.alphabet: list[str] = ["", *characters.splitlines(), " "]
-        self._pool = ThreadPoolExecutor(_cores(), "axar-ocr")
+        self.cores = Cores()
 
     def detect(self, pixels: Pixels) -> Chances:
         """For each pixel, the chance that it lies in the core of a line of text."""
@@ -57,9 +53,6 @@ class Models:
     def recognise(self, pixels: Pixels) -> Chances:
         """For each step along one line, the chance of each entry of `alphabet`."""
         return _run(self._recogniser, pixels)
-
-    def side_by_side(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        return list(self._pool.map(function, items))
 
 
 _lock = ForkSafeLock()
@@ -92,9 +85,3 @@ def _run(session: Any, pixels: Pixels) -> Chances:
     batch = np.ascontiguousarray(blue_green_red[np.newaxis], np.float32) / 127.5 - 1
     chances: Chances = session.run(None, {"x": batch})[0][0]
     return chances
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

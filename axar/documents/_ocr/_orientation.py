@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from statistics import fmean
 
 import numpy as np
-from PIL.Image import Image
 
 from axar.documents._ocr._line import Line
 from axar.documents._ocr._models import models
-from axar.documents._ocr._recognition import read_line
+from axar.documents._ocr._recognition import LineReader
 
-# The middles of a few lines are read, each at most this many times as long as high.
-_SAMPLES = 4
-_SAMPLE_ASPECT = 6
+# A few lines of about this length over height are read. Longer ones cost more, and may be rows of stars.
+_SAMPLES = 6
+_SAMPLE_ASPECT = 7
 # Mean confidences. An unknown script reads badly both ways, and that is no reason to turn the page.
 _SURELY_UPRIGHT = 0.95
 _READABLE = 0.8
@@ -22,8 +22,8 @@ _CLEARLY_BETTER = 0.04
 _WORD_ASPECT = 2
 
 
-def turn_of(lines: list[Line], page: Image) -> int:
-    """The clockwise rotation that makes `page` upright.
+def turn_of(lines: list[Line], read_line: LineReader) -> int:
+    """The clockwise rotation that makes the page upright.
 
     The lines' shapes tell whether it lies on its side, and reading a few of them tells which end is up.
     """
@@ -35,10 +35,10 @@ def turn_of(lines: list[Line], page: Image) -> int:
     is_sideways = sum(line.length for line in steep) > sum(line.length for line in level)
     samples = _samples(steep if is_sideways else level)
 
-    forwards = _confidence(samples, page)
+    forwards = _confidence(samples, read_line)
     if forwards >= _SURELY_UPRIGHT and not is_sideways:
         return 0
-    backwards = _confidence([line.reversed() for line in samples], page)
+    backwards = _confidence([line.reversed() for line in samples], read_line)
     if is_sideways:
         return 90 if backwards > forwards else 270
     return 180 if backwards >= max(_READABLE, forwards + _CLEARLY_BETTER) else 0
@@ -54,13 +54,11 @@ def tilt_of(lines: list[Line]) -> float:
 
 
 def _samples(lines: list[Line]) -> list[Line]:
-    # The very longest may be rows of stars or dashes, which read the same both ways, so the choice is spread.
-    by_aspect = sorted(lines, key=lambda line: -line.length / line.height)
-    spread = by_aspect[:: max(len(lines) // (2 * _SAMPLES), 1)][:_SAMPLES]
-    return [line._replace(length=min(line.length, _SAMPLE_ASPECT * line.height)) for line in spread]
+    telling = sorted(lines, key=lambda line: abs(math.log(line.length / line.height / _SAMPLE_ASPECT)))
+    return [line._replace(length=min(line.length, 2 * _SAMPLE_ASPECT * line.height)) for line in telling[:_SAMPLES]]
 
 
-def _confidence(lines: list[Line], page: Image) -> float:
-    """The mean of the lines that give any text. The middle of a line may be blank."""
-    confidences = models().side_by_side(lambda line: read_line(line, page).confidence, lines)
+def _confidence(lines: list[Line], read_line: LineReader) -> float:
+    """The mean of the lines that give any text."""
+    confidences = models().cores.map(lambda line: read_line(line).confidence, lines)
     return fmean([confidence for confidence in confidences if confidence] or [0.0])

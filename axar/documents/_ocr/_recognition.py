@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import groupby, pairwise
 from statistics import fmean, median
 from typing import NamedTuple
@@ -10,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL.Image import Image
 
-from axar.documents._ocr._line import Line, ink_in
-from axar.documents._ocr._models import LINE_HEIGHT, STEP, Chances, Pixels, models
+from axar.documents._ocr._doubt import UNREADABLE
+from axar.documents._ocr._line import Ink, Line, ink_in
+from axar.documents._ocr._models import LINE_HEIGHT, STEP, Chances, models
 
 # The recogniser often leaves out a space that it thought of. This chance is enough where the paper shows a gap.
 _HINT_OF_SPACE = 0.1
@@ -26,6 +29,10 @@ _POINT_IN_NUMBER = re.compile(r"\d[.,:]\d")
 _MIDDLE_ROWS = slice(LINE_HEIGHT // 6, -LINE_HEIGHT // 8)
 # In steps. No character is taken to be wider, however far apart they stand.
 _WIDEST_CHARACTER = LINE_HEIGHT / STEP
+
+# In steps, which is about five letters. A shorter stretch that gave no character may be a blot or a logo.
+_LEAST_UNREAD = 18
+_LETTER_ROWS = 0.4
 
 _DIGIT_LIKE = {"O": "0", "o": "0", "I": "1", "l": "1"}
 _NUMBER_WITH_LETTERS = re.compile(r"(?=.*\d.*\d)[\d\WOoIl]+")
@@ -65,15 +72,25 @@ class _Character(NamedTuple):
     confidence: float
 
 
-def read_line(line: Line, page: Image, stretch: float = 1.0) -> Reading:
-    pixels = line.cut_from(page, stretch)
+LineReader = Callable[[Line], Reading]
+
+
+def reader_of(page: Image) -> LineReader:
+    """It remembers its readings, so the lines that tell which way is up are not read twice."""
+    return cache(partial(_read, page))
+
+
+def _read(page: Image, line: Line) -> Reading:
+    pixels = line.cut_from(page)
     chances = models().recognise(pixels)
     characters = _characters(chances)
+    ink = ink_in(pixels[_MIDDLE_ROWS])
+    unread = _unread(characters, ink)
     if not characters:
-        return Reading(line, [], 0.0)
-    words = [_with_digits(word, chances) for word in _in_words(characters, chances, pixels)]
-    confidence = fmean(character.confidence for character in characters)
-    return Reading(line, _placed(words, len(chances)), confidence)
+        return Reading(line, unread, 0.0)
+    words = [_with_digits(word, chances) for word in _in_words(characters, chances, ink)]
+    pieces = sorted(_placed(words, len(chances)) + unread, key=lambda piece: piece.start)
+    return Reading(line, pieces, fmean(character.confidence for character in characters))
 
 
 def _characters(chances: Chances) -> list[_Character]:
@@ -92,10 +109,28 @@ def _characters(chances: Chances) -> list[_Character]:
     return [character._replace(text=character.text.translate(_FULL_WIDTH_TO_ASCII)) for character in characters]
 
 
-def _in_words(characters: list[_Character], chances: Chances, pixels: Pixels) -> list[list[_Character]]:
+def _unread(characters: list[_Character], ink: Ink) -> list[Piece]:
+    """The stretches of print that gave no character. The recogniser passes over a script that it does not know."""
+    steps = ink.shape[1] // STEP
+    starts = [0, *(character.end for character in characters)]
+    ends = [*(character.start for character in characters), steps]
+    pieces = []
+    for start, end in zip(starts, ends, strict=True):
+        if end - start >= _LEAST_UNREAD and _looks_like_text(ink[:, start * STEP : end * STEP]):
+            pieces.append(Piece(UNREADABLE, start / steps, end / steps, 0.0))
+    return pieces
+
+
+def _looks_like_text(ink: Ink) -> bool:
+    """Letters fill much of the height in most places, which dots and dashes that lead to a figure do not."""
+    inked_rows = ink.reshape(len(ink), -1, STEP).any(axis=2).mean(axis=0)
+    return bool(np.median(inked_rows) >= _LETTER_ROWS)
+
+
+def _in_words(characters: list[_Character], chances: Chances, ink: Ink) -> list[list[_Character]]:
     text = "".join(character.text for character in characters)
     is_space = chances.argmax(axis=1) == chances.shape[1] - 1
-    blanks = _blanks_between(characters, pixels)
+    blanks = _blanks_between(characters, ink)
     # Of the two middle values the lower is taken, since half of the blanks in a short line may be spaces.
     usual = sorted(blanks)[(len(blanks) - 1) // 2] if blanks else 0
 
@@ -111,13 +146,12 @@ def _in_words(characters: list[_Character], chances: Chances, pixels: Pixels) ->
     return words
 
 
-def _blanks_between(characters: list[_Character], pixels: Pixels) -> list[int]:
+def _blanks_between(characters: list[_Character], ink: Ink) -> list[int]:
     """After each character but the last, the width in pixels of the widest stretch of bare paper."""
-    has_ink = ink_in(pixels[_MIDDLE_ROWS]).any(axis=0)
     blanks = []
     for before, after in pairwise(characters):
-        columns = has_ink[(before.end - 1) * STEP : (after.start + 1) * STEP]
-        inked = np.flatnonzero([True, *columns, True])
+        columns = ink[:, (before.end - 1) * STEP : (after.start + 1) * STEP]
+        inked = np.flatnonzero(np.r_[True, columns.any(axis=0), True])
         blanks.append(int(np.diff(inked).max()) - 1)
     return blanks
 
