@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import groupby, pairwise
-from statistics import fmean, median
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +27,10 @@ _WIDE_GAP = 3
 _POINT_IN_NUMBER = re.compile(r"\d[.,:]\d")
 # The rows of a line in which ink is looked for. Those outside may hold an underline, or part of the next line.
 _MIDDLE_ROWS = slice(LINE_HEIGHT // 6, -LINE_HEIGHT // 8)
-# In steps. No character is taken to be wider, however far apart they stand.
-_WIDEST_CHARACTER = LINE_HEIGHT / STEP
+# In pixels. The blank beside a word is looked for this far from the middle of its outermost character.
+_REACH = LINE_HEIGHT
+# A word's box has a little paper on each side, as it does in a PDF, so that a space is as wide in both.
+_SIDE_BEARING = 4
 
 # In steps, which is about five letters. A shorter stretch that gave no character may be a blot or a logo.
 _LEAST_UNREAD = 18
@@ -71,6 +73,11 @@ class _Character(NamedTuple):
     end: int
     confidence: float
 
+    @property
+    def middle(self) -> int:
+        """In pixels."""
+        return (self.start + self.end) * STEP // 2
+
 
 LineReader = Callable[[Line], Reading]
 
@@ -89,7 +96,7 @@ def _read(page: Image, line: Line) -> Reading:
     if not characters:
         return Reading(line, unread, 0.0)
     words = [_with_digits(word, chances) for word in _in_words(characters, chances, ink)]
-    pieces = sorted(_placed(words, len(chances)) + unread, key=lambda piece: piece.start)
+    pieces = sorted(_placed(words, ink) + unread, key=lambda piece: piece.start)
     return Reading(line, pieces, fmean(character.confidence for character in characters))
 
 
@@ -130,7 +137,7 @@ def _looks_like_text(ink: Ink) -> bool:
 def _in_words(characters: list[_Character], chances: Chances, ink: Ink) -> list[list[_Character]]:
     text = "".join(character.text for character in characters)
     is_space = chances.argmax(axis=1) == chances.shape[1] - 1
-    blanks = _blanks_between(characters, ink)
+    blanks = [len(_widest_blank(ink, before.middle, after.middle)) for before, after in pairwise(characters)]
     # Of the two middle values the lower is taken, since half of the blanks in a short line may be spaces.
     usual = sorted(blanks)[(len(blanks) - 1) // 2] if blanks else 0
 
@@ -146,14 +153,12 @@ def _in_words(characters: list[_Character], chances: Chances, ink: Ink) -> list[
     return words
 
 
-def _blanks_between(characters: list[_Character], ink: Ink) -> list[int]:
-    """After each character but the last, the width in pixels of the widest stretch of bare paper."""
-    blanks = []
-    for before, after in pairwise(characters):
-        columns = ink[:, (before.end - 1) * STEP : (after.start + 1) * STEP]
-        inked = np.flatnonzero(np.r_[True, columns.any(axis=0), True])
-        blanks.append(int(np.diff(inked).max()) - 1)
-    return blanks
+def _widest_blank(ink: Ink, start: int, end: int) -> range:
+    """The widest run of columns of bare paper between two. If there is none, it is empty and lies midway."""
+    inked = np.flatnonzero(ink[:, start:end].any(axis=0)) + start
+    runs = [range(before + 1, after) for before, after in pairwise([start - 1, *inked.tolist(), end])]
+    middle = (start + end) // 2
+    return max(range(middle, middle), *runs, key=len)
 
 
 def _with_digits(word: list[_Character], chances: Chances) -> list[_Character]:
@@ -172,17 +177,20 @@ def _with_digits(word: list[_Character], chances: Chances) -> list[_Character]:
     return decided
 
 
-def _placed(words: list[list[_Character]], steps: int) -> list[Piece]:
-    advances = [after.start - before.start for word in words for before, after in pairwise(word)]
-    half_width = min(median(advances or [_WIDEST_CHARACTER]), _WIDEST_CHARACTER) / 2
-    middles = [((word[0].start + word[0].end) / 2, (word[-1].start + word[-1].end) / 2) for word in words]
-    # No word reaches more than halfway to its neighbour.
-    limits = [0, *((before[1] + after[0]) / 2 for before, after in pairwise(middles)), steps]
+def _placed(words: list[list[_Character]], ink: Ink) -> list[Piece]:
+    """Each word reaches to the bare paper on either side of it."""
+    width = ink.shape[1]
+    befores = [0, *(word[-1].middle for word in words[:-1])]
+    afters = [*(word[0].middle for word in words[1:]), width]
     pieces = []
-    for word, (first, last), (least, most) in zip(words, middles, pairwise(limits), strict=True):
+    for before, word, after in zip(befores, words, afters, strict=True):
+        first = word[0].middle
+        last = word[-1].middle
+        left = _widest_blank(ink, max(before, first - _REACH), first)
+        right = _widest_blank(ink, last, min(after, last + _REACH))
+        start = left.stop - min(_SIDE_BEARING, len(left) // 3)
+        end = right.start + min(_SIDE_BEARING, len(right) // 3)
         text = "".join(character.text for character in word)
-        start = max(first - half_width, least)
-        end = min(last + half_width, most)
         confidence = min(character.confidence for character in word)
-        pieces.append(Piece(text, start / steps, end / steps, confidence))
+        pieces.append(Piece(text, start / width, end / width, confidence))
     return pieces

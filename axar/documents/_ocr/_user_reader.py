@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import io
 import re
 import reprlib
@@ -31,8 +32,11 @@ def read_with(reader: Reader, picture: Picture) -> Scan:
             f"{where}: failed on page {picture.index + 1} ({type(error).__name__}: {error}). "
             "Fix the reader, or try again."
         ) from error
+    if inspect.iscoroutine(given):
+        given.close()
+        raise DefinitionError(f"{where}: is async. Give a plain function, since it is called on a thread of its own.")
     if items is None:
-        raise DefinitionError(f"{where}: returned {type(given).__name__}. Return a list of Word, from a plain def.")
+        raise DefinitionError(f"{where}: returned {type(given).__name__}. Return a list of Word.")
     words = [_checked(item, where) for item in items]
     return Scan([word for word in words if word.text], aspect=image.width / image.height)
 

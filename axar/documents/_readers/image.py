@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import re
+import struct
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -139,6 +140,9 @@ def _frames(source: Source) -> list[Frame]:
         check_pixels(source.path, *image.size)
         if not image.tag_v2.get(_SUBFILE_TAG, 0) & _THUMBNAIL_OR_MASK:
             frames.append(Frame(source.data, index))
+    # Pillow takes a page whose directory is cut off for the last one. A true last page points to no other.
+    if image.tag_v2.next:
+        raise InputError(f"{source.path}: is cut short, and pages are missing. Save or download it again.")
     return frames or [Frame(source.data)]
 
 
@@ -166,7 +170,7 @@ def _size_in_square_dots(image: Image) -> tuple[float, float]:
 def _orientation(image: Image) -> int:
     try:
         return int(image.getexif().get(_ORIENTATION_TAG, 1))
-    except (SyntaxError, ValueError, TypeError):
+    except (SyntaxError, ValueError, TypeError, struct.error):
         # Editors often damage the EXIF block of a sound picture. OCR finds out which way is up all the same.
         return 1
 
