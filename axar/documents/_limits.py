@@ -21,6 +21,8 @@ _ALWAYS_UNPACKED_BYTES = 8 * 2**20
 MAX_ELEMENTS = 4_000_000
 MAX_OPEN_TAGS = 20_000
 MAX_MAIL_PARTS = 1000
+# A mail of 50 MiB that is all attachments has 700,000.
+MAX_MAIL_LINES = 2_000_000
 MAX_ATTACHMENTS = 200
 MAX_MAIL_DEPTH = 10
 MAX_FRAMES = 2_000
@@ -99,6 +101,11 @@ def check_elements(file: Path, elements: int) -> None:
 def check_nesting(file: Path, open_tags: int) -> None:
     if open_tags > MAX_OPEN_TAGS:
         raise _too_large(file, f"is over the limit of {MAX_OPEN_TAGS:,} tags inside each other")
+
+
+def check_mail_lines(file: Path, lines: int) -> None:
+    if lines > MAX_MAIL_LINES:
+        raise _too_large(file, f"is over the limit of {MAX_MAIL_LINES:,} lines")
 
 
 def check_mail_parts(file: Path, parts: int) -> None:

@@ -15,6 +15,7 @@ def read(markup):
 
 # Stored results are found by these exact texts, which the first release gave.
 AS_RELEASED = {
+    "<span style='font-family:Symbol'>·&nbsp;</span>Tea": "· Tea",
     "<div>a<div>b</div></div><ul><li>c</ul>": "  a\n    b\n  * c",
     "<p><span>Total</span><span>25.00</span>, <b>19</b>99</p>": "Total 25.00 , 1999\n",
     "<span>First</span><span>Second</span>": "First Second",

@@ -193,10 +193,11 @@ def test_attachments_share_the_limit_on_unpacked_size(monkeypatch):
     ("data", "cause"),
     [
         (b"Content-Type: multipart/mixed; boundary=b\n\n" + b"--b\n\na\n" * 2000, "limit of 1,000 parts"),
+        (b"Subject: a" + b"\n" * 2_000_001, "limit of 2,000,000 lines"),
         (b"Content-Type: message/rfc822\n\n" * 2000, "nested too deeply"),
         (b"Subject: a\nContent-Type: application/pkcs7-mime\n\nMIAG", "is encrypted"),
     ],
-    ids=["parts", "depth", "encrypted"],
+    ids=["parts", "lines", "depth", "encrypted"],
 )
 def test_a_mail_that_cannot_be_read_is_refused(data, cause):
     with pytest.raises(InputError, match=f"a.eml: .*{cause}"):

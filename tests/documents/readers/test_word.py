@@ -165,6 +165,11 @@ def test_a_large_picture_is_named_and_a_logo_is_not(inches, warnings):
     assert ["not read: 1 large picture" in warning for warning in found] == [True] * warnings
 
 
+def test_what_is_embedded_is_named():
+    document = read(p("Yes", "<w:r><w:object><w:control/></w:object></w:r>") + "<w:altChunk/>" * 2)
+    assert "not read: 1 ActiveX control, 2 embedded documents." in document.warnings[0]
+
+
 def test_too_many_paragraphs_are_refused(monkeypatch):
     monkeypatch.setattr("axar.documents._limits.MAX_ELEMENTS", 50_000)
     with pytest.raises(InputError, match="a.docx: is too large: .* 50,000 elements"):

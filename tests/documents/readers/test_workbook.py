@@ -62,6 +62,7 @@ def read(book, change=lambda xml: xml):
         (time(14, 5), "h:mm AM/PM", "2:05 PM"),
         (timedelta(hours=37, minutes=30), "[h]:mm", "37:30"),
         (timedelta(seconds=65.5), "mm:ss.0", "01:05.5"),
+        (0, "d-mmm-yy", "0"),
         (1e12, "yyyy-mm-dd", "1000000000000"),
     ],
 )
@@ -102,6 +103,14 @@ def test_a_formula_gives_its_stored_value_or_a_warning():
     assert document.text == "Sheet: Costs\n2\t4\t\tend"
     [warning] = document.warnings
     assert "formulas of 'Costs' have no stored value and were left empty: D1." in warning
+
+
+@pytest.mark.parametrize(("asks_to_calculate", "text"), [(True, "2"), (False, "2\t0")])
+def test_a_zero_that_was_never_calculated_is_no_value(asks_to_calculate, text):
+    book = book_of([2, "=A1*3"])
+    book.calculation.fullCalcOnLoad = asks_to_calculate or None
+    document = read(book, lambda xml: re.sub("</f>.*?</c>", "</f><v>0</v></c>", xml))
+    assert (document.text, bool(document.warnings)) == (f"Sheet: Costs\n{text}", asks_to_calculate)
 
 
 def test_what_is_hidden_is_left_out_and_named():

@@ -39,6 +39,8 @@ def join(runs: Sequence[Run]) -> str:
 def set_apart(runs: Sequence[Run]) -> list[str]:
     """The text of each run. It changes only where plain characters would read as something else."""
     texts = [run.text for run in runs]
+    if all(run.level is Level.NORMAL for run in runs):
+        return texts
     whole = "".join(texts)
     with_text = [index for index, text in enumerate(texts) if text]
     start = 0

@@ -37,7 +37,7 @@ _SYMBOL = {
     **{code: chr(code) for code in b" !#%&()+,./0123456789:;<=>?[]_{|}"},
     **_from(0x41, "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ"),
     **_from(0x61, "αβχδεφγηιϕκλμνοπθρστυϖωξψζ"),
-    **_from(0xA0, "€ϒ′≤⁄∞"),
+    **_from(0xA1, "ϒ′≤⁄∞"),
     **_from(0xAB, "↔←↑→↓°±″≥×∝∂"),
     **_from(0xB8, "÷≠≡≈…"),
     **_from(0xD2, "®©™∏√"),
@@ -48,7 +48,8 @@ _FONTS = {
     "wingdings": _table(_WINGDINGS),
     "wingdings 2": _table(_WINGDINGS_2),
     "webdings": _table(_WEBDINGS),
-    "symbol": _table(_SYMBOL),
+    # The plain code of its euro sign is that of a no-break space, which Outlook puts after every bullet.
+    "symbol": _table(_SYMBOL) | {_PRIVATE_USE + 0xA0: "€"},
 }
 
 

@@ -22,7 +22,7 @@ _SIMPLE_SELECTOR = re.compile(r"[\w-]*+(?:[.#][\w-]++)?")
 _NAME = re.compile(r"[.#][\w-]+|(?<![^\s>+~])[a-zA-Z][\w-]*")
 _MAX_SELECTOR_LENGTH = 300
 _SPACING = ("margin", "padding", "float", "width", "min-width", "position")
-_NO_SPACING = re.compile(r"(?:[0.]+[a-z%]*\s*)+|none|auto|static|relative|inherit|initial|unset")
+_NO_SPACING = re.compile(r"(?:[0.]++[a-z%]*+\s*+)++|none|auto|static|relative|inherit|initial|unset")
 _HIDING = ("display", "visibility")
 
 

@@ -12,6 +12,7 @@ from inscriptis.model.config import ParserConfig
 from inscriptis.model.css import CssParse
 from lxml import etree
 
+from axar.documents._limits import check_elements
 from axar.documents._readers.common.characters import well_formed
 from axar.documents._readers.html.css import StyleSheet
 from axar.documents._readers.html.embedded import Embedded
@@ -32,6 +33,7 @@ class Layout(NamedTuple):
 
 def lay_out(file: Path, markup: str, *, may_pad: bool = True) -> Layout:
     """The text of a page. With `may_pad`, simple tables have spaces between their cells in place of tabs."""
+    check_elements(file, markup.count("<") - markup.count("</"))
     markup = _EARLY_END.sub("", well_formed(markup).strip())
     builder = TreeBuilder(file, StyleSheet(markup))
     parser = etree.HTMLParser(target=builder, huge_tree=True, encoding="utf-8")

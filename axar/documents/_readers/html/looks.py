@@ -62,7 +62,7 @@ class Look(NamedTuple):
 
 def look_of(tag: str, attributes: Mapping[str, str], style: Declarations, parent: Look) -> Look:
     visibility = style.get("visibility")
-    fonts = style.get("font-family") or attributes.get("face")
+    fonts = style.get("font-family") or style.get("font") or attributes.get("face")
     return Look(
         is_removed=parent.is_removed or _is_removed(tag, attributes, style),
         is_invisible=visibility in ("hidden", "collapse") or (parent.is_invisible and visibility != "visible"),

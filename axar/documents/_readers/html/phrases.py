@@ -45,7 +45,8 @@ class Piece:
 def write_phrase(pieces: Sequence[Piece]) -> None:
     """Put pieces that follow each other without a gap into the tree."""
     texts = superscripts.set_apart([Run(piece.text, piece.level) for piece in pieces])
-    texts = _keep_words_whole(pieces, texts)
+    if len(pieces) > 1:
+        texts = _keep_words_whole(pieces, texts)
     if len(pieces) > _MAX_PIECES:
         spaced = (f" {text} " if piece.is_spaced else text for piece, text in zip(pieces, texts, strict=True))
         texts = ["".join(spaced)] + [""] * (len(pieces) - 1)

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from lxml import etree
 
-from axar.documents._limits import check_elements, check_nesting
+from axar.documents._limits import check_nesting
 from axar.documents._readers.common import symbols
 from axar.documents._readers.common.superscripts import Level
 from axar.documents._readers.html import embedded, forms
@@ -63,13 +63,10 @@ class TreeBuilder:
         self._line = Line()
         self._data: list[str] = []
         self._drop_down: forms.DropDown | None = None
-        self._elements = 0
         self._class_of_last_span = ""
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         self._flush()
-        self._elements += 1
-        check_elements(self._file, self._elements)
         check_nesting(self._file, len(self._open_in_parser))
         if tag in _CELLS or tag == "tr":
             self._end_cell()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from email.message import Message
 from pathlib import Path
 
+from axar.documents._readers import image
 from axar.documents._readers.mail.parsing import content_of, name_of, text_of
 
 _OFFICE = "application/vnd.openxmlformats-officedocument"
@@ -48,6 +49,10 @@ def path_of(part: Message) -> Path:
     if Path(name).suffix.lower() in _KNOWN_SUFFIXES:
         return Path(name)
     return Path(name + _SUFFIXES.get(part.get_content_type(), ""))
+
+
+def is_picture(part: Message) -> bool:
+    return part.get_content_maintype() == "image" or path_of(part).suffix.lower() in image.SUFFIXES
 
 
 def is_unsupported(part: Message) -> bool:

@@ -13,8 +13,8 @@ from axar.documents._readers.mail.parsing import children_of, content_of, name_o
 from axar.documents._source import Source
 
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
-# Signatures, and the icon and type of a file from an old Mac.
-_NOT_CONTENT = ("pkcs7-signature", "x-pkcs7-signature", "pgp-signature", "applefile")
+# Signatures, the icon of a file from an old Mac, and further copies of the body for Gmail and for watches.
+_NOT_CONTENT = ("pkcs7-signature", "x-pkcs7-signature", "pgp-signature", "applefile", "x-amp-html", "watch-html")
 _LINK = re.compile(r"(?:https?://|cid:|mailto:)\S+")
 _WORD = re.compile(r"\w")
 _NUMBER = re.compile(r"\d")

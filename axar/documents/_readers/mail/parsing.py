@@ -18,8 +18,9 @@ from axar.documents._readers.common.characters import well_formed
 from axar.errors import InputError
 
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]++\?[bq]\?[^?]*+\?=(?:\s*+(?==\?))?)++", re.IGNORECASE)
-# It is longer than a list of 500 recipients. The standard library takes quadratic time for some headers.
+# The standard library takes quadratic time for some headers. This is longer than a list of 500 recipients.
 _MAX_HEADER_LENGTH = 50_000
+_MAX_PARAMETERS = 100
 # Mail programs name these charsets and send the larger ones.
 _SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
 
@@ -28,6 +29,8 @@ class _Policy(Compat32):
     """The older policy takes any malformed header, where the newer one raises on some."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
+        if name.lower().startswith("content-"):
+            value = ";".join(value.split(";", _MAX_PARAMETERS)[:_MAX_PARAMETERS])
         raw = value[:_MAX_HEADER_LENGTH].encode("utf-8", "surrogateescape")
         return re.sub(r"\r?\n", "", text_of(raw, None))
 

@@ -40,6 +40,7 @@ class _Mail:
         self._seen: set[tuple[str, bytes]] = set()
 
     def parse(self, data: bytes) -> Message:
+        _limits.check_mail_lines(self._source.path, max(data.count(b"\n"), data.count(b"\r")))
         try:
             return parse(data, self._count_part)
         except RecursionError:
@@ -61,7 +62,7 @@ class _Mail:
 
     def _add_attachment(self, part: Message, body: Body, depth: int) -> None:
         name = attachments.shown_name(part)
-        role = role_of(part, body.shown) if part.get_content_maintype() == "image" else Role.CONTENT
+        role = role_of(part, body.shown) if attachments.is_picture(part) else Role.CONTENT
         if role is Role.ORNAMENT:
             return
         if role is Role.UNSURE:

@@ -34,7 +34,10 @@ class ShapeReader:
     def slide(self, slide: Any) -> str:
         texts = list(self._shapes(slide.shapes))
         # python-pptx passes over a shape that is stored in two versions, as one with an equation is.
-        texts += map(text_in, slide.element.iterfind(".//{*}spTree/{*}AlternateContent/{*}Choice"))
+        for version in slide.element.iterfind(".//{*}spTree/{*}AlternateContent/{*}Choice"):
+            texts.append(text_in(version))
+            if version.find(".//{*}chart") is not None:
+                self.left_out["chart"] += 1
         if notes := _notes(slide):
             texts.append(f"Notes: {notes}")
         return "\n".join(text for text in texts if text.strip())

@@ -7,7 +7,13 @@ from collections import Counter
 from axar.documents._readers.common.omissions import EMU_PER_INCH, may_hold_text
 from axar.documents._readers.word.markup import Element, name_of
 
-_KINDS = {"chart": "chart", "relIds": "diagram", "OLEObject": "embedded object", "altChunk": "embedded document"}
+_KINDS = {
+    "chart": "chart",
+    "relIds": "diagram",
+    "OLEObject": "embedded object",
+    "altChunk": "embedded document",
+    "control": "ActiveX control",
+}
 
 
 def count_embedded(body: Element) -> Counter[str]:

@@ -59,7 +59,8 @@ def _changed(look: Look, properties: Iterable[Element]) -> Look:
         elif name == "position" and _is_raised(setting.get(W + "val", "")):
             look = look._replace(level=Level.RAISED)
         elif name == "rFonts":
-            look = look._replace(font=setting.get(W + "ascii", look.font))
+            font = setting.get(W + "asciiTheme") or setting.get(W + "ascii", look.font)
+            look = look._replace(font=font)
     return look
 
 

@@ -26,7 +26,8 @@ def show(days: float, tokens: Sequence[Token], epoch: datetime) -> str | None:
     """The date or time, or `None` if the number is out of the range of dates."""
     codes = [token.code for token in tokens]
     is_duration = any(code.startswith("[") and _PART.fullmatch(code) for code in codes)
-    if days < 0 and not is_duration:
+    has_date = any(code.startswith(("y", "d")) for code in codes)
+    if days < (1 if has_date else 0) and not is_duration:
         return None
     try:
         elapsed = timedelta(seconds=round(abs(days) * 86_400, codes.count("0")))

@@ -55,7 +55,7 @@ def show_number(value: float, number_format: str, epoch: datetime = _EPOCH) -> s
     text = numbers.show(abs(number), section.tokens).strip()
     if number >= 0 or not re.search("[1-9]", text):
         return text
-    # A section for negative numbers has its own sign, unless it marks them by colour alone, which text cannot show.
+    # A section for negative numbers should have its own sign, but may mark them by a colour, which text cannot show.
     has_own_sign = section is not sections[0] and re.search(r"[-−–(▲△]|\b[CD]R\b", text, re.IGNORECASE)
     return text if has_own_sign else f"-{text}"
 

@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element
 from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
+from openpyxl.xml.constants import ARC_WORKBOOK
 from openpyxl.xml.functions import fromstring
 
 # Excel shows these built-in formats in the order of the reader's country, so they are written in the ISO way.
@@ -21,9 +22,11 @@ _LOCAL_FORMATS = {
     **dict.fromkeys((14, *range(27, 32), 36, *range(50, 55), 57, 58), "yyyy-mm-dd"),
     **dict.fromkeys((*range(32, 36), 55, 56), "hh:mm:ss"),
     22: "yyyy-mm-dd hh:mm",
-    # openpyxl has this one without the semicolons between its sections.
+    # openpyxl has these two without their separators.
+    47: "mm:ss.0",
     44: '"$"#,##0.00;"$"(#,##0.00);"$"-;@',
 }
+_ON = ("1", "true")
 
 
 class Style(NamedTuple):
@@ -40,11 +43,18 @@ class StoredCell(NamedTuple):
 
 
 class _Parser(WorkSheetParser):
+    zero_is_a_placeholder = False
+
     def parse_cell(self, element: Any) -> Any:
         cell: Any = super().parse_cell(element)
-        is_formula = cell["value"] is None and element.find(FORMULA_TAG) is not None
-        gave_empty_text = element.get("t") == "str" and element.find(VALUE_TAG) is not None
-        return {**cell, "lacks_result": is_formula and not gave_empty_text}
+        if cell["value"] or element.find(FORMULA_TAG) is None:
+            return cell
+        stored = element.findtext(VALUE_TAG)
+        gave_empty_text = stored == "" and element.get("t") == "str"
+        is_placeholder = stored == "0" and self.zero_is_a_placeholder
+        if is_placeholder or not (stored or gave_empty_text):
+            return {**cell, "value": None, "lacks_result": True}
+        return cell
 
     def parse_formatting(self, element: Any) -> None:
         """Conditional formats are not needed, and openpyxl fails on some."""
@@ -53,8 +63,9 @@ class _Parser(WorkSheetParser):
 class StoredSheet:
     """A sheet of a read-only workbook. What is hidden or merged is known once `cells` has been gone through."""
 
-    def __init__(self, sheet: Any) -> None:
+    def __init__(self, sheet: Any, is_uncalculated: bool) -> None:
         self._sheet = sheet
+        self._is_uncalculated = is_uncalculated
         self._parser: Any = None
 
     def cells(self) -> Iterator[StoredCell]:
@@ -62,11 +73,13 @@ class StoredSheet:
         style = cache(self._style)
         with self._sheet._get_source() as xml:
             self._parser = _Parser(xml, self._sheet._shared_strings, data_only=True, rich_text=True)
+            self._parser.zero_is_a_placeholder = self._is_uncalculated
             for _, cells in self._parser.parse():
                 for cell in cells:
-                    if cell["value"] is not None or cell["lacks_result"]:
+                    lacks_result = "lacks_result" in cell
+                    if cell["value"] is not None or lacks_result:
                         look = style(cell["style_id"] or 0)
-                        yield StoredCell(cell["row"], cell["column"], cell["value"], look, cell["lacks_result"])
+                        yield StoredCell(cell["row"], cell["column"], cell["value"], look, lacks_result)
 
     def hidden_rows(self) -> set[int]:
         return {int(float(number)) for number, row in self._parser.row_dimensions.items() if _is_hidden(row)}
@@ -95,5 +108,14 @@ class StoredSheet:
             return Style()
 
 
+def is_uncalculated(book: Any) -> bool:
+    """Programs that cannot calculate store 0 for every formula, and ask Excel to calculate on opening the file."""
+    # openpyxl's own `calculation` says so for every file.
+    if ARC_WORKBOOK not in book._archive.NameToInfo:
+        return False
+    settings = fromstring(book._archive.read(ARC_WORKBOOK)).find("{*}calcPr")
+    return settings is not None and settings.get("fullCalcOnLoad") in _ON
+
+
 def _is_hidden(attributes: dict[str, str]) -> bool:
-    return attributes.get("hidden") in ("1", "true")
+    return attributes.get("hidden") in _ON

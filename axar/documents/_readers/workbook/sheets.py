@@ -31,8 +31,8 @@ _CELL_HEIGHT = 0.2
 _Texts = dict[int, dict[int, str]]
 
 
-def sheet_text(source: Source, sheet: Any) -> str:
-    stored = StoredSheet(sheet)
+def sheet_text(source: Source, sheet: Any, is_uncalculated: bool) -> str:
+    stored = StoredSheet(sheet, is_uncalculated)
     texts = _texts(source, stored, sheet.parent.epoch)
     _drop_covered(source, texts, stored.merged_ranges())
     omissions.warn_of_hidden(source, f"rows of {sheet.title!r}", _drop_rows(texts, stored.hidden_rows()))
