@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, Unpack, overload
 from typing_extensions import TypeForm
 
 from axar import decorators
-from axar._checks import check, instance_of
+from axar._checks import check, one_of
 from axar._declare.spec import spec_of
 from axar._output.shape import Shape
 from axar._request import Backend, Mode, Reply, Request
@@ -96,7 +96,7 @@ def extractor(
     """
     if not isinstance(chunked, Chunked | bool):
         raise DefinitionError(f"extractor: chunked={chunked!r} is not allowed. Give Chunked(max_tokens=...), or False.")
-    check("extractor", instance_of(bool, "True or False"), images=images)
+    check("extractor", one_of(True, False), images=images)
     shape = Shape(output, "extractor")
     name = f"{shape.name}Extractor"
     # An agent that takes `str` takes a `Document` too.

@@ -13,13 +13,15 @@ from unittest.mock import patch
 import pytest
 from pydantic import BaseModel
 
-from axar import Agent, Cited, tool, using
+from axar import Agent, Cited, Document, tool, using
 from axar.batch import arun_batch, run_batch
 from axar.batch._ray_start import connect
+from axar.documents import Word
 from axar.errors import AuthError, AxarError, DefinitionError, InputError, LimitError, OutputError
 from axar.extraction import extractor
 from axar.extraction._chunking.middleware import Chunked
 from axar.middleware._limits import Limits
+from tests.support.scans import tiff
 from tests.support.server import call, error
 
 ray = pytest.importorskip("ray")
@@ -182,3 +184,27 @@ def test_an_agent_in_main_runs_on_an_existing_cluster(server, tmp_path):
 def test_the_local_cluster_stays_on_loopback_with_no_dashboard():
     assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
     assert "dashboard" not in ray._private.worker._global_node.all_processes
+
+
+def test_ocr_runs_on_the_workers_once_and_boxes_come_back(served, tmp_path):
+    log = tmp_path / "processes"
+
+    def reader(png):
+        with log.open("a") as file:
+            file.write(f"{os.getpid()}\n")
+        return [Word("Total", 0.1, 0.1, 0.2, 0.12), Word("9.00", 0.21, 0.1, 0.3, 0.12)]
+
+    def broken(png):
+        raise ValueError("out of paper")
+
+    served.handler = lambda request: '{"totals": [9]}'
+    inputs = [partial(Document.from_bytes, tiff(10), "a.tif", reader=each) for each in (reader, broken)]
+    for reused in (0, 1):
+        batch = run_batch(extractor(Bill, images=True), inputs, engine="ray", checkpoint=tmp_path / "job.db")
+        assert batch[0].sources["totals.0"].boxes == ((1, 0.21, 0.1, 0.3, 0.12),)
+        assert "out of paper" in str(batch[1].error)
+        assert batch.reused == reused
+    (process,) = log.read_text().split()
+    assert int(process) != os.getpid()
+    (request,) = served.requests
+    assert "data:image/jpeg" in json.dumps(request.body)

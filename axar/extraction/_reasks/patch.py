@@ -94,7 +94,7 @@ class Patch:
             if failed:
                 raise NotUnderstood
             return items
-        if len(given) > (len(failed) + len(items)) / 2:
+        if len(given) > len(failed) and len(given) >= len(items) - len(failed):
             return given  # The model has sent all of it again.
         if not failed:
             return items
