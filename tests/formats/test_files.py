@@ -12,6 +12,7 @@ from axar.middleware import Cache
 from axar.stores import SqliteStore
 from axar.testing import ScriptedModel, call
 from tests.formats import checkpoint_sample as sample
+from tests.formats import pdf_sample
 from tests.formats.cache_sample import sample_run
 from tests.formats.jobs import JOBS
 from tests.formats.record import CACHE, CHECKPOINT, RELEASED, run_job
@@ -77,3 +78,25 @@ def test_a_pickled_document_opens_in_a_new_process():
     code = "import pickle, sys; document = pickle.load(sys.stdin.buffer); print(document.name, document.pages)"
     pickled = (RELEASED / "document.pickle").read_bytes()
     assert subprocess.check_output([sys.executable, "-c", code], input=pickled) == b"a.pdf ['Total 5']\n"
+
+
+def test_a_pdf_that_was_read_rightly_is_not_paid_for_again(tmp_path):
+    path = shutil.copy(RELEASED / "pdfs-checkpoint-1.db", tmp_path)
+    documents = pdf_sample.documents()
+    for replies in ([pdf_sample.REPLIES[0]], []):
+        with using(model=ScriptedModel(replies)):
+            batch = run_batch(pdf_sample.reader, documents, checkpoint=path)
+        assert [row.reused for row in batch] == [True, True, not replies]
+        for row, document in zip(batch, documents, strict=True):
+            for span, text in zip(row.sources.values(), ["Acme Ltd", "29.99"], strict=True):
+                assert span.text == document[span.start : span.end] == text
+                assert span.boxes == document.span(span.start, span.end).boxes != ()
+
+
+@pytest.mark.parametrize("name", ["pdfs-cache-1.db", "pdfs-cache-1.json"])
+def test_a_cache_still_answers_for_a_pdf_that_was_read_rightly(tmp_path, name):
+    model = ScriptedModel([pdf_sample.REPLIES[0]])
+    with using(Cache(shutil.copy(RELEASED / name, tmp_path)), model=model):
+        results = [pdf_sample.reader.run_detailed(document) for document in pdf_sample.documents()]
+    assert [result.steps[0].cached for result in results] == [True, True, False]
+    assert all(result.sources["total"].boxes for result in results)
