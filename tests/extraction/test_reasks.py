@@ -71,6 +71,7 @@ def test_a_second_re_ask_is_about_what_still_fails_and_shows_one_draft():
         assert rows_of(extractor(Ledger).run_detailed(TEXT)) == ROWS
     assert [message.role for message in model.requests[2].messages] == ["user", "assistant", "user"]
     assert "lines.3." not in model.requests[2].messages[-1].text
+    assert json.loads(model.requests[2].messages[1].text)["lines"] == [wrong({9}, "1.11")[9]]
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

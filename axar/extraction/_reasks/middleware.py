@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from axar._output.paths import DataPath
+from axar._output.schema import WRAPPER
 from axar._output.shape import Shape
 from axar._output.validators import Fault, Invalid
 from axar._request import Reply, Request
@@ -19,7 +20,7 @@ from axar.errors import Retry
 from axar.extraction._cited import Outline, dotted
 from axar.extraction._evidence import Evidence
 from axar.extraction._reasks.dropped import dropped_from, reason_for_dropped
-from axar.extraction._reasks.items import scalars
+from axar.extraction._reasks.items import as_json, scalars
 from axar.extraction._reasks.patch import NotUnderstood, Patch
 from axar.extraction._reasks.paths import by_name, in_data
 from axar.messages import Message, Text, Thought
@@ -63,7 +64,8 @@ class Reasks(Middleware, place="reasks"):
             return await next(run, request)
 
         # A stream must not take the few items for the answer. It is shown the whole one, in one piece.
-        reply = await next(run, replace(request, messages=_with_question(request.messages, patch), on_delta=None))
+        messages = _with_question(request.messages, patch, shape)
+        reply = await next(run, replace(request, messages=messages, on_delta=None))
         if reply.message.tool_calls or reply.finish != "stop":
             return reply
         try:
@@ -108,20 +110,25 @@ def _are_where_they_were(faults: Sequence[Fault], data: Any, shape: Shape) -> bo
     return all(values.get(fault.path) == fault.value for fault in uncited)
 
 
-def _with_question(messages: Sequence[Message], patch: Patch) -> list[Message]:
-    """The messages with the question in place of the feedback, and without the drafts that the last one outdates."""
-    *earlier, draft, _ = messages
+def _with_question(messages: Sequence[Message], patch: Patch, shape: Shape) -> list[Message]:
+    """The messages with only the failed parts and the question, in place of all the rejected answers."""
+    earlier = list(messages)
     while earlier and earlier[-1].draft:
         earlier.pop()
-    return [*earlier, draft, as_draft(Message.user(patch.question()))]
+    failed_parts = Message.assistant(_as_asked_for(patch.failed_parts(), shape))
+    return [*earlier, as_draft(failed_parts), as_draft(Message.user(patch.question()))]
 
 
 def _made_whole(reply: Reply, patch: Patch, shape: Shape) -> Reply:
     whole = patch.apply(shape.plain_data(reply.message.text))
     thoughts = [part for part in reply.message.parts if isinstance(part, Thought)]
-    message = replace(reply.message, parts=(*thoughts, Text(shape.write_data(whole))))
+    message = replace(reply.message, parts=(*thoughts, Text(_as_asked_for(whole, shape))))
     raw_text = reply.message.text if reply.raw_text is None else reply.raw_text
     return replace(reply, message=message, raw_text=raw_text)
+
+
+def _as_asked_for(data: Any, shape: Shape) -> str:
+    return as_json({WRAPPER: data} if shape.wrapped else data)
 
 
 def _dropped(track: Track, rejections: Rejections, text: str) -> dict[DataPath, str]:

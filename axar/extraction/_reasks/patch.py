@@ -54,8 +54,15 @@ class Patch:
             saving += sum(len(as_json(item)) for index, item in enumerate(items) if index not in failed)
         return saving >= max(_LEAST_SAVING, len(as_json(self._data)) / 2)
 
+    def failed_parts(self) -> Any:
+        """The answer without the items that were accepted, which the model need not read again."""
+        lists = {}
+        for path, items in self._lists.items():
+            lists[path] = [items[index] for index in sorted(self._failed_items[path])]
+        return _with_lists(copy.deepcopy(self._data), lists)
+
     def question(self) -> str:
-        lines = ["Your answer was not accepted. Most of it is right and has been kept. These parts are not:"]
+        lines = ["Most of your answer was accepted and kept, and is not shown above. These parts were not accepted:"]
         lines += [f"- {_described(fault)}" for fault in self._other_faults]
         wanted = []
         for path, items in self._lists.items():
@@ -77,15 +84,13 @@ class Patch:
         """
         if type(given) is not type(self._data):
             raise NotUnderstood
-        if () in self._lists:
-            return self._whole_list((), given)
-        # The model may have used the chance to correct other fields too, but never loses one by leaving it out.
-        whole = _overlaid(copy.deepcopy(self._data), given, self._lists.keys())
-        for path in self._lists:
-            value_at(whole, path[:-1])[path[-1]] = self._whole_list(path, value_at(given, path))
+        whole = copy.deepcopy(self._data)
+        if isinstance(whole, dict):
+            # The model may have used the chance to correct other fields too, but never loses one by leaving it out.
+            _overlay(whole, given, self._lists.keys())
         for fault in self._other_faults:
             _copy_field(given, whole, fault.path)
-        return whole
+        return _with_lists(whole, {path: self._whole_list(path, value_at(given, path)) for path in self._lists})
 
     def _whole_list(self, path: DataPath, given: Any) -> list[Any]:
         items = self._lists[path]
@@ -122,15 +127,23 @@ def _outermost_lists(data: Any, path: DataPath = ()) -> Iterator[tuple[DataPath,
             yield from _outermost_lists(child, (*path, key))
 
 
-def _overlaid(data: dict[str, Any], given: dict[str, Any], lists: Iterable[DataPath]) -> dict[str, Any]:
-    """`data` with the values of `given`, but for those that are empty or that hold one of `lists`."""
+def _with_lists(data: Any, lists: dict[DataPath, list[Any]]) -> Any:
+    """`data`, changed to have these lists."""
+    if () in lists:
+        return lists[()]
+    for path, items in lists.items():
+        value_at(data, path[:-1])[path[-1]] = items
+    return data
+
+
+def _overlay(data: dict[str, Any], given: dict[str, Any], lists: Iterable[DataPath]) -> None:
+    """Give `data` the values of `given`, but for those that are empty or that hold one of `lists`."""
     for key, value in given.items():
         inner_lists = [path[1:] for path in lists if path[:1] == (key,)]
         if isinstance(value, dict) and isinstance(data.get(key), dict):
-            _overlaid(data[key], value, inner_lists)
+            _overlay(data[key], value, inner_lists)
         elif not inner_lists and value is not None and value != "":
             data[key] = value
-    return data
 
 
 def _copy_field(given: Any, whole: Any, path: DataPath) -> None:
