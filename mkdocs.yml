@@ -87,6 +87,7 @@ nav:
   - Reference:
       - reference/axar.md
       - reference/results.md
+      - reference/documents.md
       - reference/messages.md
       - reference/events.md
       - reference/streams.md
