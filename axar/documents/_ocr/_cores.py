@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from typing import TypeVar
+
+from axar.documents._scanning import cores
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,8 +20,7 @@ class Cores:
     """
 
     def __init__(self) -> None:
-        count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._free = threading.Semaphore(count or 1)
+        self._free = threading.Semaphore(cores())
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """The caller's thread works through `items`, and calls in a helper whenever a core is free."""

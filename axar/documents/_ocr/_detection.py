@@ -7,7 +7,8 @@ if the print turns out to be small. The lines are then read from the picture at 
 from __future__ import annotations
 
 import math
-from itertools import pairwise
+from collections.abc import Iterable
+from itertools import pairwise, product
 from typing import Any
 
 import cv2
@@ -27,12 +28,13 @@ _MOST_ZOOM = 2.0
 # If the thinnest lines are lower than this in the detector's pixels, thinner ones may have been lost.
 _SMALL_PRINT = 11.5
 _CLOSER = 1.6
-# A band whose greys all lie within this range is blank.
+# A tile whose greys all lie within this range is blank.
 _FAINTEST_INK = 12
 
-# The detector needs about 250 bytes for a pixel, so a picture goes through it in bands.
-_BAND_PIXELS = 300_000
-_LEAST_BAND_STRIDES = 8
+# The detector's memory grows with its input, so a picture goes through it in tiles, which also go side by side.
+_TILE_PIXELS = 300_000
+_WIDEST_TILE = 2560
+_LOWEST_TILE = 256
 
 # The detector marks only the core of a line. These are the chances that a pixel needs, and a core on average.
 _IN_CORE = 0.3
@@ -100,7 +102,7 @@ def _mean_inside(chances: Chances, outline: Any) -> float:
 
 
 def _chances(pixels: Pixels) -> Chances:
-    """The detector's answer for the whole picture, joined from bands that overlap by one stride."""
+    """The detector's answer for the whole picture, joined from tiles that overlap by one stride."""
     height, width = pixels.shape[:2]
     # The detector misses print that touches the edge, as it does in a tight crop.
     margin = DETECTOR_STRIDE // 2 if min(width, height) < _FIRST_WIDTH else 0
@@ -110,21 +112,30 @@ def _chances(pixels: Pixels) -> Chances:
     padded = np.full((margin + height + below, margin + width + beside, 3), paper, np.uint8)
     padded[margin : margin + height, margin : margin + width] = pixels
 
-    def detect(band: tuple[int, int]) -> Chances:
-        top, bottom = band
-        start = max(top - DETECTOR_STRIDE, 0)
-        seen = padded[start : bottom + DETECTOR_STRIDE]
-        if np.ptp(seen) < _FAINTEST_INK:
-            return np.zeros((bottom - top, seen.shape[1]), np.float32)
-        return models().detect(seen)[top - start : bottom - start]
+    chances = np.zeros(padded.shape[:2], np.float32)
 
-    bands = models().cores.map(detect, pairwise(_cuts(*padded.shape[:2])))
-    return np.vstack(bands)[margin : margin + height, margin : margin + width]
+    def detect(tile: tuple[slice, slice]) -> None:
+        rows, columns = tile
+        top = max(rows.start - DETECTOR_STRIDE, 0)
+        left = max(columns.start - DETECTOR_STRIDE, 0)
+        seen = padded[top : rows.stop + DETECTOR_STRIDE, left : columns.stop + DETECTOR_STRIDE]
+        if np.ptp(seen) >= _FAINTEST_INK:
+            found = models().detect(seen)
+            chances[tile] = found[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
+
+    models().cores.map(detect, _tiles(*chances.shape))
+    return chances[margin : margin + height, margin : margin + width]
 
 
-def _cuts(height: int, width: int) -> list[int]:
-    """The rows at which bands start and end."""
-    strides = height // DETECTOR_STRIDE
-    most_bands = max(strides // _LEAST_BAND_STRIDES, 1)
-    bands = min(math.ceil(height * width / _BAND_PIXELS), most_bands)
-    return [strides * index // bands * DETECTOR_STRIDE for index in range(bands + 1)]
+def _tiles(height: int, width: int) -> Iterable[tuple[slice, slice]]:
+    """Their rows and columns. Few lines are cut, since a tile is as wide as any page."""
+    across = math.ceil(width / _WIDEST_TILE)
+    down = math.ceil(height * width / across / _TILE_PIXELS)
+    down = max(min(down, height // _LOWEST_TILE), 1)
+    return product(_divided(height, down), _divided(width, across))
+
+
+def _divided(length: int, parts: int) -> list[slice]:
+    strides = length // DETECTOR_STRIDE
+    cuts = [strides * index // parts * DETECTOR_STRIDE for index in range(parts + 1)]
+    return [slice(start, end) for start, end in pairwise(cuts)]

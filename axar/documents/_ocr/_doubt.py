@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
+from axar.documents._page import Page
 from axar.documents._source import Source
-from axar.documents._words import Scan
 
 UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 """Stands for a stretch of print of which no character could be read."""
@@ -13,10 +13,11 @@ UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 _SURE = 0.7
 
 
-def warn_of_unsure(source: Source, scans: Mapping[int, Scan]) -> None:
-    """Name the pages that were read badly. The keys of `scans` are their numbers."""
-    unsure = [number for number, scan in scans.items() if _is_mostly_unsure(scan)]
-    gapped = [number for number, scan in scans.items() if _has_gaps(scan) and number not in unsure]
+def warn_of_unsure(source: Source, pages: Sequence[Page]) -> None:
+    """Name those of a file's pages that were read badly."""
+    scanned = {number: page for number, page in enumerate(pages, 1) if page.confidences}
+    unsure = [number for number, page in scanned.items() if _is_mostly_unsure(page)]
+    gapped = [number for number, page in scanned.items() if UNREADABLE in page.text and number not in unsure]
     for numbers, fault in ((unsure, "is unsure of most of"), (gapped, "could not read parts of")):
         if numbers:
             source.warn(
@@ -25,12 +26,8 @@ def warn_of_unsure(source: Source, scans: Mapping[int, Scan]) -> None:
             )
 
 
-def _is_mostly_unsure(scan: Scan) -> bool:
+def _is_mostly_unsure(page: Page) -> bool:
     # Words count by their width, since little or no text comes of a long line in an unknown script.
-    width = sum(word.right - word.left for word in scan.words)
-    unsure = [word for word in scan.words if word.confidence is not None and word.confidence < _SURE]
-    return sum(word.right - word.left for word in unsure) > width / 2
-
-
-def _has_gaps(scan: Scan) -> bool:
-    return any(word.text == UNREADABLE for word in scan.words)
+    words = [word for _, word in page.words(0, len(page.text))]
+    unsure = [word for word in words if word.confidence is not None and word.confidence < _SURE]
+    return sum(word.right - word.left for word in unsure) > sum(word.right - word.left for word in words) / 2

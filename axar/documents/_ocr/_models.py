@@ -39,7 +39,7 @@ class Models:
     """
 
     def __init__(self) -> None:
-        # A line is small and a band is large, so only the recogniser keeps its memory from one run to the next.
+        # A line is small and a tile is large, so only the recogniser keeps its memory from one run to the next.
         self._detector = _open("PP-OCRv6_det_small.onnx", keeps_memory=False)
         self._recogniser = _open("PP-OCRv6_rec_small.onnx", keeps_memory=True)
         characters = self._recogniser.get_modelmeta().custom_metadata_map["character"]

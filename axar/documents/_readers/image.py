@@ -81,15 +81,14 @@ class Frame(Picture):
 def read(source: Source) -> Content:
     _check_kind(source)
     frames = _frames(source)
-    scans = list(scan_all(source, frames))
-    blank = [str(number) for number, scan in enumerate(scans, 1) if not scan.words]
-    if blank:
-        source.warn(f"{source.path.name}: no text on page {', '.join(blank)}. Check whether it is blank.")
-    warn_of_unsure(source, dict(enumerate(scans, 1)))
     pages = []
-    for frame, scan in zip(frames, scans, strict=True):
+    for frame, scan in zip(frames, scan_all(source, frames), strict=True):
         upright = replace(frame, turn=scan.turn)
         pages.append(lay_out(scan.words, upright, scan.aspect, scan.tilt))
+    blank = [str(number) for number, page in enumerate(pages, 1) if not page.text]
+    if blank:
+        source.warn(f"{source.path.name}: no text on page {', '.join(blank)}. Check whether it is blank.")
+    warn_of_unsure(source, pages)
     return Content(pages)
 
 

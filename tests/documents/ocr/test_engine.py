@@ -72,9 +72,10 @@ def test_five_point_print_under_a_headline_on_a_full_page():
     assert read(page).text.split() == ["NOTICE", "Registered", "in", "England", "04412345"]
 
 
-def test_a_till_roll_loses_no_line_where_its_bands_meet():
+@pytest.mark.parametrize("degrees", [0, 90])
+def test_a_till_roll_loses_no_line_where_its_tiles_meet(degrees):
     rows = "\n".join(f"Item {number} 4.50" for number in range(100, 160))
-    assert read(printed(rows, (240, 2300))).text == rows
+    assert read(printed(rows, (240, 2300)).rotate(degrees, expand=True)).text == rows
 
 
 def test_a_close_column_of_quantities_is_not_one_number():
@@ -130,13 +131,16 @@ def test_pages_that_are_read_at_once_do_not_mix():
 
 PROGRAM = """
 import os, signal, sys, threading
-from axar import Document
+from pathlib import Path
+from axar.documents._ocr import recognise
+from axar.documents._readers.image import Frame
 
 def refuse_network(event, arguments):
     assert event not in ("socket.connect", "socket.getaddrinfo"), event
 
 def show():
-    print(Document.load(sys.argv[1]).text, flush=True)
+    scan = recognise(Frame(Path(sys.argv[1]).read_bytes()), None)
+    print(*sorted(word.text for word in scan.words), flush=True)
 
 def after_the_main_thread():
     threading.main_thread().join()
@@ -158,5 +162,6 @@ def test_it_is_silent_and_offline_and_works_after_a_fork_and_after_the_main_thre
     file = tmp_path / "scan.png"
     printed("Total\n48210", (120, 90)).save(file)
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", PROGRAM, file]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("Total\n48210\n" * 3, "")
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert (done.stdout, done.stderr) == ("48210 Total\n" * 3, "")
