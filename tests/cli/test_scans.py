@@ -39,7 +39,7 @@ def test_scans_give_boxes_and_are_read_once(extract, pages, server):
 
 def test_without_ocr_a_scan_is_a_failed_row(extract, pages):
     assert extract("scans", "--ocr", "never", "-o", "out.jsonl").exit_code == 1
-    assert all("OCR" in line["error"] for line in lines())
+    assert all("never" in line["error"] for line in lines())
     assert pages.read == []
 
 

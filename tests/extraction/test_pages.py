@@ -82,7 +82,7 @@ def test_a_reused_row_has_the_boxes_of_the_file_that_is_given_now(tmp_path):
 
 def test_boxes_and_warnings_outlast_a_pause(tmp_path):
     class Payer(Agent[str, Bill]):
-        @tool(requires_approval=True)
+        @tool(approval=True)
         def pay(self) -> str:
             """Pay the bill."""
             return "Paid."
