@@ -13,6 +13,7 @@ MAX_PAGES = 10_000
 # For one page of a PDF. A telephone book has 30,000 characters on a page, and a detailed map 300,000 shapes.
 MAX_PAGE_CHARACTERS = 300_000
 MAX_PAGE_PARTS = 1_000_000
+MAX_PAGE_BYTES = 64 * 2**20
 MAX_EMBEDDED_PIXELS = 300_000_000
 # The streams of a real PDF unpack to at most about 20 times its size. Those of a small one may unpack to 8 MiB.
 MAX_EXPANSION = 100
@@ -64,6 +65,11 @@ def check_expansion(file: Path, size: int, unpacked_size: int) -> None:
         raise _too_large(file, f"unpacks to over the limit of {MAX_EXPANSION} times its size")
 
 
+def check_page_size(file: Path, size: int) -> None:
+    if size > MAX_PAGE_BYTES:
+        raise _too_large(file, f"has a page that unpacks to over the limit of {MAX_PAGE_BYTES >> 20} MiB")
+
+
 def check_page_characters(file: Path, characters: int) -> None:
     if characters > MAX_PAGE_CHARACTERS:
         raise _too_large(file, f"has a page over the limit of {MAX_PAGE_CHARACTERS:,} characters")
@@ -72,6 +78,12 @@ def check_page_characters(file: Path, characters: int) -> None:
 def check_page_parts(file: Path, parts: int) -> None:
     if parts > MAX_PAGE_PARTS:
         raise _too_large(file, f"has a page over the limit of {MAX_PAGE_PARTS:,} shapes, pictures and pieces of text")
+
+
+def check_all_parts(file: Path, size: int, parts: int) -> None:
+    """Pages can share their content, so that a small file has a crowded one thousands of times."""
+    if parts > max(MAX_PAGE_PARTS, MAX_EXPANSION * size):
+        raise _too_large(file, f"is over the limit of {MAX_EXPANSION} shapes and pieces of text for each byte")
 
 
 def check_embedded_pixels(file: Path, pixels: int) -> None:

@@ -32,6 +32,8 @@ _LEVEL = 0.2
 _MOST_CELLS = 12
 # A block beside another has at most labels and values. With more cells in a row it may be half of a table.
 _MOST_CELLS_BESIDE = 2
+# The wrapped cells of a table have, on average, a number of lines in this range.
+_LINES_IN_CELL = (1.4, 8)
 _MOST_CUTS = 40
 
 
@@ -142,9 +144,11 @@ def _cut_along(gutter: _Gutter, rows: list[Row]) -> _Cut | None:
             break
         start -= 1
     x = (gutter.left + gutter.right) / 2
+    if not _has_lines_of_its_own(rows[start : gutter.end], x):
+        return None
 
     # A table, a page's header or its footer may happen to have a gap where the columns have theirs.
-    for is_table, group in groupby(_bands(rows[start : gutter.end]), key=lambda band: _reads_across(band, x)):
+    for is_table, group in groupby(_bands_along(rows[start : gutter.end], x), key=lambda band: _reads_across(band, x)):
         bands = list(group)
         stretch = [row for band in bands for row in band]
         if not is_table and _are_columns_of_prose(stretch, x):
@@ -156,6 +160,16 @@ def _cut_along(gutter: _Gutter, rows: list[Row]) -> _Cut | None:
     return None
 
 
+def _has_lines_of_its_own(rows: list[Row], x: float) -> bool:
+    """Whether what is right of `x` may be a block. It is a quick way to pass over the gaps in a table."""
+    lines = 0
+    for row in rows:
+        first = row.cells[0]
+        last = row.cells[-1]
+        lines += last.left >= x and (first.left >= x or _is_long(last) or not _are_level(first, last))
+    return lines >= _FEWEST_LINES - 1
+
+
 def _bands(rows: list[Row]) -> list[list[Row]]:
     """The rows, parted where white space runs across all of them."""
     bands = [rows[:1]]
@@ -164,6 +178,15 @@ def _bands(rows: list[Row]) -> list[list[Row]]:
             bands.append([])
         bands[-1].append(row)
     return bands
+
+
+def _bands_along(rows: list[Row], x: float) -> Iterator[list[Row]]:
+    """As `_bands`, but a small table that follows prose with no white space is a band of its own."""
+    short = {row for row, before, after in _level_pairs(rows, x) if not _is_long(before) and not _is_long(after)}
+    in_table = {row for pair in pairwise(rows) if short.issuperset(pair) for row in pair}
+    for band in _bands(rows):
+        for _, part in groupby(band, key=in_table.__contains__):
+            yield list(part)
 
 
 def _reads_across(band: list[Row], x: float) -> bool:
@@ -212,9 +235,32 @@ def _are_columns_of_prose(rows: list[Row], x: float) -> bool:
     right_wrapped = _wrapped_lines(right)
     if len(right_wrapped) < max(_FEWEST_LINES - 1, _WRAPPED_SHARE * len(right)):
         return False
+    turns = _turns_in_drawing(left, right)
+    if turns == 1 or _is_drawn_cell_by_cell(left, right, turns):
+        return turns == 1
     # In a table of wrapped cells, what begins after white space is level with a beginning on the other side.
     in_step = [*_begin_in_step(left, right, right_wrapped), *_begin_in_step(right, left, left_wrapped)]
     return len(in_step) < 2 or not all(in_step)
+
+
+def _turns_in_drawing(left: list[Row], right: list[Row]) -> int | None:
+    """How often a PDF goes from one side to the other, if it draws each of them from the top down."""
+    if left[0].cells[0].words[0].confidence is not None:
+        return None
+    orders = [[row.cells[0].order for row in side] for side in (left, right)]
+    if any(order != sorted(order) for order in orders):
+        return None
+    on_left = set(orders[0])
+    sides = [order in on_left for order in sorted(orders[0] + orders[1])]
+    return sum(one != other for one, other in pairwise(sides))
+
+
+def _is_drawn_cell_by_cell(left: list[Row], right: list[Row], turns: int | None) -> bool:
+    """Whether it draws a few lines on each side in turn. One line at a time may be either a table or prose."""
+    if turns is None or turns < 3:
+        return False
+    fewest, most = _LINES_IN_CELL
+    return fewest <= (len(left) + len(right)) / (turns + 1) <= most
 
 
 def _wrapped_lines(rows: list[Row]) -> set[Row]:
@@ -250,7 +296,9 @@ def _are_unrelated(band: list[Row], x: float) -> bool:
     level = list(_level_pairs(band, x))
     if 2 * len(level) > fewest or any(after.is_figure for _, _, after in level):
         return False
-    return _is_stack_of_words(left) and _is_stack_of_words(right) and not _keep_step(left, right)
+    if _keep_step(left, right) or _is_drawn_cell_by_cell(left, right, _turns_in_drawing(left, right)):
+        return False
+    return _is_stack_of_words(left) and _is_stack_of_words(right)
 
 
 def _is_stack_of_words(rows: list[Row]) -> bool:

@@ -9,12 +9,20 @@ from axar.documents._words import Word
 
 # The digits of these scripts are left out, since a number runs from left to right in them too.
 RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066d-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
-_LETTER = re.compile(r"[^\W\d_]")
+_SIGN_FIRST = re.compile(r"([.,:;%،])(\W?\d.*)")
+LETTER = re.compile(r"[^\W\d_]")
 
 
 def is_right_to_left(text: str) -> bool:
     """Whether most of its letters are."""
-    return 2 * len(RIGHT_TO_LEFT.findall(text)) > len(_LETTER.findall(text))
+    return 2 * len(RIGHT_TO_LEFT.findall(text)) > len(LETTER.findall(text))
+
+
+def _with_sign_last(word: Word) -> Word:
+    """The full stop after a number stands on its left. Before a digit it would read as a decimal point."""
+    number = _SIGN_FIRST.fullmatch(word.text)
+    # OCR gives the characters of a word in the order of reading already.
+    return word._replace(text=number[2] + number[1]) if number and word.confidence is None else word
 
 
 def in_reading_order(words: Sequence[Word]) -> list[Word]:
@@ -26,8 +34,8 @@ def in_reading_order(words: Sequence[Word]) -> list[Word]:
     quoted: list[Word] = []
     undecided: list[Word] = []
     for word in sorted(words, key=lambda word: word.left + word.right, reverse=from_right):
-        if not _LETTER.search(word.text):
-            undecided.append(word)
+        if not LETTER.search(word.text):
+            undecided.append(_with_sign_last(word) if from_right else word)
         elif bool(RIGHT_TO_LEFT.search(word.text)) == from_right:
             ordered += [*reversed(quoted), *undecided, word]
             quoted = []

@@ -6,8 +6,9 @@ All lengths are fractions of the page's width, and all thresholds are in heights
 from __future__ import annotations
 
 import math
+import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -28,20 +29,34 @@ _SAME_ROW = 0.52
 _ALIGNED = 0.06
 _ALIGNED_ROWS = 2
 _NEARBY_ROWS = 3
+# More words than this in one piece may be running text.
+_FEW_WORDS = 3
 # The share of a word that must lie on its twin for it to be a second print, as made for bold type or a shadow.
 _OVERPRINTED = 0.7
+_MOST_WORDS_COMPARED = 200
+# A word of several letters that is so many times as high as it is wide is printed sideways.
+_SIDEWAYS = 2
 _THINNEST = 1e-6
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(slots=True, eq=False)
 class Cell:
-    """Words that follow each other on one line. `column` is its place in its table, from 0."""
+    """Words that follow each other on one line.
+
+    Attributes:
+        order: The index of its first word among those of the page.
+        is_unspaced: Whether it is known that no space was typed before it.
+        column: Its place in its table, from 0.
+    """
 
     words: list[Word]
     left: float
     top: float
     right: float
     bottom: float
+    order: int = 0
+    is_unspaced: bool = False
     column: int = 0
 
     @property
@@ -60,7 +75,7 @@ class Cell:
     def is_figure(self) -> bool:
         """Whether it is an amount, a date or the like, rather than words."""
         text = self.text
-        digits = sum(map(str.isdigit, text))
+        digits = len(_DIGIT.findall(text))
         return digits > 0 and digits >= sum(map(str.isalpha, text))
 
 
@@ -81,18 +96,21 @@ class Row:
         return (below.top - self.bottom) / min(self.height, below.height)
 
 
-def phrases_of(words: Sequence[Word], aspect: float, tilt: float, is_mirrored: bool) -> list[Cell]:
+def phrases_of(
+    words: Sequence[Word], aspect: float, tilt: float, is_mirrored: bool, unspaced: Container[int] = ()
+) -> list[Cell]:
     """Join the words that are given one after the other with just a space between them.
 
     A PDF mostly gives them so. It leaves less to sort, and keeps apart two texts that are printed over each other.
     """
     phrases: list[Cell] = []
     phrase = None
-    for word, left, top, right, bottom in _straightened(words, aspect, tilt):
+    for index, (word, left, top, right, bottom) in enumerate(_straightened(words, aspect, tilt)):
         if is_mirrored:
             left, right = 1 - right, 1 - left
         height = bottom - top
-        if phrase and abs(top + bottom - phrase.top - phrase.bottom) < 2 * _SAME_BASELINE * height:
+        is_unspaced = index in unspaced
+        if phrase and not is_unspaced and abs(top + bottom - phrase.top - phrase.bottom) < 2 * _SAME_BASELINE * height:
             gap = (left - phrase.right) / height
             if -_OVERHANG < gap < _WIDEST_SPACE or _is_typed_space(phrase.words[-1], word):
                 # A bullet is often from another font, and says little about the line.
@@ -102,7 +120,7 @@ def phrases_of(words: Sequence[Word], aspect: float, tilt: float, is_mirrored: b
                 phrase.words.append(word)
                 phrase.right = right
                 continue
-        phrase = Cell([word], left, top, right, bottom)
+        phrase = Cell([word], left, top, right, bottom, index, is_unspaced)
         phrases.append(phrase)
     return phrases
 
@@ -113,10 +131,13 @@ def _straightened(
     """Each word with the edges that it would have if the lines were level."""
     slope = math.tan(math.radians(tilt))
     for word in words:
-        _, left, top, right, bottom, _ = word
+        text, left, top, right, bottom, _ = word
         top /= aspect
         bottom /= aspect
-        if slope:
+        if bottom - top > _SIDEWAYS * (right - left) and len(text) > _SIDEWAYS + 1:
+            # It runs up the page, as the headings of narrow columns do, and belongs to the row at its foot.
+            top = bottom - (right - left)
+        elif slope:
             # The upright box around a sloping word is taller than the word.
             excess = min((right - left) * abs(slope), 0.75 * (bottom - top))
             drop = (left + right) / 2 * slope
@@ -191,24 +212,27 @@ def _cells_of(row: Row, nearby_lefts: list[list[float]], nearby_rights: list[lis
         gap = (phrase.left - cell.right) / height
         if gap >= _CELL_GAP:
             is_apart = True
+        elif phrase.is_unspaced and gap > _ALIGNED:
+            is_apart = len(phrase.words) <= _FEW_WORDS or _aligned_rows(phrase.left, nearby_lefts, height) > 0
         elif gap >= _WIDEST_SPACE:
-            is_apart = _is_aligned(phrase.left, nearby_lefts, height) or _is_aligned(cell.right, nearby_rights, height)
+            edges = [(phrase.left, nearby_lefts), (cell.right, nearby_rights)]
+            is_apart = any(_aligned_rows(edge, nearby, height) >= _ALIGNED_ROWS for edge, nearby in edges)
         else:
             is_apart = False
         if is_apart:
             cells.append(phrase)
-        elif gap < -_OVERHANG:
+        elif gap < -_OVERHANG and len(cell.words) + len(phrase.words) <= _MOST_WORDS_COMPARED:
             _overprint(cell, phrase)
         else:
             _extend(cell, phrase)
     return cells
 
 
-def _is_aligned(edge: float, nearby_edges: list[list[float]], height: float) -> bool:
+def _aligned_rows(edge: float, nearby_edges: list[list[float]], height: float) -> int:
+    """How many other rows have this edge too."""
     tolerance = _ALIGNED * height
     rows = sum(bisect_left(edges, edge - tolerance) < bisect_left(edges, edge + tolerance) for edges in nearby_edges)
-    # The row itself is one of them.
-    return rows > _ALIGNED_ROWS
+    return rows - 1
 
 
 def _extend(cell: Cell, phrase: Cell) -> None:

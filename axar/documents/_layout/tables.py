@@ -16,6 +16,7 @@ _SMALL_GAP = 0.9
 _LARGE_GAP = 2.5
 # Edges that are this close are aligned.
 _ALIGNED = 0.15
+_ALIGNED_ON_SCAN = 0.5
 # More columns than this come from scattered words, such as a map's, which empty cells would only pad.
 _MOST_COLUMNS = 100
 
@@ -47,13 +48,48 @@ def number_columns(rows: list[Row]) -> None:
         _keep_wrapped_lines_in_column(table)
 
 
+def with_centred_cells_joined(rows: list[Row]) -> list[Row]:
+    """Put a cell into its row if its two lines are centred on that row, one half above it and one half below.
+
+    Left as printed, the row would have a hole, and the upper line would seem to belong to the row before.
+    """
+    joined: list[Row] = []
+    for row in rows:
+        if len(joined) >= 2 and _lie_around(joined[-2], joined[-1], row):
+            middle = joined.pop()
+            upper = joined[-1]
+            for cell, rest in zip(upper.cells, row.cells, strict=True):
+                cell.words += rest.words
+            joined[-1] = Row(sorted(upper.cells + middle.cells, key=attrgetter("column")), middle.top, middle.bottom)
+        else:
+            joined.append(row)
+    return joined
+
+
+def _lie_around(upper: Row, middle: Row, lower: Row) -> bool:
+    if upper.bottom <= middle.top or middle.bottom <= lower.top:
+        return False
+    if abs(upper.top + lower.bottom - middle.top - middle.bottom) > 2 * _ALIGNED * middle.height:
+        return False
+    columns = [cell.column for cell in upper.cells]
+    if columns != [cell.column for cell in lower.cells] or any(cell.is_figure for cell in upper.cells):
+        return False
+    if len(middle.cells) == 1 or any(cell.column in columns for cell in middle.cells):
+        return False
+    # Two unrelated blocks can interlock in the same way, but a table's row is drawn in one go, from left to right.
+    cells = sorted([*upper.cells, *middle.cells, *lower.cells], key=attrgetter("column"))
+    return all(cell.order + len(cell.words) == following.order for cell, following in pairwise(cells))
+
+
 def _tables(rows: list[Row]) -> Iterator[list[Row]]:
     """Each begins with a row of several cells, and takes in the wrapped lines and subheadings that follow."""
     table: list[Row] = []
     fullest: list[Cell] = []
     # The widest gap since the last row of several cells, so that a table's title does not hide the gap above it.
     gap = 0.0
-    for row in rows:
+    # The index of the first row after the last table.
+    free = 0
+    for index, row in enumerate(rows):
         if table:
             last_gap = table[-1].gap_to(row)
             gap = max(gap, last_gap) if len(table[-1].cells) == 1 else last_gap
@@ -61,12 +97,22 @@ def _tables(rows: list[Row]) -> Iterator[list[Row]]:
                 yield table
                 table = []
                 fullest = []
+                free = index
+        if not table and len(row.cells) > 1 and index > free and _is_upper_line(rows[index - 1], row):
+            table.append(rows[index - 1])
         if table or len(row.cells) > 1:
             table.append(row)
             if len(row.cells) >= len(fullest):
                 fullest = row.cells
     if table:
         yield table
+
+
+def _is_upper_line(above: Row, row: Row) -> bool:
+    """Whether a lone line is the start of one of the cells under it."""
+    cells_under = len(_overlapped(row.cells, above.cells[0]))
+    # A cell that is centred on its row has no line level with the others.
+    return cells_under <= 1 and above.gap_to(row) < (_SMALL_GAP / 3 if cells_under else 0)
 
 
 def _continues(fullest: list[Cell], row: Row, gap: float) -> bool:
@@ -129,7 +175,8 @@ def _is_aligned(cell: Cell, column: _Column) -> bool:
     """On the left, on the right or in the middle."""
     left = cell.left - column.left
     right = cell.right - column.right
-    return min(abs(left), abs(right), abs(left + right) / 2) < _ALIGNED * cell.height
+    tolerance = _ALIGNED if cell.words[0].confidence is None else _ALIGNED_ON_SCAN
+    return min(abs(left), abs(right), abs(left + right) / 2) < tolerance * cell.height
 
 
 def _fit(columns: list[_Column], cell: Cell, first_free: int) -> int:

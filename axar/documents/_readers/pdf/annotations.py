@@ -7,12 +7,11 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from axar.documents._readers.common.symbols import CHECKED, UNCHECKED, check_box
 from axar.documents._readers.pdf.frames import WHOLE_PAGE, Area, Frame
 from axar.documents._readers.pdf.pdfium import Handle, api, closing, string
 from axar.documents._words import Word
 
-_TICKED = "☒"
-_UNTICKED = "☐"
 _NOT_SHOWN = api.FPDF_ANNOT_FLAG_HIDDEN | api.FPDF_ANNOT_FLAG_NOVIEW
 _CHOICES = (api.FPDF_FORMFIELD_COMBOBOX, api.FPDF_FORMFIELD_LISTBOX)
 _SWITCHES = (api.FPDF_FORMFIELD_CHECKBOX, api.FPDF_FORMFIELD_RADIOBUTTON)
@@ -46,7 +45,7 @@ def _words_of(annotation: Handle, form: Handle, frame: Frame, turn: int) -> Iter
     area = frame.shown(box.left, box.top, box.right, box.bottom).turned(turn)
     if not area.size or not WHOLE_PAGE.holds_middle_of(area):
         return
-    if text in (_TICKED, _UNTICKED):
+    if text in (CHECKED, UNCHECKED):
         yield Word(text, *area)
         return
 
@@ -71,7 +70,7 @@ def _text_of(annotation: Handle, form: Handle) -> str:
         return ""
     kind = api.FPDFAnnot_GetFormFieldType(form, annotation)
     if kind in _SWITCHES:
-        return _TICKED if _is_ticked(annotation, form) else _UNTICKED
+        return check_box(_is_ticked(annotation))
     if kind in _CHOICES:
         return _chosen(annotation, form) or string(api.FPDFAnnot_GetFormFieldValue, form, annotation)
     is_secret = api.FPDFAnnot_GetFormFieldFlags(form, annotation) & api.FPDF_FORMFLAG_TEXT_PASSWORD
@@ -80,12 +79,10 @@ def _text_of(annotation: Handle, form: Handle) -> str:
     return ""
 
 
-def _is_ticked(annotation: Handle, form: Handle) -> bool:
-    # The state is what a viewer shows. A box that has no appearances may have only a value.
-    state = string(api.FPDFAnnot_GetStringValue, annotation, b"AS")
-    if state := state or string(api.FPDFAnnot_GetStringValue, annotation, b"V"):
-        return state != "Off"
-    return bool(api.FPDFAnnot_IsChecked(form, annotation))
+def _is_ticked(annotation: Handle) -> bool:
+    # The state is what a viewer shows. Some programs that fill in forms set only the value.
+    names = (string(api.FPDFAnnot_GetStringValue, annotation, key) for key in (b"AS", b"V"))
+    return any(name not in ("", "Off") for name in names)
 
 
 def _chosen(annotation: Handle, form: Handle) -> str:

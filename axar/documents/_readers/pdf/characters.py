@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import ctypes
 import math
+import operator
 import re
 import sys
 import unicodedata
 from collections import defaultdict
+from itertools import compress
 from typing import NamedTuple
 
+from axar.documents._readers.pdf.boxes import Boxes
+from axar.documents._readers.pdf.fonts import without_unreadable
 from axar.documents._readers.pdf.pdfium import Handle, api, ask_each, floats_of_each
 
 # Stands for a character that is left out, and parts two words only if there is a gap as well.
@@ -18,7 +22,6 @@ SKIPPED = "\n"
 SLANTED = -1
 
 _TOKEN = re.compile(r"[^ \n]+")
-_UNREADABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff]")
 # A line to write on, or dots that lead to a figure. They are rules rather than text, and would glue onto it.
 _FILLER = re.compile(r"___+|\.\.\.\.\.+|\. \. \. \.(?: \.)+|………+")
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
@@ -26,9 +29,6 @@ _OTHER_SPACE = re.compile(r"[^\S \n]")
 # A space between two characters of Hebrew, Arabic or Chinese.
 _SPACE_IN_SCRIPT = re.compile(" (?<=[\u0590-\u06ff\u4e00-\u9fff] )(?=[\u0590-\u06ff\u4e00-\u9fff])")
 _LINE_END_HYPHEN = 2
-# Word keeps the characters of the fonts Symbol and Wingdings in the private use area.
-_SYMBOLS = {0xF0B7: "•", 0xF0A7: "▪", 0xF0A8: "☐", 0xF06F: "☐", 0xF071: "☐", 0xF0FE: "☒", 0xF0FD: "☒", 0xF078: "☒"}
-_SYMBOLS |= {0xF0FC: "✓", 0xF0FB: "✗", 0xF020: " "}
 # TeX prints an accent as a character of its own, over its letter.
 _ACCENTS = dict(
     zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
@@ -38,26 +38,6 @@ _ACCENT_REACH = 100
 _UPRIGHT_SCRIPT = re.compile("[\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]{2}")
 # In degrees. A text layer that OCR has put on a crooked scan slopes less.
 _STEEPEST_TILT = 12
-# A font is garbled if this share of its characters has no meaning. Fewer are its ligatures or symbols.
-_GARBLED_SHARE = 0.1
-# Among the small letters of a language in Latin script, the vowels have a share in this range.
-_VOWEL_SHARES = (0.25, 0.55)
-
-
-class Boxes(NamedTuple):
-    """The edges of each character, in points with y upwards. They span the line's height, not just the ink."""
-
-    lefts: list[float]
-    tops: list[float]
-    rights: list[float]
-    bottoms: list[float]
-
-    def turned(self, degrees: int) -> Boxes:
-        """Turned clockwise about the origin."""
-        lefts, tops, rights, bottoms = self
-        for _ in range(degrees // 90):
-            lefts, tops, rights, bottoms = bottoms, [-x for x in lefts], tops, [-x for x in rights]
-        return Boxes(lefts, tops, rights, bottoms)
 
 
 class Characters(NamedTuple):
@@ -65,6 +45,7 @@ class Characters(NamedTuple):
 
     Attributes:
         texts: By the clockwise turn that makes them level. In each, the characters of the others are spaces.
+        piece_starts: The indexes of the words with which the page begins to draw at a new place.
         tilt: By how many degrees most lines then still slope, clockwise.
         is_vertical: Whether most of it is upright characters in columns, as in a Japanese book.
         is_garbled: Whether text is left out, since its font does not say which characters it shows.
@@ -72,6 +53,7 @@ class Characters(NamedTuple):
 
     texts: dict[int, str]
     boxes: Boxes
+    piece_starts: set[int]
     tilt: float
     is_vertical: bool
     is_garbled: bool
@@ -82,9 +64,7 @@ def read_characters(text_page: Handle, count: int) -> Characters:
     boxes = Boxes(edges[0::4], edges[1::4], edges[2::4], edges[3::4])
     text = _text_of(text_page, count).replace("\r", SKIPPED)
     starts = [token.start() for token in _TOKEN.finditer(text)]
-    is_garbled = False
-    if _UNREADABLE.search(text) or any(ask_each("FPDFText_HasUnicodeMapError", text_page, starts)):
-        text, is_garbled = _without_unreadable(text_page, text)
+    text, is_garbled = without_unreadable(text_page, text, starts)
     text = _FILLER.sub(lambda filler: " " * len(filler[0]), text)
     text = _OTHER_SPACE.sub(" ", text)
     text = _INVISIBLE.sub(SKIPPED, text)
@@ -93,8 +73,11 @@ def read_characters(text_page: Handle, count: int) -> Characters:
     text = _SPACE_IN_SCRIPT.sub(lambda space: _space_or_skipped(space.start(), boxes), text)
     if _ACCENT.search(text):
         text = _with_accents_joined(text, boxes)
-    texts, tilt, is_vertical = _by_direction(text_page, text, starts, boxes)
-    return Characters(texts, boxes, tilt, is_vertical, is_garbled)
+    matrices = floats_of_each("FPDFText_GetMatrix", text_page, starts, 6)
+    origins = list(zip(matrices[4::6], matrices[5::6], strict=True))
+    piece_starts = set(compress(starts[1:], map(operator.ne, origins, origins[1:])))
+    texts, tilt, is_vertical = _by_direction(text_page, text, starts, matrices, boxes)
+    return Characters(texts, boxes, piece_starts, tilt, is_vertical, is_garbled)
 
 
 def _text_of(text_page: Handle, count: int) -> str:
@@ -113,66 +96,9 @@ def _text_of(text_page: Handle, count: int) -> str:
     return "".join(characters)
 
 
-def _without_unreadable(text_page: Handle, text: str) -> tuple[str, bool]:
-    """The text without what has no meaning, and whether that was more than symbols."""
-    unmapped = ask_each("FPDFText_HasUnicodeMapError", text_page, range(len(text)))
-    by_font = defaultdict(list)
-    font_name = ctypes.create_string_buffer(128)
-    for index, character in enumerate(text):
-        if character not in " \n" or unmapped[index]:
-            font_name.value = b""
-            api.FPDFText_GetFontInfo(text_page, index, font_name, len(font_name), None)
-            by_font[font_name.value, unmapped[index]].append(index)
-
-    characters = list(text)
-    is_garbled = False
-    for (_, is_unmapped), indexes in by_font.items():
-        printed = "".join(text[index] for index in indexes)
-        if is_unmapped:
-            is_readable = _looks_like_language(printed)
-        else:
-            is_readable = len(_UNREADABLE.findall(printed)) < _GARBLED_SHARE * len(printed)
-        lost = [index for index in indexes if not is_readable or _UNREADABLE.match(text[index])]
-        if not is_readable and _spell_words(text, lost):
-            is_garbled = True
-            for index in lost:
-                characters[index] = " "
-        else:
-            for index in lost:
-                characters[index] = _stand_in(text, index, is_unmapped)
-    return "".join(characters), is_garbled
-
-
-def _looks_like_language(printed: str) -> bool:
-    """A font with no map may still use the codes of ASCII, as TeX's bitmap fonts do."""
-    letters = re.findall("[a-z]", printed)
-    if 2 * len(letters) < len(printed):
-        return False
-    fewest, most = _VOWEL_SHARES
-    return fewest <= sum(letter in "aeiou" for letter in letters) / len(letters) <= most
-
-
-def _spell_words(text: str, indexes: list[int]) -> bool:
-    """Whether different characters follow each other, which bullets, icons and rules do not."""
-    following = set(indexes)
-    return any(index + 1 in following and text[index] != text[index + 1] for index in indexes)
-
-
-def _stand_in(text: str, index: int, is_unmapped: int) -> str:
-    character = text[index]
-    if ord(character) in _SYMBOLS:
-        return _SYMBOLS[ord(character)]
-    if not is_unmapped and not _UNREADABLE.match(character):
-        return character
-    # Beside a letter or a digit it may be one too, and the rest must not pass for the whole word.
-    neighbours = text[max(0, index - 1) : index] + text[index + 1 : index + 2]
-    is_blank = character in "\x00\x03" and not is_unmapped
-    return "\ufffd" if any(map(str.isalnum, neighbours)) and not is_blank else " "
-
-
 def _space_or_skipped(index: int, boxes: Boxes) -> str:
     """A space with no width is PDFium's guess, which in these scripts it also makes in the middle of a word."""
-    return SKIPPED if boxes.lefts[index] == boxes.rights[index] else " "
+    return " " if boxes.has_width(index) else SKIPPED
 
 
 def _with_accents_joined(text: str, boxes: Boxes) -> str:
@@ -192,9 +118,10 @@ def _with_accents_joined(text: str, boxes: Boxes) -> str:
     return "".join(characters)
 
 
-def _by_direction(text_page: Handle, text: str, starts: list[int], boxes: Boxes) -> tuple[dict[int, str], float, bool]:
+def _by_direction(
+    text_page: Handle, text: str, starts: list[int], matrices: list[float], boxes: Boxes
+) -> tuple[dict[int, str], float, bool]:
     """`texts`, `tilt` and `is_vertical` of `Characters`. A direction holds from one of `starts` to the next."""
-    matrices = floats_of_each("FPDFText_GetMatrix", text_page, starts, 6)
     runs = matrices[0::6]
     rises = matrices[1::6]
     stacked = {start for start in starts if _is_stacked(text, start, boxes)} if _UPRIGHT_SCRIPT.search(text) else set()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from axar.documents._readers.pdf.pdfium import Handle, PdfiumError, api
@@ -15,6 +16,11 @@ class Area(NamedTuple):
     top: float
     right: float
     bottom: float
+
+    @classmethod
+    def around(cls, areas: Iterable[Area]) -> Area:
+        lefts, tops, rights, bottoms = zip(*areas, strict=True)
+        return cls(min(lefts), min(tops), max(rights), max(bottoms))
 
     @property
     def size(self) -> float:

@@ -26,6 +26,7 @@ _LOGO_SIZE = 0.04
 _MOST_OF_PAGE = 0.6
 # A picture is a background if words cover this share of it. A stamp or a page number on a scan covers less.
 _BACKGROUND = 0.02
+_INSIDE_MARGINS = Area(0.05, 0.06, 0.95, 0.94)
 # A page with at most so many words and at least so many shapes has its text drawn as outlines.
 _FEW_WORDS = 10
 _MANY_SHAPES = 200
@@ -56,15 +57,15 @@ class _Image(NamedTuple):
 
 
 class Artwork:
-    """What a page draws besides text."""
+    """What a page draws besides text. `parts` counts all that it draws."""
 
     def __init__(self, path: Path, page: Handle) -> None:
         self._path = path
         self._page = page
         self._frame = Frame.of(page)
         self._images: list[_Image] = []
-        self._parts = api.FPDFPage_CountObjects(page)
-        check_page_parts(path, self._parts)
+        self.parts = api.FPDFPage_CountObjects(page)
+        check_page_parts(path, self.parts)
         types = part_types(page)
         self._shapes = types.count(api.FPDF_PAGEOBJ_PATH)
         for index, kind in enumerate(types):
@@ -73,7 +74,7 @@ class Artwork:
 
     @property
     def is_blank(self) -> bool:
-        return not self._parts and not api.FPDFPage_GetAnnotCount(self._page)
+        return not self.parts and not api.FPDFPage_GetAnnotCount(self._page)
 
     def _visit(self, part: Handle, outer_matrices: list[Handle]) -> None:
         kind = api.FPDFPageObj_GetType(part)
@@ -88,8 +89,8 @@ class Artwork:
             self._add_image(part, matrices)
             return
         count = api.FPDFFormObj_CountObjects(part)
-        self._parts += count
-        check_page_parts(self._path, self._parts)
+        self.parts += count
+        check_page_parts(self._path, self.parts)
         for index in range(count):
             self._visit(api.FPDFFormObj_GetObject(part, index), matrices)
 
@@ -107,7 +108,7 @@ class Artwork:
         if self._images and self._touch(self._images[-1].area, area):
             last = self._images.pop()
             last.handles.append(part)
-            self._images.append(_Image(_around([last.area, area]), last.handles))
+            self._images.append(_Image(Area.around([last.area, area]), last.handles))
         else:
             self._images.append(_Image(area, [part]))
 
@@ -134,14 +135,14 @@ class Artwork:
         words = layer.areas()
         regions: list[Region] = []
         for area, handles in sorted(candidates, key=lambda image: -image.area.size):
-            covered = sum(word.size for word in words if area.holds_middle_of(word))
-            if covered > _BACKGROUND * area.size or (covered and layer.is_invisible):
+            over_it = [word for word in words if area.holds_middle_of(word)]
+            if over_it and (layer.is_invisible or _is_background(area, over_it)):
                 continue
             if any(region.area.holds_middle_of(area) for region in regions) or not self._has_strokes(area):
                 continue
             if area.size >= _MOST_OF_PAGE or len(regions) == _MOST_REGIONS:
                 return whole_page
-            regions.append(Region(area, object() if covered else (area, self._frame, _digest(handles))))
+            regions.append(Region(area, object() if over_it else (area, self._frame, _digest(handles))))
         return regions
 
     def _is_ornament(self, area: Area, turn: int) -> bool:
@@ -163,6 +164,13 @@ class Artwork:
         return any(map(_crosses_strokes, rows)) or any(map(_crosses_strokes, columns))
 
 
+def _is_background(area: Area, words: list[Area]) -> bool:
+    if area.size >= _MOST_OF_PAGE:
+        # A court's header or a signing service's footer is stamped on the margin of a scan.
+        words = [word for word in words if _INSIDE_MARGINS.holds_middle_of(word)]
+    return sum(word.size for word in words) > _BACKGROUND * area.size
+
+
 def _crosses_strokes(pixels: bytearray) -> bool:
     darkest = min(pixels)
     lightest = max(pixels)
@@ -171,11 +179,6 @@ def _crosses_strokes(pixels: bytearray) -> bool:
     threshold = (darkest + lightest) // 2
     dark_or_light = b"d" * threshold + b"l" * (256 - threshold)
     return pixels.translate(dark_or_light).count(b"dl") >= _FEWEST_STROKES
-
-
-def _around(areas: list[Area]) -> Area:
-    lefts, tops, rights, bottoms = zip(*areas, strict=True)
-    return Area(min(lefts), min(tops), max(rights), max(bottoms))
 
 
 def _digest(images: list[Handle]) -> bytes:

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from axar.documents import _ocr
-from axar.documents._limits import check_pages, check_unpacked_size
+from axar.documents._limits import check_all_parts, check_expansion, check_pages
 from axar.documents._page import Page
 from axar.documents._readers.pdf.frames import WHOLE_PAGE, Frame
 from axar.documents._readers.pdf.images import Artwork, Region
-from axar.documents._readers.pdf.pdfium import File, PasswordError, PdfiumError, api
+from axar.documents._readers.pdf.pdfium import File, Handle, PasswordError, PdfiumError
 from axar.documents._readers.pdf.picture import PdfPicture
 from axar.documents._readers.pdf.soundness import check_complete, check_streams
 from axar.documents._readers.pdf.text_layer import TextLayer
@@ -40,23 +40,12 @@ def _read(source: Source, file: File) -> list[Page]:
     can_scan = source.ocr != "never" and _ocr.is_available(source.reader)
     if source.ocr == "always" and not can_scan:
         raise InputError(f'{source.path}: ocr="always" needs OCR, which is not installed. {_INSTALL_OCR}')
-    if file.form_type == api.FORMTYPE_XFA_FULL:
-        source.warn(
-            f"{source.path.name}: is an XFA form, whose fields are left out. Print it to PDF from Adobe Reader."
-        )
 
-    pages = []
-    unread: dict[int, list[Region]] = {}
-    size = 0
-    for index in range(file.page_count):
-        layer, regions = _read_page(source, file, index)
-        pages.append(layer.to_page(PdfPicture(source.data, index)))
-        if regions:
-            unread[index] = regions
-        size += len(pages[-1].text)
-        check_unpacked_size(source.path, size)
-
-    if can_scan:
+    pages, unread = _read_text_layers(source, file)
+    if file.is_only_xfa:
+        advice = "Print it to PDF from Adobe Reader."
+        source.warn(f"{source.path.name}: is an XFA form, whose fields are left out. {advice}")
+    if unread and can_scan:
         _scan(source, file, unread, pages)
         unread = {}
     if unread:
@@ -66,14 +55,31 @@ def _read(source: Source, file: File) -> list[Page]:
     return pages
 
 
-def _read_page(source: Source, file: File, index: int) -> tuple[TextLayer, list[Region]]:
-    """Its words, and the regions that need OCR."""
-    with file.page(index) as (page, form):
-        artwork = Artwork(source.path, page)
-        if source.ocr == "always":
-            return TextLayer(Frame.of(page)), [Region(WHOLE_PAGE, object())]
-        layer = TextLayer.of(source.path, page, form)
-        return layer, artwork.regions_without_text(layer)
+def _read_text_layers(source: Source, file: File) -> tuple[list[Page], dict[int, list[Region]]]:
+    """The pages as far as they can be read without OCR, and the regions that need it, by the index of their page."""
+    pages = []
+    unread = {}
+    parts = 0
+    characters = 0
+    for index in range(file.page_count):
+        with file.page(index) as (page, form):
+            artwork = Artwork(source.path, page)
+            layer = _text_layer(source, page, form)
+            regions = [Region(WHOLE_PAGE, object())] if source.ocr == "always" else artwork.regions_without_text(layer)
+        pages.append(layer.to_page(PdfPicture(source.data, index)))
+        if regions:
+            unread[index] = regions
+        parts += artwork.parts
+        characters += len(pages[-1].text)
+        check_all_parts(source.path, len(source.data), parts)
+        check_expansion(source.path, len(source.data), characters)
+    return pages, unread
+
+
+def _text_layer(source: Source, page: Handle, form: Handle) -> TextLayer:
+    if source.ocr == "always":
+        return TextLayer(Frame.of(page))
+    return TextLayer.of(source.path, page, form)
 
 
 def _scan(source: Source, file: File, unread: dict[int, list[Region]], pages: list[Page]) -> None:
@@ -84,15 +90,13 @@ def _scan(source: Source, file: File, unread: dict[int, list[Region]], pages: li
         for area, likeness in regions:
             pictures.setdefault(likeness, PdfPicture(source.data, index, area=area))
             last_pages[likeness] = index
-    if not pictures:
-        return
 
     arriving = iter(scan_all(source, list(pictures.values())))
     scans: dict[object, Scan] = {}
     for index, regions in unread.items():
         # The text layer is read a second time, since keeping its words for every page would take far more memory.
         with file.page(index) as (page, form):
-            layer = TextLayer(Frame.of(page)) if source.ocr == "always" else TextLayer.of(source.path, page, form)
+            layer = _text_layer(source, page, form)
         for area, likeness in regions:
             if likeness not in scans:
                 scans[likeness] = next(arriving)

@@ -46,7 +46,7 @@ class File:
                     raise PasswordError("it needs a password")
                 raise PdfiumError("it is not a PDF, or its structure is damaged")
             self.page_count: int = api.FPDF_GetPageCount(self._handle)
-            self.form_type: int = api.FPDF_GetFormType(self._handle)
+            self._form_type: int = api.FPDF_GetFormType(self._handle)
 
     def __enter__(self) -> File:
         return self
@@ -56,6 +56,13 @@ class File:
             if self._form:
                 api.FPDFDOC_ExitFormFillEnvironment(self._form)
             api.FPDF_CloseDocument(self._handle)
+
+    @property
+    def is_only_xfa(self) -> bool:
+        """Whether it is a form whose fields only Adobe's XFA describes. Ask once all pages have been opened."""
+        if self._form_type == api.FORMTYPE_XFA_FOREGROUND:
+            return self._form is None
+        return bool(self._form_type == api.FORMTYPE_XFA_FULL)
 
     @contextmanager
     def page(self, index: int) -> Iterator[tuple[Handle, Handle]]:

@@ -3,17 +3,30 @@
 from __future__ import annotations
 
 import base64
+import io
+import logging
 import re
 import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from axar.documents._limits import check_expansion
+from axar._extras import require
+from axar.documents._limits import MAX_PAGE_BYTES, check_expansion, check_page_size
 from axar.errors import InputError
 
 _STREAM = re.compile(rb"stream(?<!endstream)[ \t]*[\r\n]+")
 _FILTER = re.compile(rb"/(FlateDecode|Fl|ASCII85Decode|A85)\b")
 # Pictures have a limit on their pixels, and attached files are never unpacked.
 _NOT_PARSED = re.compile(rb"/Subtype\s*/Image|/Type\s*/EmbeddedFile")
+# A template, or form XObject, is content that pages and other templates draw by its name.
+_TEMPLATE = re.compile(rb"/Subtype\s*/Form\b")
+_NOT_PAGE_CONTENT = re.compile(rb"/Length1|/Subtype|/Type")
+_USE = re.compile(rb"(/[^\s/]{1,127})\s+Do\b")
+# To draw even an empty one costs as much as this much content.
+_BYTES_PER_USE = 200
 _OBJECT = re.compile(rb"\d obj\b")
 _LONGEST_DICTIONARY = 20_000
 _CHUNK = 2**14
@@ -30,6 +43,24 @@ def check_complete(path: Path, data: bytes) -> None:
 
 def check_streams(path: Path, data: bytes) -> None:
     """Refuse a file whose streams unpack to far more than any real one's."""
+    largest_template = 0
+    most_page_uses = 0
+    nested_uses = 1
+    for dictionary, content in _streams(path, data):
+        uses = content.count(b"Do")
+        if _TEMPLATE.search(dictionary):
+            largest_template = max(largest_template, len(content) + _BYTES_PER_USE)
+            nested_uses = min(nested_uses * max(uses, 1), MAX_PAGE_BYTES)
+        elif not _NOT_PAGE_CONTENT.search(dictionary):
+            check_page_size(path, len(content))
+            most_page_uses = max(most_page_uses, uses)
+    # This is as if each template were drawn in the next. Few files come near it, and only they need a closer look.
+    if largest_template * nested_uses * most_page_uses > MAX_PAGE_BYTES:
+        check_page_size(path, _largest_page(data))
+
+
+def _streams(path: Path, data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """The dictionary and the unpacked content of each, except pictures and attached files."""
     total = 0
     position = 0
     while stream := _STREAM.search(data, position):
@@ -50,6 +81,7 @@ def check_streams(path: Path, data: bytes) -> None:
             # It is encrypted or damaged, which is for PDFium to deal with.
             continue
         total += len(content)
+        yield dictionary, content
 
 
 def _inflated(path: Path, packed: bytes, total: int, file_size: int) -> bytes:
@@ -60,3 +92,41 @@ def _inflated(path: Path, packed: bytes, total: int, file_size: int) -> bytes:
         total += len(parts[-1])
         check_expansion(path, file_size, total)
     return b"".join(parts)
+
+
+def _largest_page(data: bytes) -> int:
+    """In bytes, with each template counted as often as it is drawn, since PDFium keeps a copy for each time."""
+    pypdf = require("pypdf", package="pypdf[crypto]", extra="pdf")
+    # Without a handler, Python prints pypdf's notes on each flaw that it works around.
+    logger = logging.getLogger("pypdf")
+    if not logger.handlers:
+        logger.addHandler(logging.NullHandler())
+    sizes: dict[int, int] = {}
+
+    def size_of(content: bytes, resources: Any) -> int:
+        size = len(content)
+        drawings = _entry(resources, "/XObject")
+        for name, uses in Counter(_USE.findall(content)).items():
+            drawing = _entry(drawings, name.decode("latin-1"))
+            if _entry(drawing, "/Subtype") != "/Form":
+                continue
+            if id(drawing) not in sizes:
+                # PDFium does not draw a template inside itself.
+                sizes[id(drawing)] = 0
+                sizes[id(drawing)] = size_of(drawing.get_data(), _entry(drawing, "/Resources") or resources)
+            size += uses * (sizes[id(drawing)] + _BYTES_PER_USE)
+        return size
+
+    largest = 0
+    # A file that pypdf cannot follow may still be one that PDFium reads.
+    with suppress(pypdf.errors.PyPdfError):
+        for page in pypdf.PdfReader(io.BytesIO(data)).pages:
+            if (content := page.get_contents()) is not None:
+                largest = max(largest, size_of(content.get_data(), _entry(page, "/Resources")))
+    return largest
+
+
+def _entry(dictionary: Any, key: str) -> Any:
+    """pypdf follows a reference for `[key]`, but not for `get`."""
+    is_there = isinstance(dictionary, dict) and key in dictionary
+    return dictionary[key] if is_there else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from axar.documents._layout import lay_out
+from axar.documents._layout.rows import phrases_of
 from axar.documents._limits import check_page_characters
 from axar.documents._page import Page
 from axar.documents._readers.pdf.annotations import filled_in
@@ -27,12 +28,14 @@ class TextLayer:
     Attributes:
         words: By the clockwise turn of the shown page that makes them level, and in fractions of that turned page.
         slanted: Those that no such turn makes level, in fractions of the shown page.
+        unspaced: By turn, the indexes of the words that are known to have no typed space before them.
         is_invisible: Whether it is what OCR has left on a scan.
     """
 
     frame: Frame
     words: dict[int, list[Word]] = field(default_factory=dict)
     slanted: list[Word] = field(default_factory=list)
+    unspaced: dict[int, set[int]] = field(default_factory=dict)
     tilt: float = 0.0
     is_vertical: bool = False
     is_garbled: bool = False
@@ -44,14 +47,17 @@ class TextLayer:
         with closing(api.FPDFText_LoadPage(page), api.FPDFText_ClosePage) as text_page:
             count = max(0, api.FPDFText_CountChars(text_page))
             check_page_characters(path, count)
-            texts, boxes, tilt, is_vertical, is_garbled = read_characters(text_page, count)
+            characters = read_characters(text_page, count)
             is_invisible = _is_invisible(text_page, count)
-        layer = cls(frame, {}, [], tilt, is_vertical, is_garbled, is_invisible)
-        for turn, text in texts.items():
+        layer = cls(frame, tilt=characters.tilt, is_invisible=is_invisible)
+        layer.is_vertical = characters.is_vertical
+        layer.is_garbled = characters.is_garbled
+        for turn, text in characters.texts.items():
             if turn == SLANTED:
-                layer.slanted = slanted_words(text, boxes, frame)
+                layer.slanted = slanted_words(text, characters.boxes, frame)
             else:
-                layer.words[(turn - frame.rotation) % 360] = words_of(text, boxes, frame, turn)
+                shown_turn = (turn - frame.rotation) % 360
+                layer.words[shown_turn], layer.unspaced[shown_turn] = words_of(characters, frame, turn)
         if form:
             turn = layer.main_turn()
             layer.words.setdefault(turn, []).extend(filled_in(page, form, frame, turn))
@@ -87,10 +93,12 @@ class TextLayer:
         main = self.main_turn()
         upright = 0 if self.is_vertical else main
         picture = replace(picture, turn=upright)
+        self._take_in_sideways_headings(main)
         parts = []
         for turn in sorted(self.words, key=lambda turn: (turn != main, turn)):
             width, height = self.frame.size(turn)
-            parts.append((turn, lay_out(self.words[turn], picture, width / height, self.tilt)))
+            part = lay_out(self.words[turn], picture, width / height, self.tilt, unspaced=self.unspaced.get(turn, ()))
+            parts.append((turn, part))
         if len(parts) == 1 and parts[0][0] == upright and not self.slanted:
             return parts[0][1]
 
@@ -107,6 +115,27 @@ class TextLayer:
             text += separator + word.text
             separator = " "
         return Page.of(text, placed, picture)
+
+    def _take_in_sideways_headings(self, main: int) -> None:
+        """Move lines that run up the page side by side, as the headings of narrow columns do, to the main text."""
+        turn = (main + 90) % 360
+        if not self.words.get(turn):
+            return
+        width, height = self.frame.size(turn)
+        phrases = phrases_of(self.words[turn], width / height, 0.0, is_mirrored=False)
+        lines = [turned(_joined(phrase.words), main - turn) for phrase in phrases]
+        leftmost = min(word.left for word in self.words[main])
+        rightmost = max(word.right for word in self.words[main])
+        # A note up the margin has no text under it.
+        if len(lines) > 1 and all(leftmost < line.right and line.left < rightmost for line in lines):
+            count = len(self.words[main])
+            self.unspaced.setdefault(main, set()).update(range(count, count + len(lines)))
+            self.words[main] += lines
+            del self.words[turn]
+
+
+def _joined(words: list[Word]) -> Word:
+    return Word(" ".join(word.text for word in words), *Area.around(map(area_of, words)), words[0].confidence)
 
 
 def _is_invisible(text_page: Handle, count: int) -> bool:
