@@ -15,6 +15,10 @@ def read(markup):
 
 # Stored results are found by these exact texts, which the first release gave.
 AS_RELEASED = {
+    "a&#0;b&#xD800;": "a\ufffdb\ufffd",
+    "<body style=visibility:hidden><script></script><p style=opacity:0>fades in": "fades in\n",
+    "<style>.a {max-height: 0; overflow: hidden} .on .a {max-height: 9em}</style><b class=a>open</b>": "open",
+    "$<b style='vertical-align:top; font-size:12px'>25</b>": "$25",
     "<span style='font-family:Symbol'>·&nbsp;</span>Tea": "· Tea",
     "<div>a<div>b</div></div><ul><li>c</ul>": "  a\n    b\n  * c",
     "<p><span>Total</span><span>25.00</span>, <b>19</b>99</p>": "Total 25.00 , 1999\n",
@@ -63,7 +67,6 @@ MENDED = {
     "?a=1&amp;copy=2 &amp;lt;": "?a=1&copy=2 &lt;",
     "<html><body>a </body></html><p>late": "a\n\nlate",
     "<table><tr><td>1</html><td>2</table>": "1  2",
-    "a&#0;b&#xD800;": "a\ufffdb\ufffd",
     "<p>a<p style='margin-top:99999em; padding-left:99999em'>b": "a\n\nb",
 }
 
@@ -147,6 +150,11 @@ def test_text_after_a_huge_picture_is_read_and_the_picture_is_named():
     document = read(f"a <img src='data:image/png;base64,{'A' * 11_000_000}'> b")
     assert document.text == "a b"
     assert "not read: 1 large picture" in document.warnings[0]
+
+
+def test_much_hidden_text_is_named_and_a_hidden_menu_is_not():
+    assert read(f"Total<nav hidden>Home</nav><script>{'x' * 500}</script>").warnings == ()
+    assert "500 characters of hidden text" in read(f"Total<p hidden>{'x' * 500}").warnings[0]
 
 
 def test_logos_and_tracking_pixels_raise_no_warning():

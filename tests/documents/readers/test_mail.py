@@ -70,6 +70,15 @@ def test_a_mail_reads_the_same_however_it_was_saved(save):
     )
 
 
+def test_spaces_after_a_header_change_nothing():
+    assert read(b"Subject: Bill \nContent-Transfer-Encoding: base64 \n\nSGk=").text == HEAD + "Hi"
+
+
+def test_a_file_name_may_be_given_twice():
+    head = b"Content-Disposition: attachment; filename*=utf-8''%C3%A9.txt; filename*0*=utf-8''%C3%A9; filename*1=.txt"
+    assert read(head + b"\n\nHi").text == "Attachment: é.txt\nHi"
+
+
 def test_malformed_headers_are_shown_as_they_are():
     text = read(b'To: "a <@>,,:;\nSubject: =?x?q?a=00b?= and =?utf-8?b?A?=\n\nHi').text
     assert text == 'To: "a <@>,,:;\nSubject: ab and =?utf-8?b?A?=\n\nHi'

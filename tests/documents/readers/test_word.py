@@ -59,6 +59,7 @@ ENTRIES = '<w:listEntry w:val="Net 30"/><w:listEntry w:val="Net 60"/>'
 
 # Stored results are found by these exact texts, which the first release gave.
 AS_RELEASED = {
+    "lined up": (p("$", run("25", '<w:position w:val="8"/>')), "$25"),
     "ordinal": (p("1", run("st", RAISED), " May"), "1st May"),
     "start of a note": (p(run("1", RAISED), " Before tax"), "1 Before tax"),
     "mark in brackets": (p("$250", run("(1)", RAISED)), "$250(1)"),

@@ -24,6 +24,8 @@ _CONTEXT = 4
 class Level(Enum):
     NORMAL = auto()
     RAISED = auto()
+    # Above the line without being called a superscript. Converters also do that to line ordinary text up.
+    MOVED_UP = auto()
     LOWERED = auto()
 
 
@@ -51,13 +53,22 @@ def set_apart(runs: Sequence[Run]) -> list[str]:
         if level is not Level.NORMAL:
             before = whole[max(0, start - _CONTEXT) : start]
             after = whole[end : end + _CONTEXT]
-            shown = _raised(before, text, after) if level is Level.RAISED else _lowered(before, text)
+            shown = _shown(level, before, text, after)
             if shown != text:
                 for index in indexes:
                     texts[index] = ""
                 texts[indexes[0]] = shown
         start = end
     return texts
+
+
+def _shown(level: Level, before: str, text: str, after: str) -> str:
+    follows_a_digit = before[-1:].isdigit()
+    if level is Level.RAISED or (level is Level.MOVED_UP and follows_a_digit):
+        return _raised(before, text, after)
+    if level is Level.LOWERED and follows_a_digit and text[0].isdigit():
+        return text.translate(_SUBSCRIPTS)
+    return text
 
 
 def _raised(before: str, text: str, after: str) -> str:
@@ -80,7 +91,3 @@ def _is_clear_as_it_is(before: str, mark: str, after: str) -> bool:
     touches_after = mark[-1].isdigit() and after[:1].isalpha()
     is_in_brackets = before.endswith(("[", "("))
     return is_in_brackets or not (touches_before or touches_after)
-
-
-def _lowered(before: str, text: str) -> str:
-    return text.translate(_SUBSCRIPTS) if before[-1:].isdigit() and text[0].isdigit() else text

@@ -20,7 +20,7 @@ def _from(first_code: int, characters: str) -> dict[int, str]:
 # Ornaments and bullets say nothing, so only the characters that can be an answer are here.
 _WINGDINGS = {
     **_from(0x4A, "☺😐☹"),
-    **_from(0x6C, "●○■□☐☐☐☐"),
+    **_from(0x6C, "●○■☐☐☐☐"),
     **_from(0xA1, "○○○◉◉"),
     0xA8: "☐",
     0x78: "☒",

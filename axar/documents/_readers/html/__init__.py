@@ -9,6 +9,10 @@ from __future__ import annotations
 from axar.documents._readers import text
 from axar.documents._source import Source
 
+# Most pages hide a menu or two. More than that may be content which a script would show.
+_FEW_CHARACTERS = 200
+_MAX_HIDDEN_SHARE = 0.25
+
 
 def read(source: Source) -> str:
     from axar.documents._readers.common.omissions import warn_of_embedded
@@ -17,4 +21,9 @@ def read(source: Source) -> str:
 
     page = lay_out(source.path, text.read(source))
     warn_of_embedded(source, count_embedded(page.embedded))
+    if page.hidden_length > max(_FEW_CHARACTERS, _MAX_HIDDEN_SHARE * len(page.text)):
+        source.warn(
+            f"{source.path.name}: {page.hidden_length:,} characters of hidden text were left out. "
+            "If a browser shows them, print the page to PDF and read that."
+        )
     return page.text

@@ -14,6 +14,7 @@ _STYLE_OR_SKIPPED = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _LINKED_SHEET = re.compile(r"<link\b[^<>]*stylesheet", re.IGNORECASE)
+_SCRIPT = re.compile(r"<script\b", re.IGNORECASE)
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _UP_TO_BRACE = re.compile(r"([^{}]*+)([{}]|\Z)")
 # Rules for paper or for a telephone do not hold on the screen on which a person would open the file.
@@ -24,6 +25,7 @@ _MAX_SELECTOR_LENGTH = 300
 _SPACING = ("margin", "padding", "float", "width", "min-width", "position")
 _NO_SPACING = re.compile(r"(?:[0.]++[a-z%]*+\s*+)++|none|auto|static|relative|inherit|initial|unset")
 _HIDING = ("display", "visibility")
+_HIDDEN = ("none", "hidden")
 
 
 class _Rule(NamedTuple):
@@ -61,6 +63,7 @@ class StyleSheet:
 
     def __init__(self, markup: str) -> None:
         self.is_incomplete = _LINKED_SHEET.search(markup) is not None
+        self._has_scripts = _SCRIPT.search(markup) is not None
         self._rules: dict[str, Declarations] = defaultdict(dict)
         self._maybe_shown: set[tuple[str, str]] = set()
         self._maybe_apart: set[str] = set()
@@ -80,13 +83,15 @@ class StyleSheet:
         if "hidden" in attributes and attributes["hidden"] != "until-found":
             style.setdefault("display", "none")
         for hiding in _HIDING:
-            if style.get(hiding) in ("none", "hidden") and any(
-                (hiding, name) in self._maybe_shown for name in names[1:]
-            ):
+            if style.get(hiding) in _HIDDEN and any((hiding, name) in self._maybe_shown for name in names[1:]):
                 del style[hiding]
         if "display" not in style and not self._maybe_flexible.isdisjoint(names[1:]):
             style["display"] = "flex"
-        return style | parse_declarations(attributes.get("style", ""))
+        style |= parse_declarations(attributes.get("style", ""))
+        # Scripts fade a page's content in, which starts out transparent.
+        if self._has_scripts:
+            style.pop("opacity", None)
+        return style
 
     def may_set_apart(self, tag: str, attributes: Mapping[str, str]) -> bool:
         return not self._maybe_apart.isdisjoint(_names(tag, attributes))
@@ -95,16 +100,13 @@ class StyleSheet:
         declarations = rule.declarations
         is_simple = _SIMPLE_SELECTOR.fullmatch(rule.selector) and not rule.is_conditional
         if is_simple:
-            # A page that hides a whole tag, or fades in, relies on a script or a state to show it.
-            is_tag = rule.selector.isalnum()
-            unsure = (*_HIDING, "opacity") if is_tag and _hides(declarations) else ("opacity",)
-            self._rules[rule.selector] |= {name: value for name, value in declarations.items() if name not in unsure}
+            self._rules[rule.selector] |= _lasting(rule)
         if re.search(":(?:before|after)", rule.selector):
             return
         subject = re.split(r"[\s>+~]", rule.selector)[-1]
         names = _NAME.findall(subject)
         for hiding in _HIDING:
-            if declarations.get(hiding, "none") not in ("none", "hidden"):
+            if declarations.get(hiding, "none") not in _HIDDEN:
                 self._maybe_shown.update((hiding, name) for name in names)
         if not is_simple and takes_room(declarations):
             self._maybe_apart.update(names[-1:])
@@ -112,8 +114,15 @@ class StyleSheet:
             self._maybe_flexible.update(names[-1:])
 
 
-def _hides(declarations: Declarations) -> bool:
-    return declarations.get("display") == "none" or declarations.get("visibility") == "hidden"
+def _lasting(rule: _Rule) -> Declarations:
+    """The declarations, without those that hide things only until a script or another rule shows them."""
+    passing = ["opacity", "max-height"]
+    if rule.declarations.get("font-size") in ("0", "0px"):
+        passing.append("font-size")
+    is_for_a_whole_tag = rule.selector.isalnum()
+    if is_for_a_whole_tag:
+        passing += [name for name in _HIDING if rule.declarations.get(name) in _HIDDEN]
+    return {name: value for name, value in rule.declarations.items() if name not in passing}
 
 
 def _names(tag: str, attributes: Mapping[str, str]) -> list[str]:

@@ -29,6 +29,7 @@ _MAX_INDENT = 200
 class Layout(NamedTuple):
     text: str
     embedded: list[Embedded]
+    hidden_length: int
 
 
 def lay_out(file: Path, markup: str, *, may_pad: bool = True) -> Layout:
@@ -46,7 +47,7 @@ def lay_out(file: Path, markup: str, *, may_pad: bool = True) -> Layout:
     attributes = config.attribute_handler
     attributes.attribute_mapping = {**attributes.attribute_mapping, "style": _apply_style}
     text = Inscriptis(root, config).get_text()
-    return Layout(text.replace(AMPERSAND, "&"), builder.embedded)
+    return Layout(text.replace(AMPERSAND, "&"), builder.embedded, builder.hidden_length)
 
 
 def _apply_style(style: str, element: Any) -> None:

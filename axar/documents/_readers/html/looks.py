@@ -21,7 +21,7 @@ def _tags(names: str) -> frozenset[str]:
 _BLOCKS_OF_INSCRIPTIS = {tag for tag, element in CSS_PROFILES["relaxed"].items() if element.display is Display.block}
 _OTHER_BLOCKS = _tags("caption center dd details dialog dir dl dt fieldset form hr legend menu search section summary")
 _BOXES = _tags("button img input select svg text textarea")
-_NEVER_SHOWN = _tags("audio datalist desc iframe metadata noembed noframes rp script style template title video")
+NEVER_SHOWN = _tags("audio datalist desc iframe metadata noembed noframes rp script style template title video")
 _LINE_BREAKING = _tags("br table td th tr")
 _BLOCK_DISPLAYS = ("block", "flex", "grid", "list-item", "flow-root", "table", "table-row")
 _LEVELS = {"sup": Level.RAISED, "super": Level.RAISED, "sub": Level.LOWERED}
@@ -61,6 +61,9 @@ class Look(NamedTuple):
 
 
 def look_of(tag: str, attributes: Mapping[str, str], style: Declarations, parent: Look) -> Look:
+    # A page that hides all of itself waits for a script to show it.
+    if tag in ("html", "body"):
+        return parent
     visibility = style.get("visibility")
     fonts = style.get("font-family") or style.get("font") or attributes.get("face")
     return Look(
@@ -88,7 +91,7 @@ def gap_around(tag: str, own_style: Declarations, style: Declarations, parent: L
 
 
 def _is_removed(tag: str, attributes: Mapping[str, str], style: Declarations) -> bool:
-    if tag in _NEVER_SHOWN or (tag == "dialog" and "open" not in attributes):
+    if tag in NEVER_SHOWN or (tag == "dialog" and "open" not in attributes):
         return True
     is_clipped_away = style.get("overflow") == "hidden" and _is_zero(style, "max-height")
     return style.get("display") == "none" or is_clipped_away or _is_zero(style, "opacity")
@@ -102,8 +105,10 @@ def _level(tag: str, style: Declarations, parent: Look) -> Level:
     alignment = style.get("vertical-align", "")
     if tag in _LINE_BREAKING or tag in _BLOCKS_OF_INSCRIPTIS:
         return Level.NORMAL
+    if level := _LEVELS.get(tag) or _LEVELS.get(alignment):
+        return level
     is_moved_up = style.get("position") == "relative" and style.get("top", "").startswith("-")
     is_set_high = alignment in ("top", "text-top") or _POSITIVE.match(alignment)
     if "font-size" in style and "display" not in style and (is_moved_up or is_set_high):
-        return Level.RAISED
-    return _LEVELS.get(tag) or _LEVELS.get(alignment) or parent.level
+        return Level.MOVED_UP
+    return parent.level

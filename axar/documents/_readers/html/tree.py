@@ -15,7 +15,7 @@ from axar.documents._readers.common.superscripts import Level
 from axar.documents._readers.html import embedded, forms
 from axar.documents._readers.html.css import Declarations, StyleSheet, parse_declarations
 from axar.documents._readers.html.lines import Line
-from axar.documents._readers.html.looks import Gap, Look, gap_around, look_of
+from axar.documents._readers.html.looks import NEVER_SHOWN, Gap, Look, gap_around, look_of
 from axar.documents._readers.html.tables import REMOVED
 
 # inscriptis would decode "&copy" in text that is decoded already, so ampersands pass through it as this noncharacter.
@@ -54,6 +54,7 @@ class TreeBuilder:
 
     def __init__(self, file: Path, sheet: StyleSheet) -> None:
         self.embedded: list[embedded.Embedded] = []
+        self.hidden_length = 0
         self.is_too_deep = False
         self._file = file
         self._sheet = sheet
@@ -173,6 +174,8 @@ class TreeBuilder:
         text = "".join(self._data)
         self._data.clear()
         current = self._open[-1]
+        if not current.look.shows_text and current.tag not in NEVER_SHOWN:
+            self.hidden_length += len(text.strip())
         if text and current.look.shows_text:
             shown = symbols.as_drawn(text, current.look.font).replace("&", AMPERSAND)
             self._line.add_text(current.element, shown, current.look.level)
@@ -190,6 +193,8 @@ def _add_element(parent: _Open, tag: str, attributes: Mapping[str, str], look: L
     if tag == "li" and parent.first_number:
         kept.setdefault("value", parent.first_number)
         parent.first_number = None
+    if not kept.get("value", "").isdecimal():
+        kept.pop("value", None)
     # The parser leaves tags that it does not know in the head, which inscriptis would not show.
     return SubElement(parent.element, "body" if tag == "head" else tag, kept)
 

@@ -21,6 +21,7 @@ _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]++\?[bq]\?[^?]*+\?=(?:\s*+(?==\?))?)++
 # The standard library takes quadratic time for some headers. This is longer than a list of 500 recipients.
 _MAX_HEADER_LENGTH = 50_000
 _MAX_PARAMETERS = 100
+_PARAMETER_IN_PARTS = re.compile(r";\s*+(\w++)\*[0-9]")
 # Mail programs name these charsets and send the larger ones.
 _SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
 
@@ -30,9 +31,16 @@ class _Policy(Compat32):
 
     def header_fetch_parse(self, name: str, value: str) -> str:
         if name.lower().startswith("content-"):
-            value = ";".join(value.split(";", _MAX_PARAMETERS)[:_MAX_PARAMETERS])
+            value = _with_safe_parameters(value)
         raw = value[:_MAX_HEADER_LENGTH].encode("utf-8", "surrogateescape")
-        return re.sub(r"\r?\n", "", text_of(raw, None))
+        return re.sub(r"\r?\n", "", text_of(raw, None)).strip()
+
+
+def _with_safe_parameters(header: str) -> str:
+    pieces = header.split(";", _MAX_PARAMETERS)[:_MAX_PARAMETERS]
+    # The standard library fails on a parameter that is given both whole, as `name*=`, and in parts, as `name*0=`.
+    in_parts = {f"{name}*" for name in _PARAMETER_IN_PARTS.findall(";".join(pieces)[:_MAX_HEADER_LENGTH])}
+    return ";".join(piece for piece in pieces if piece.partition("=")[0].strip() not in in_parts)
 
 
 def parse(data: bytes, count_part: Callable[[], None]) -> Message:

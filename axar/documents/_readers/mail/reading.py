@@ -9,6 +9,7 @@ from zipfile import BadZipFile, ZipFile
 
 from axar.documents import _limits
 from axar.documents._page import Content, Page
+from axar.documents._readers.common.characters import well_formed
 from axar.documents._readers.mail import attachments
 from axar.documents._readers.mail.body import Body, body_of, headers_of
 from axar.documents._readers.mail.parsing import children_of, content_of, parse
@@ -23,7 +24,7 @@ _MAILS = ("message/rfc822", "message/global")
 def read_mail(source: Source) -> str | Content:
     mail = _Mail(source)
     mail.add_message(mail.parse(source.data), str(source.path), depth=0)
-    text = "\n\n".join(text for text in mail.texts if text.strip())
+    text = well_formed("\n\n".join(text for text in mail.texts if text.strip()))
     return Content(mail.pages, text) if mail.pages else text
 
 
@@ -56,9 +57,7 @@ class _Mail:
             try:
                 self._add_attachment(part, body, depth)
             except AxarError as error:
-                name = attachments.shown_name(part)
-                reason = str(error).removeprefix(f"{attachments.path_of(part)}: ").removeprefix(f"{name}: ")
-                self._warn(f"attachment {name!r} was not read: {reason}")
+                self._warn(f"attachment {attachments.shown_name(part)!r} was not read: {_reason(error, part)}")
 
     def _add_attachment(self, part: Message, body: Body, depth: int) -> None:
         name = attachments.shown_name(part)
@@ -127,6 +126,14 @@ class _Mail:
 
     def _warn(self, message: str) -> None:
         self._source.warn(f"{self._source.path.name}: {message}")
+
+
+def _reason(error: AxarError, part: Message) -> str:
+    """The error's message, without what the warning says already."""
+    reason = str(error)
+    for said in (f"{attachments.path_of(part)}: ", f"{attachments.shown_name(part)}: ", "cannot be read, since "):
+        reason = reason.removeprefix(said)
+    return reason
 
 
 def _unpacked_size(data: bytes) -> int:

@@ -57,7 +57,7 @@ def _changed(look: Look, properties: Iterable[Element]) -> Look:
         elif name == "vertAlign":
             look = look._replace(level=_LEVELS.get(setting.get(W + "val"), Level.NORMAL))
         elif name == "position" and _is_raised(setting.get(W + "val", "")):
-            look = look._replace(level=Level.RAISED)
+            look = look._replace(level=Level.MOVED_UP)
         elif name == "rFonts":
             font = setting.get(W + "asciiTheme") or setting.get(W + "ascii", look.font)
             look = look._replace(font=font)
