@@ -9,6 +9,7 @@ from pptx.util import Inches
 from axar import Document
 from tests.support.office import picture, saved
 
+COMPARISON = 4
 TITLE_ONLY = 5
 AREA = (Inches(1), Inches(2), Inches(6), Inches(4))
 
@@ -48,6 +49,15 @@ def test_shapes_are_read_in_order_with_the_title_first(deck):
     document = read(deck)
     assert document.text == "Slide 1\nCosts\nFirst\n$250¹\nTea\t5.00\nLast\nNotes: Speak up"
     assert (document.pages, document.warnings) == ([], ())
+
+
+def test_each_side_of_a_comparison_stays_under_its_heading(deck):
+    texts = ["Plans", "Basic", "5 users\n$10", "Pro", "50 users\n$90"]
+    for placeholder, text in zip(
+        deck.slides.add_slide(deck.slide_layouts[COMPARISON]).placeholders, texts, strict=True
+    ):
+        placeholder.text = text
+    assert read(deck).text == "\n".join(["Slide 1", *texts])
 
 
 def test_merged_cells_keep_their_columns(deck):

@@ -16,11 +16,25 @@ class _Placed(NamedTuple):
 
 def in_reading_order(shapes: Sequence[tuple[Any, str]]) -> Iterator[str]:
     """The texts of shapes: band by band from the top, and in each band column by column."""
+    bands: list[list[_Placed]] = []
     for band in _bands([_place(shape, text) for shape, text in shapes]):
-        columns = _columns(band)
-        texts = [shape.text for column in columns for shape in sorted(column)]
-        is_one_row = len(texts) == len(columns) and not any("\n" in text for text in texts)
-        yield ("\t" if is_one_row else "\n").join(texts)
+        if bands and _are_headings(bands[-1], band):
+            bands[-1] += band
+        else:
+            bands.append(band)
+    for band in bands:
+        texts = [shape.text for column in _columns(band) for shape in sorted(column)]
+        yield ("\t" if _is_one_row(band) else "\n").join(texts)
+
+
+def _is_one_row(band: Sequence[_Placed]) -> bool:
+    return len(_columns(band)) == len(band) and not any("\n" in shape.text for shape in band)
+
+
+def _are_headings(above: Sequence[_Placed], below: Sequence[_Placed]) -> bool:
+    """Whether each shape of a row heads a block of lines under it, as on a slide that compares two things."""
+    are_blocks = all("\n" in shape.text for shape in below)
+    return are_blocks and _is_one_row(above) and len(_columns([*above, *below])) == len(above) == len(below)
 
 
 def _place(shape: Any, text: str) -> _Placed:
