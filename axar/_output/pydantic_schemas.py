@@ -146,7 +146,7 @@ class TypeTraits(NamedTuple):
     @classmethod
     def of(cls, adapter: TypeAdapter[Any]) -> TypeTraits:
         nodes: list[Schema] = []
-        _rewritten(dict(adapter.core_schema), nodes.append)
+        rewritten_core(dict(adapter.core_schema), nodes.append)
         omits_invalid = any(node.get("on_error", "raise") != "raise" for node in nodes)
         return cls(
             is_lazy=any(node["type"] == "generator" for node in nodes),
@@ -176,7 +176,7 @@ def eager_adapter(adapter: TypeAdapter[Any]) -> TypeAdapter[Any]:
         if node["type"] == "generator":
             node.update(type="list", strict=False)
 
-    schema = _rewritten(dict(adapter.core_schema), make_eager)
+    schema = rewritten_core(dict(adapter.core_schema), make_eager)
     eager = copy.copy(adapter)
     eager.core_schema = schema
     # Without this flag, each model would bring the validator and the serializer that its class already has.
@@ -191,7 +191,7 @@ def forbidding_validator(adapter: TypeAdapter[Any]) -> SchemaValidator:
 
     Pydantic's own `extra="forbid"` would also refuse the keys that a model with `extra="allow"` keeps.
     """
-    schema = _rewritten(dict(adapter.core_schema), _forbid)
+    schema = rewritten_core(dict(adapter.core_schema), _forbid)
     flag: Any = {"_use_prebuilt": False}
     return SchemaValidator(schema, _root_config(schema), **flag)
 
@@ -206,7 +206,7 @@ def key_checker(adapter: TypeAdapter[Any]) -> SchemaValidator:
         _forbid(node)
         _drop_users_code(node)
 
-    schema = _rewritten(dict(adapter.core_schema), change)
+    schema = rewritten_core(dict(adapter.core_schema), change)
     flag: Any = {"_use_prebuilt": False}
     return SchemaValidator(schema, _root_config(schema), **flag)
 
@@ -244,18 +244,18 @@ def _labelled(choice: Schema) -> Schema:
     return {"type": "union", "choices": [(choice, TAGGED_LABEL)], "auto_collapse": False}
 
 
-def _rewritten(schema: Any, change: Callable[[Schema], None]) -> Any:
+def rewritten_core(schema: Any, change: Callable[[Schema], None]) -> Any:
     """A copy of a core schema, in which `change` has altered each node in place, innermost first."""
     if isinstance(schema, (list, tuple)):
-        return type(schema)(_rewritten(item, change) for item in schema)
+        return type(schema)(rewritten_core(item, change) for item in schema)
     if not isinstance(schema, dict):
         return schema
     if not _is_node(schema):  # These are fields by name, choices by tag, or one parameter.
-        return {name: _rewritten(item, change) if _is_node(item) else item for name, item in schema.items()}
+        return {name: rewritten_core(item, change) if _is_node(item) else item for name, item in schema.items()}
     node = dict(schema)
     for key, value in schema.items():
         if key in _NESTED or key.endswith("_schema"):
-            node[key] = _rewritten(value, change)
+            node[key] = rewritten_core(value, change)
     change(node)
     return node
 

@@ -6,12 +6,31 @@ import cmath
 import dataclasses
 from collections import deque
 from collections.abc import Iterator, Mapping
+from enum import Enum
 from io import IOBase
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
+
+
+def as_tree(value: Any) -> Any:
+    """`value` as nested dicts, keyed by field name, and lists. Unlike JSON data it keeps decimals and dates."""
+    if isinstance(value, RootModel):
+        return as_tree(value.root)
+    if isinstance(value, Enum):
+        return as_tree(value.value)
+    if isinstance(value, BaseModel):
+        computed = {name: getattr(value, name) for name in type(value).model_computed_fields}
+        return as_tree(dict(value) | computed)
+    if dataclasses.is_dataclass(value):
+        return as_tree({item.name: getattr(value, item.name) for item in dataclasses.fields(value)})
+    if isinstance(value, Mapping):
+        return {str(as_tree(name)): as_tree(item) for name, item in value.items()}
+    if isinstance(value, _COLLECTIONS):
+        return [as_tree(item) for item in value]
+    return value
 
 
 def with_iterators_read(value: Any) -> Any:

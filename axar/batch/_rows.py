@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import Any, Generic, TypeVar, overload
 
-from pydantic import BaseModel, RootModel
-
+from axar._output.values import as_tree
 from axar.results import Span, Usage
 
 Out = TypeVar("Out", covariant=True)
@@ -116,7 +113,7 @@ def _field_columns(row: Row[Any], taken: Container[str]) -> dict[str, Any]:
     columns: dict[str, Any] = {}
     if row.error is not None:
         return columns
-    for path, value in flatten(_unwrapped(row.output), into=(dict,)):
+    for path, value in flatten(as_tree(row.output), into=(dict,)):
         if isinstance(value, dict):
             continue  # An empty mapping has no fields.
         if path in taken:
@@ -124,24 +121,6 @@ def _field_columns(row: Row[Any], taken: Container[str]) -> dict[str, Any]:
         else:
             columns[path or "output"] = value
     return columns
-
-
-def _unwrapped(value: Any) -> Any:
-    """Models as dicts. Unlike JSON data it keeps decimals and dates, for which a frame has types."""
-    if isinstance(value, RootModel):
-        return _unwrapped(value.root)
-    if isinstance(value, Enum):
-        return _unwrapped(value.value)
-    if isinstance(value, BaseModel):
-        computed = {name: getattr(value, name) for name in type(value).model_computed_fields}
-        return _unwrapped(dict(value) | computed)
-    if dataclasses.is_dataclass(value):
-        return _unwrapped({item.name: getattr(value, item.name) for item in dataclasses.fields(value)})
-    if isinstance(value, Mapping):
-        return {str(_unwrapped(name)): _unwrapped(item) for name, item in value.items()}
-    if isinstance(value, (list, tuple, set, frozenset)):
-        return [_unwrapped(item) for item in value]
-    return value
 
 
 def flatten(data: Any, into: tuple[type[Any], ...], path: str = "") -> Iterator[tuple[str, Any]]:

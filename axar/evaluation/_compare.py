@@ -1,0 +1,121 @@
+"""An answer against its label, value by value."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
+
+from axar._output.paths import DataPath
+from axar.evaluation._pairing import Traits, pair_up
+from axar.evaluation._values import key
+
+
+class Verdict(NamedTuple):
+    """Whether one value is right.
+
+    Attributes:
+        path: Its place in the answer, or in the label if `is_missing`.
+        field: The path with `*` for each index, such as `lines.*.price`.
+        is_missing: Whether the answer lacks the item or the object that should hold it.
+    """
+
+    path: DataPath
+    field: str
+    expected: Any
+    got: Any
+    right: bool
+    is_missing: bool = False
+
+
+class InOrder(list[Any]):
+    """In a label, a tuple whose places have meanings of their own, as in `(latitude, longitude)`."""
+
+
+def compare(expected: Any, got: Any) -> list[Verdict]:
+    """A verdict for each value that the label gives, and for those of surplus items. Both are trees."""
+    return list(_compare(expected, got, ()))
+
+
+def all_missing(expected: Any) -> list[Verdict]:
+    """The verdicts for a case that has no answer."""
+    return list(_missing(expected, ()))
+
+
+def field_of(path: DataPath) -> str:
+    return ".".join("*" if isinstance(step, int) else step for step in path) or "value"
+
+
+def _compare(expected: Any, got: Any, path: DataPath) -> Iterator[Verdict]:
+    if _is_empty(expected) and _is_empty(got):
+        yield Verdict(path, field_of(path), expected, got, True)
+    elif isinstance(expected, dict) and isinstance(got, dict) and expected:
+        yield from _fields(expected, got, path)
+    elif isinstance(expected, list) and isinstance(got, list):
+        yield from _items(expected, got, path)
+    elif _has_parts(expected):
+        yield from _missing(expected, path)
+    elif _has_parts(got) and _is_empty(expected):
+        yield from _surplus(got, path)
+    else:
+        yield Verdict(path, field_of(path), expected, got, key(expected) == key(got))
+
+
+def _fields(expected: dict[str, Any], got: dict[str, Any], path: DataPath) -> Iterator[Verdict]:
+    for name, value in expected.items():
+        yield from _compare(value, got.get(name), (*path, name))
+
+
+def _items(expected: list[Any], got: list[Any], path: DataPath) -> Iterator[Verdict]:
+    labelled = {field_of(place) for item in expected for place, _ in _leaves(item, ())}
+    if isinstance(expected, InOrder) or len(expected) == len(got) == 1:
+        pairs = {index: index for index in range(min(len(expected), len(got)))}
+    else:
+        pairs = pair_up([_traits(item, labelled) for item in expected], [_traits(item, labelled) for item in got])
+    labels = {index: expected[label_index] for label_index, index in pairs.items()}
+    for index, item in enumerate(got):
+        if index in labels:
+            yield from _compare(labels[index], item, (*path, index))
+        else:
+            yield from _surplus(item, (*path, index), labelled)
+    for index, item in enumerate(expected):
+        if index not in pairs:
+            yield from _missing(item, (*path, index))
+
+
+def _traits(item: Any, labelled: Container[str]) -> Traits:
+    """An item's values in the labelled fields. Those that repeat, in an inner list, are numbered."""
+    values = Counter((field_of(place), None if _is_empty(value) else key(value)) for place, value in _leaves(item, ()))
+    return frozenset((*value, n) for value, count in values.items() if value[0] in labelled for n in range(count))
+
+
+def _missing(expected: Any, path: DataPath) -> Iterator[Verdict]:
+    for place, value in _leaves(expected, path):
+        yield Verdict(place, field_of(place), value, None, False, is_missing=True)
+
+
+def _surplus(got: Any, path: DataPath, labelled: Container[str] = ()) -> Iterator[Verdict]:
+    """It weighs as much as a missing item would: only its `labelled` fields count, if it has any."""
+    leaves = list(_leaves(got, ()))
+    counted = [(place, value) for place, value in leaves if field_of(place) in labelled]
+    for place, value in counted or leaves:
+        yield Verdict((*path, *place), field_of((*path, *place)), None, value, False)
+
+
+def _leaves(tree: Any, path: DataPath) -> Iterator[tuple[DataPath, Any]]:
+    if not _has_parts(tree):
+        yield path, tree
+        return
+    children = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    for step, child in children:
+        yield from _leaves(child, (*path, step))
+
+
+def _has_parts(tree: Any) -> bool:
+    return isinstance(tree, (dict, list)) and bool(tree)
+
+
+def _is_empty(tree: Any) -> bool:
+    if isinstance(tree, str):
+        return not tree.strip()
+    return tree is None or (isinstance(tree, (dict, list)) and not tree)
