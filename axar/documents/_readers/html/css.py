@@ -21,7 +21,7 @@ _UP_TO_BRACE = re.compile(r"([^{}]*+)([{}]|\Z)")
 _OTHER_MEDIA = re.compile(r"^(?!.*(?:min-|screen\s*,|,\s*screen|\ball\b|\bnot\b)).*(?:print|max-(?:device-)?width)")
 _SIMPLE_SELECTOR = re.compile(r"[\w-]*+(?:[.#][\w-]++)?")
 _NAME = re.compile(r"[.#][\w-]+|(?<![^\s>+~])[a-zA-Z][\w-]*")
-_MAX_SELECTOR_LENGTH = 300
+_MAX_CONDITION_LENGTH = 300
 _SPACING = ("margin", "padding", "float", "width", "min-width", "position")
 _NO_SPACING = re.compile(r"(?:[0.]++[a-z%]*+\s*+)++|none|auto|static|relative|inherit|initial|unset")
 _HIDING = ("display", "visibility")
@@ -69,7 +69,7 @@ class StyleSheet:
         self._maybe_apart: set[str] = set()
         self._maybe_flexible: set[str] = set()
         for found in _STYLE_OR_SKIPPED.finditer(markup):
-            if found["css"] and not _OTHER_MEDIA.search(found["attributes"][:_MAX_SELECTOR_LENGTH]):
+            if found["css"] and not _OTHER_MEDIA.search(found["attributes"][:_MAX_CONDITION_LENGTH]):
                 for rule in _rules(found["css"]):
                     self._add(rule)
 
@@ -139,7 +139,7 @@ def _rules(css: str) -> Iterator[_Rule]:
             open_blocks.append(text.rpartition(";")[2].strip())
         elif brace and open_blocks:
             selectors = open_blocks.pop()
-            condition = open_blocks[-1][:_MAX_SELECTOR_LENGTH] if open_blocks else ""
+            condition = open_blocks[-1][:_MAX_CONDITION_LENGTH] if open_blocks else ""
             if selectors.startswith("@") or (condition.startswith("@") and _OTHER_MEDIA.search(condition)):
                 continue
             declarations = parse_declarations(text)

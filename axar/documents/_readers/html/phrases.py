@@ -64,12 +64,8 @@ def _keep_words_whole(pieces: Sequence[Piece], texts: Sequence[str]) -> list[str
     offset = 0
     receiver = 0
     for index, text in enumerate(texts):
-        if (
-            offset
-            and text
-            and _is_inside_word(whole, offset)
-            and (pieces[receiver].is_spaced or pieces[index].is_spaced)
-        ):
+        would_get_a_space = pieces[receiver].is_spaced or pieces[index].is_spaced
+        if offset and text and would_get_a_space and _is_inside_word(whole, offset):
             word = text.split(maxsplit=1)[0]
             parts[receiver].append(word)
             parts[index] = [text.removeprefix(word)]
