@@ -13,8 +13,8 @@ _ISO_CODES = """
     TTD TWD TZS UAH UGX USD UYU UZS VEF VES VND VUV WST XAF XCD XCG XOF XPF YER ZAR ZMW ZWG ZWL
 """
 _ABBREVIATIONS = """
-    Afl Ar B/ Br Bs Bs.S CF CFA CFPF Cg DA Db DT FBu FC FCFA FCFP Fdj FG Fr Ft Gs Kč KM Kr kr Ksh Kz Le lei Lekë LS MK
-    MTn NAf Nfk Nu RF Rf RM RMB Rp Rs S/ SFr SR TL TSh UM USh VT zł
+    Afl Ar B/ Br Bs Bs.S CF CFA CFPF Cg DA Db DT FBu FC FCFA FCFP Fdj FG Fr Ft Gs Kč KM Kr kr Ksh Kz Le lei LS MK
+    MTn NAf Nfk Nu RF Rf RM RMB soʻm Lekë Rp Rs S/ SFr SR TL TSh UM USh VT zł
     грн ден дин КМ лв руб сом ریال ރ नेरू रु रू රු ብር 円 元 원
 """
 _NAMES = (_ISO_CODES + _ABBREVIATIONS).split()
@@ -25,4 +25,6 @@ SIGNS = "$¢-¥֏؋৳฿៛₠-⃀﷼"
 
 SYMBOL = rf"(?:[A-Z]{{0,3}}[{SIGNS}](?:[A-Z]{{1,2}}(?![A-Za-z]))?)"
 NAME = rf"(?:(?<![A-Za-z])(?:{any_of(_NAMES)}|F\sCFA|{_ARABIC_INITIALS})(?![A-Za-z])\.?)"
-CURRENCY = rf"(?:{SYMBOL}|{NAME}|(?<![A-Za-z])[DEGKLMPQRS](?![A-Za-z]))"
+KNOWN_CURRENCY = rf"(?:{SYMBOL}|{NAME})"
+# Some currencies are a single letter, which may as well be something else.
+CURRENCY = rf"(?:{KNOWN_CURRENCY}|(?<![A-Za-z])[DEGKLMPQRS](?![A-Za-z]))"

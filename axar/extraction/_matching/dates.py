@@ -27,7 +27,7 @@ _MONTH = rf"(?P<month>{_THAI_INITIALS}|{_LEVANT_PAIR}|{_LETTER}{{2,16}})"
 # A tab divides the cells of a table, so it is no gap inside a date.
 _GAP = r"(?:[^\S\t]|[.,/'॰-]){0,4}(?:(?:day\s+)?(?:of|del?|di|da|ta')\s+|d'|ค\.ศ\. )?"
 # What some languages put after a year that stands first.
-_YEAR_WORD = r"(?:\.? (?:m|gada|ж|г|թ)\b|\(e\)ko|-ж\.)?"
+_YEAR_WORD = r"(?:\.? (?:m|gada|ж|г|թ)\b|\(e\)ko|-ж\.)"
 # OCR often loses the space between a year and the time after it.
 GLUED_TIME = r"(?<=[./-](?:19|20)\d\d)(?=[012]?\d:[0-5]\d)"
 _YEAR_LAST = re.compile(
@@ -45,9 +45,9 @@ _WRITTEN = [
     for pattern in (
         rf"(?<![\d:]){_DAY}{_GAP}{_MONTH}{_GAP}(?P<year>\d{{4}}|\d\d(?!(?:st|nd|rd|th)?,? \d{{4}})){_END}",
         rf"(?<![^\W\d_]){_MONTH}{_GAP}{_DAY}(?!\d){_GAP}(?P<year>\d{{4}}|{_SHORT_YEAR}){_END}",
-        rf"(?<!\d)(?P<year>\d{{4}}){_YEAR_WORD}{_GAP}{_MONTH}{_GAP}{_DAY}(?!,? \d{{4}}){_END}",
+        rf"(?<!\d)(?P<year>\d{{4}}){_YEAR_WORD}?{_GAP}{_MONTH}{_GAP}{_DAY}(?!,? \d{{4}}){_END}",
         rf"(?<![^\W\d_]){_MONTH} +{_DAY} \d\d:\d\d:\d\d(?: [A-Z]{{3,4}})? {_YEAR}",  # As in logs and commits.
-        rf"(?<!\d)(?P<year>\d{{4}}){_YEAR_WORD}\.? {_DAY}{_GAP}{_MONTH}(?!{_GAP}\d{{4}})",  # As in Latvian and Kazakh.
+        rf"(?<!\d)(?P<year>\d{{4}}){_YEAR_WORD}\.? {_DAY}{_GAP}{_MONTH}",  # As in Latvian and Kazakh.
         # The ends of "8-9 July 2024" and "July 8-9, 2024" that the others miss.
         rf"(?<![\d:./-]){_DAY}\.?{_TO}{_OTHER_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}",
         rf"(?<![^\W\d_]){_MONTH}\.? {_DAY}{_TO}{_OTHER_DAY},? {_YEAR}",
@@ -105,5 +105,7 @@ def _written(text: str) -> Iterator[tuple[tuple[str, str, str], TextRange]]:
     for pattern in _WRITTEN:
         for match in pattern.finditer(text):
             is_croatian = _CROATIAN.match(text, match.start("all")) is not None
-            for month in months_named(match["month"], is_croatian=is_croatian):
+            # Most short words are a month in some language, so only a full year makes that likely.
+            has_full_year = len(match["year"]) == 4
+            for month in months_named(match["month"], is_croatian=is_croatian, in_any_language=has_full_year):
                 yield (match["year"], str(month), match["day"]), match.span("all")

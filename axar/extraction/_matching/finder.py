@@ -73,15 +73,17 @@ class Finder:
 
     @cached_property
     def _strings(self) -> dict[str, list[TextRange]]:
-        """The looser searches are only for the strings that the stricter ones miss."""
+        """The looser searches run only when the stricter ones miss a string."""
         exact = index_strings(self._text, self._wanted_strings)
         index = {value: self._as_amount(value, self._visible.in_whole(found)) for value, found in exact.items()}
-        if phrases := [value for value in _missing(index) if _can_wrap(value)]:
-            index |= self._wrapped_strings(phrases)
+        if any(map(_can_wrap, _missing(index))):
+            # A string that stands whole in a summary may also wrap in its row, like the missing ones.
+            for value, places in self._wrapped_strings([value for value in index if _can_wrap(value)]).items():
+                index[value] = sorted({*index[value], *places})
         if self._source._has_ocr():
             for value, found in index_misread(self._text, _missing(index)).items():
                 places = self._as_amount(value, self._visible.in_whole(found))
-                index[value] = [place for place in places if self._is_from_ocr(place)]
+                index[value] = [place for place in places if self.is_from_ocr(place)]
         return index
 
     def _wrapped_strings(self, values: Collection[str]) -> dict[str, list[TextRange]]:
@@ -94,7 +96,7 @@ class Finder:
             places = []
             for found in visible.in_whole(exact[value] or misread.get(value, [])):
                 pieces = blocks.pieces(*found)
-                if len(pieces) > 1 and (exact[value] or all(map(self._is_from_ocr, pieces))):
+                if len(pieces) > 1 and (exact[value] or all(map(self.is_from_ocr, pieces))):
                     places.append((pieces[0][0], pieces[-1][1]))
                     self._wrapped[places[-1]] = pieces
             index[value] = sorted(set(places))
@@ -113,7 +115,7 @@ class Finder:
         numbers = [self.places(size.copy_negate() if is_negative else size) for size in sizes]
         return [place for place in places if any(_near(found, place, 0) for found in numbers)]
 
-    def _is_from_ocr(self, place: TextRange) -> bool:
+    def is_from_ocr(self, place: TextRange) -> bool:
         confidences = [placed.word.confidence for placed in self._source._words(*place)]
         return bool(confidences) and None not in confidences
 

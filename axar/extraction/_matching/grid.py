@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
-from functools import cached_property
+from bisect import bisect_left, bisect_right
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from axar.documents._document import Document
@@ -17,6 +17,9 @@ _BETWEEN_PADDING = re.compile(r"\S+(?: \S+)*")
 _FIGURE = re.compile(
     rf"[-+(\s{SIGNS}]*(?:(?:[A-Z]{{2,3}}|Rs|Rp|kr)\.?\s)?[-(]?\d[\d\s.,'’/:-]*[%)\s{SIGNS}-]*(?:[^\W\d]{{1,3}}\.?)?"
 )
+_LONGEST_FIGURE = 80
+# Lines with more cells are compared by counting cells, which is quick.
+_MOST_COMPARED = 50
 _CENTS = re.compile(r"\d[.,]\d\d\b")
 _WORD_OF_FIGURES = re.compile(rf"[-+(\d.,'%)x@{SIGNS}]+")
 
@@ -38,6 +41,7 @@ class Grid:
         self._source = source
         self._cells: dict[int, list[Cell]] = {}
         self._edges: dict[Cell, tuple[float, float] | None] = {}
+        self._figure_counts: dict[int, int] = {}
         self._delimited: set[int] = set()
 
     @cached_property
@@ -74,14 +78,20 @@ class Grid:
 
     def is_figure(self, cell: Cell) -> bool:
         """Whether the cell is a number or a date, with no more than a currency or a unit."""
-        text = self.text_of(cell)
-        return bool(_FIGURE.fullmatch(text)) or _start_of_figures(text) == 0
+        return cell.end - cell.start <= _LONGEST_FIGURE and _is_figure(self.text_of(cell))
+
+    def figure_count(self, line: int) -> int:
+        if line not in self._figure_counts:
+            self._figure_counts[line] = sum(map(self.is_figure, self.cells(line)))
+        return self._figure_counts[line]
 
     def in_column(self, cell: Cell, line: int) -> Cell | None:
         """The cell of another line that stands above or below `cell`."""
         others = self.cells(line)
         if not others:
             return None
+        if len(others) > _MOST_COMPARED:
+            return _at_position(others, cell.position)
         is_delimited = cell.line in self._delimited or line in self._delimited
         if self._page_edges(cell) and self._page_edges(others[0]):
             nearest = max(others, key=lambda other: _overlap(self._page_edges(cell), self._page_edges(other)))
@@ -141,6 +151,11 @@ def _padded_cells(line: str) -> list[TextRange]:
     return [(start, start + figures - 1), (start + figures, end)] if figures else ranges
 
 
+@lru_cache(maxsize=2**12)
+def _is_figure(text: str) -> bool:
+    return bool(_FIGURE.fullmatch(text)) or _start_of_figures(text) == 0
+
+
 def _start_of_figures(text: str) -> int | None:
     """Where the run of figures that ends `text` starts, if it holds an amount with cents."""
     start = len(text) + 1
@@ -152,7 +167,8 @@ def _start_of_figures(text: str) -> int | None:
 
 
 def _at_position(cells: list[Cell], position: int) -> Cell | None:
-    return next((cell for cell in cells if cell.position == position), None)
+    at = bisect_left(cells, position, key=lambda cell: cell.position)
+    return cells[at] if at < len(cells) and cells[at].position == position else None
 
 
 def _overlap(one: tuple[float, float] | None, other: tuple[float, float] | None) -> float:

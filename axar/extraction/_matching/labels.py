@@ -82,7 +82,7 @@ def _label_before(grid: Grid, cell: Cell, place: TextRange) -> tuple[str, int]:
 
 
 def _has_other_figures(grid: Grid, cell: Cell) -> bool:
-    return any(other != cell and grid.is_figure(other) for other in grid.cells(cell.line))
+    return grid.figure_count(cell.line) > grid.is_figure(cell)
 
 
 def _by_heading(grid: Grid, leaf: Leaf, cell: Cell, *, has_label: bool = True) -> int:
@@ -93,12 +93,12 @@ def _by_heading(grid: Grid, leaf: Leaf, cell: Cell, *, has_label: bool = True) -
     for line in range(cell.line - 1, max(-1, cell.line - 1 - reach), -1):
         cells = grid.cells(line)
         is_next = line == cell.line - 1
-        if not is_next and is_in_table and (len(cells) < 2 or any(map(grid.is_figure, cells))):
+        if not is_next and is_in_table and (len(cells) < 2 or grid.figure_count(line)):
             continue
         above = cells[0] if len(cells) == 1 and not is_in_table else grid.in_column(cell, line)
         if above is None or (has_label and len(cells) < 2):
             continue
-        if not is_in_table and any(map(grid.is_figure, cells)):
+        if not is_in_table and grid.figure_count(line):
             return 0
         if len(grid.text_of(above)) <= LABEL_REACH and (agreement := _agreement(leaf, grid.text_of(above))):
             return agreement

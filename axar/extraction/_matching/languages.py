@@ -13,7 +13,7 @@ from typing import Any
 from axar.extraction._matching.characters import any_of, fold
 
 # Where a name means another month in a language with fewer documents, these languages decide.
-_MAIN_LANGUAGES = "ar bg cs da de el en es fi fr he hi hu id it ms nb nl pl pt ro ru sk sv th tr uk"
+_MAIN_LANGUAGES = "ar bg ca cs da de el en es fi fr he hi hu id it ms nb nl pl pt ro ru sk sv th tr uk"
 _MONTHS = "january february march april may june july august september october november december"
 # Shorter names in Latin letters are too often common words of another language.
 _SHORTEST_LATIN_MONTH = 3
@@ -34,12 +34,16 @@ _HALVES = {
 }
 
 
-def months_named(name: str, *, is_croatian: bool = False) -> set[int]:
+def months_named(name: str, *, is_croatian: bool, in_any_language: bool) -> set[int]:
     """The numbers of the months that a word can mean. Croatian shares names with Polish, for other months."""
     folded = fold(name)
     if is_croatian and (months := _months_of(("hr",)).get(folded)):
         return months
-    return _main_months().get(folded) or _other_months().get(folded, set())
+    if months := _main_months().get(folded):
+        return months
+    if not in_any_language or (folded.isascii() and len(folded) < _SHORTEST_LATIN_MONTH):
+        return set()
+    return _other_months().get(folded, set())
 
 
 def half_of_day(half: str) -> str:
@@ -61,9 +65,7 @@ def _main_months() -> dict[str, set[int]]:
 @cache
 def _other_months() -> dict[str, set[int]]:
     """The names on which all languages agree."""
-    names = _months_of(None).items()
-    long_enough = ((name, months) for name, months in names if not name.isascii() or len(name) >= _SHORTEST_LATIN_MONTH)
-    return {name: months for name, months in long_enough if len(months) == 1}
+    return {name: months for name, months in _months_of(None).items() if len(months) == 1}
 
 
 @cache

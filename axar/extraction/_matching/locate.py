@@ -104,7 +104,7 @@ class _Chooser:
             anchor = anchor or best
 
     def _rank_in_record(self, leaf: Leaf, anchor: TextRange | None, place: TextRange) -> tuple[object, ...]:
-        """The lowest wins. The names that count are the field's, and then its parent's."""
+        """The lowest wins. The names that count are the field's, and then its parent's. Print is surer than OCR."""
         is_taken = self._is_taken(place)
         # The heading of a column is about its rows, so it cannot win one of them for a field outside the list.
         strength = support(self._grid, leaf, place) - is_taken * _TAKEN
@@ -113,7 +113,7 @@ class _Chooser:
         # The fields of a whole document are spread over it, and a name's first mention is its letterhead.
         if len(leaf.path) == 1 and not isinstance(leaf.value, Decimal):
             distance = min(distance, _NEAR)
-        return -strength, name_gaps, is_taken, distance, place
+        return -strength, name_gaps, is_taken, self.finder.is_from_ocr(place), distance, place
 
     def place_item(self, path: DataPath, leaves: list[Leaf]) -> None:
         """In a list, the item's rarest value goes after the item before, and its siblings go beside it."""

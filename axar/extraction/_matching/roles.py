@@ -78,9 +78,10 @@ def is_label(text: str) -> bool:
     """Whether a cell reads as the name of the value after it."""
     if len(text) > _LONGEST_LABEL:
         return False
-    return text.endswith((":", "：", "#")) or bool(
-        role_of(text, of_date=True) or role_of(text) or _OF_CODES.search(words_of(text))
-    )
+    if text.endswith((":", "：", "#")) or _OF_CODES.search(words_of(text)):
+        return True
+    # Words such as "pcs", "each" and "card" are as often the data of a row.
+    return role_of(text) in (Role.TOTAL, Role.SUBTOTAL, Role.TAX) or role_of(text, of_date=True) is not None
 
 
 def words_of(label: str) -> str:

@@ -75,7 +75,7 @@ def _after_heading(grid: Grid, column: list[Cell], first_figures: int) -> int:
     width = len(grid.cells(column[first_figures].line))
     for at in reversed(range(first_figures)):
         cells = grid.cells(column[at].line)
-        if len(cells) >= max(_TABLE_CELLS, width) and not any(map(grid.is_figure, cells)):
+        if len(cells) >= max(_TABLE_CELLS, width) and not grid.figure_count(column[at].line):
             return at + 1
     return 0
 

@@ -15,7 +15,7 @@ _WORDS_BY_EXPONENT = {
         ribu rb nghìn ngàn тыс тис тысяч тысяча тысячи हज़ार हजार ألف آلاف אלף 千 천""",
     4: "万 萬 만",
     5: "lakh lakhs lac lacs लाख",
-    6: """m mm mn mio mill mln million millions millionen millioner millón millones milhão milhões milione milioni
+    6: """m mn mio mill mln million millions millionen millioner millón millones milhão milhões milione milioni
         miljoen miljoenen miljon miljoner miljoonaa milion miliony milionów milionů milioane millió milyon juta jt
         triệu млн миллион миллиона миллионов мільйонів مليون ملايين מיליון ล้าน""",
     7: "cr crore crores करोड़",
@@ -29,11 +29,16 @@ _EXPONENTS = {word: exponent for exponent, words in _WORDS_BY_EXPONENT.items() f
 _EAST_ASIAN = "百千万萬亿億兆백천만억조"
 # These start the names of units, such as 千克 for a kilogram and 千米 for a kilometre.
 _UNIT = "千[克米瓦卡]|百分"
-# After a space, a single letter is more likely a unit, unless a currency follows. So is "mm" in small letters.
-_SPACED_WORD = rf"(?:[^\S\t](?![kmb]\b(?!\s?[€$£])))?(?!(?-i:mm))({any_of(_EXPONENTS)})(?![^\W{_EAST_ASIAN}]|²|³)"
-_SCALE = re.compile(rf"[ {THIN}]?(?!{_UNIT})([{_EAST_ASIAN}])|{_SPACED_WORD}", re.IGNORECASE)
+# In capitals, it is a credit and not a crore.
+_NOT_A_SCALE = r"(?!(?-i:CR\b))"
+# Thai, Chinese, Japanese and Korean words may touch the one before.
+_WORD_END = r"(?![^\W\u0e00-\u0e7f\u2e80-\ud7ff])"
+# After a space, a single letter is more likely a unit, unless a currency follows.
+_SPACED_WORD = rf"(?:[^\S\t](?![kmb]\b(?!\s?[€$£])))?{_NOT_A_SCALE}({any_of(_EXPONENTS)}){_WORD_END}"
+_SCALE = re.compile(rf"(?!\s?(?:{_UNIT}))(?:[ {THIN}]?([{_EAST_ASIAN}])|{_SPACED_WORD})", re.IGNORECASE)
 # No amount has more words than this.
 _MOST_WORDS = 8
+_LONGEST_ABBREVIATION = 3
 _EXACT = Context(prec=MAX_PREC)
 
 Figure = tuple[Decimal, TextRange]
@@ -48,10 +53,11 @@ class _Term(NamedTuple):
 
 def scaled(text: str, figures: Sequence[Figure]) -> Iterator[Figure]:
     """What the figures of a text, in order, can stand for with the words of scale after them."""
-    starting_at = {start: (value, end) for value, (start, end) in figures}
-    covered = 0
+    # Of the two readings of 2,000 inside an amount, the larger comes last and stays.
+    starting_at = {start: (value, end) for value, (start, end) in sorted(figures)}
+    covered = range(0)
     for value, (start, end) in figures:
-        if end <= covered:
+        if start in covered:
             continue
         if not _SCALE.match(text, end):
             yield value, (start, end)
@@ -61,7 +67,7 @@ def scaled(text: str, figures: Sequence[Figure]) -> Iterator[Figure]:
         if figure_count == 1:
             yield value, (start, end)  # The field may count in millions, or the m may be metres.
         else:
-            covered = stop
+            covered = range(end, stop)
 
 
 def _amount(
@@ -75,6 +81,8 @@ def _amount(
         word = scale and (scale[1] or scale[2]).lower()
         if not scale or word not in _EXPONENTS:
             break
+        if terms[-1].exponent and scale[2] and len(word) <= _LONGEST_ABBREVIATION:
+            break  # Only whole words follow one another, as in "lakh crore".
         _multiply(terms, _EXPONENTS[word])
         end = scale.end()
         if following := _next_figure(text, scale, terms[-1].exponent, starting_at):
@@ -104,7 +112,7 @@ def _next_figure(
         return figure
     # Elsewhere a figure after a space is a new number, unless a smaller word of scale follows it.
     following = _SCALE.match(text, figure[1])
-    if not following or len(scale[2] or "") == 1:
+    if not following or any(len(word) <= _LONGEST_ABBREVIATION for word in (scale[2], following[2]) if word):
         return None
     is_smaller = _EXPONENTS.get((following[1] or following[2]).lower(), exponent) < exponent
     return figure if is_smaller else None

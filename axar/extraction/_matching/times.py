@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from axar.extraction._matching.characters import TextRange
-from axar.extraction._matching.currencies import NAME, SYMBOL
+from axar.extraction._matching.currencies import KNOWN_CURRENCY
 from axar.extraction._matching.dates import GLUED_TIME
 from axar.extraction._matching.languages import half_of_day
 
@@ -24,10 +24,10 @@ _EAST_ASIAN = re.compile(rf"{_START}(\d\d?)[時时点點시](?: ?(\d\d?)[分분]
 _WITH_POINTS = re.compile(rf"{_START}(\d\d?)\.(\d\d)(?:[.:](\d\d))?(?![.,/-]?\d| ?%)")
 _HOUR_ALONE = re.compile(rf"{_START}(\d\d?)(?= ?(?:[ap]\.? ?m|Uhr|o'clock)\b)", re.IGNORECASE)
 _COMPACT = re.compile(r"(?<=(?<!\d)(?:19|20)\d\d[01]\d[0-3]\d[T|_ -])(\d\d)(\d\d)(\d\d)(?![.,]?\d)")
-_CLOCK_WORD_BEFORE = re.compile(r"\b(?:klo?|klokk[ae]n|pukul|ore|um|at)\.? $", re.IGNORECASE)
+_CLOCK_WORD_BEFORE = re.compile(r"\b(?:klo?|klokk[ae]n|pukul|ore|um)\.? \Z", re.IGNORECASE)
 _CLOCK_WORD_AFTER = re.compile(r" ?(?:Uhr|uur|h|hrs|WIB)\b", re.IGNORECASE)
-_CURRENCY_BEFORE = re.compile(rf"(?:{SYMBOL}|{NAME}) ?$")
-_CURRENCY_AFTER = re.compile(rf" ?(?:{SYMBOL}|{NAME})")
+_CURRENCY_BEFORE = re.compile(rf"{KNOWN_CURRENCY} ?\Z")
+_CURRENCY_AFTER = re.compile(rf" ?{KNOWN_CURRENCY}")
 _RANGE_INTO_AFTERNOON = re.compile(r"(?: ?- ?| to )\d\d?(?:[:.]\d\d)? ?p\.? ?m\b", re.IGNORECASE)
 
 
@@ -42,7 +42,8 @@ def index_times(text: str) -> dict[time, list[TextRange]]:
     """Where each time of day stands in a `plain` text, in order."""
     index = defaultdict(list)
     for match in sorted(_clocks(text), key=re.Match.start):
-        hour, minute, second = [*(int(part) for part in match.groups() if part), 0, 0][:3]
+        hour, *rest = (int(part) for part in match.groups() if part)
+        minute, second, *_ = (*rest, 0, 0)
         for full_hour, place in _hours(text, hour, *match.span()):
             with contextlib.suppress(ValueError):
                 index[time(full_hour, minute, second)].append(place)
@@ -56,8 +57,11 @@ def _clocks(text: str) -> Iterator[re.Match[str]]:
     yield from with_colon
     for pattern in (_WITH_H, _EAST_ASIAN, _HOUR_ALONE, _COMPACT):
         yield from pattern.finditer(text)
+    # 14.25 is a time in Finland and a price elsewhere. The rest of the text shows what a point is used for.
+    points_are_decimal = with_colon or any(_is_amount(text, match) for match in dotted.values())
     for match in dotted.values():
-        if _is_called_a_time(text, *match.span()) or not (with_colon or _is_amount_or_date(text, match)):
+        may_be_date = match[3] and 1 <= int(match[2]) <= 12
+        if _is_called_a_time(text, *match.span()) or not (points_are_decimal or may_be_date):
             yield match
 
 
@@ -66,9 +70,11 @@ def _is_called_a_time(text: str, start: int, end: int) -> bool:
     return bool(has_word or _half_beside(text, start, end))
 
 
-def _is_amount_or_date(text: str, match: re.Match[str]) -> bool:
+def _is_amount(text: str, match: re.Match[str]) -> bool:
     if match[3]:
-        return 1 <= int(match[2]) <= 12
+        return False
+    if int(match[1]) > 24 or int(match[2]) > 59 or match[0] == "0.00":
+        return True
     reach = max(0, match.start() - _REACH)
     return bool(_CURRENCY_AFTER.match(text, match.end()) or _CURRENCY_BEFORE.search(text, reach, match.start()))
 
@@ -87,15 +93,17 @@ def _hours(text: str, hour: int, start: int, end: int) -> Iterator[tuple[int, Te
 
 def _half_beside(text: str, start: int, end: int) -> re.Match[str] | None:
     halves = _halves()
-    return halves.after.match(text, end) or halves.before.search(text, max(0, start - _REACH), start)
+    return halves.before.search(text, max(0, start - _REACH), start) or halves.after.match(text, end)
 
 
 @cache
 def _halves() -> _Halves:
     morning = half_of_day("am")
     afternoon = half_of_day("pm")
-    after = rf"\.? ?(?:(?P<pm>(?i:p\.? ?m)|{afternoon})|(?i:a\.? ?m)(?! \d\d?\.)|{morning})(?![^\W\d])"
+    # What looks like a half of the day may be the label of a number, as in "10:30 SN 4471".
+    ends_half = r"(?!\w|(?<![Mm])(?:[:#]| \d{3}))"
+    after = rf"\.? ?(?:(?P<pm>(?i:p\.? ?m)|{afternoon})|(?i:a\.? ?m)(?! \d\d?\.)|{morning}){ends_half}"
     # "am" before a time is German for "on", and a half that follows one time does not also precede the next.
-    starts_word = r"(?<![A-Za-zء-ي])(?<!\d)(?<!\d )"
-    before = rf"(?:{starts_word}|(?=[\u3000-\ud7ff]))(?:(?P<pm>PM|{afternoon})|AM|{morning})(?: नि| ga)? ?$"
+    starts_word = r"(?<![A-Za-zء-ي])(?<!\d)(?<![: ]\d\d )(?<! \d )"
+    before = rf"(?:{starts_word}|(?=[\u3000-\ud7ff]))(?:(?P<pm>PM|{afternoon})|AM|{morning})(?: नि| ga)? ?\Z"
     return _Halves(re.compile(before), re.compile(after))

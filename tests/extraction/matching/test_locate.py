@@ -5,6 +5,9 @@ from datetime import date, datetime
 import pytest
 
 from axar import Document
+from axar.documents._geometry import Geometry
+from axar.documents._page import Page
+from axar.documents._words import Word
 from axar.extraction._doubts import doubts_about
 from axar.extraction._matching.locate import locate
 from tests.support.cited import leaves_of, printed
@@ -63,6 +66,13 @@ Pos   Betrag   Artikel      Einzelpreis   Menge
 def test_earlier_rows_show_the_column_where_no_heading_does():
     rows = [{"name": "Ann", "won": 3, "lost": 4}, {"name": "Bob", "won": 2, "lost": 2}]
     check(rows, "Ann\t4\t3\nBob\t«1.lost»2\t«1.won»2")
+
+
+def test_a_printed_name_is_preferred_to_its_logo():
+    text = "Acme\nSold by Acme"
+    words = [(0, Word("Acme", 0, 0, 0.1, 0.1, 0.5)), (13, Word("Acme", 0, 0.2, 0.1, 0.3))]
+    source = Document(text, _geometry=Geometry(text, [Page.of(text, words, None)], (0,)))
+    assert locate(leaves_of({"issuer": "Acme"}), source) == {("issuer",): (13, 17)}
 
 
 def test_every_row_of_a_long_report_gets_its_own_line():

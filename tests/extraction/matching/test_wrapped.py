@@ -80,6 +80,10 @@ def test_an_address_wraps_beside_another_column(form):
     assert not places("Ada Lovelace, London N1 9GU", form(SIDE_BY_SIDE))
 
 
+def test_a_unit_before_the_figures_does_not_hide_that_they_are_rows():
+    assert not places("Green tea Plain bun", "Green tea\tpcs\t5.00\nPlain bun\tpcs\t6.00")
+
+
 def test_a_table_of_words_has_no_wrapped_values():
     text = "".join(f"Name {letter}\tTown {letter}\tTrade {letter}\n" for letter in "ABCDEFGHIJ")
     assert not places("Name A Name B", text)
