@@ -1,6 +1,7 @@
 """How well `Cited` tells right values from wrong ones on the SROIE receipts.
 
 python benchmarks/receipts.py                  the true labels, and changed ones, as the model's reply
+python benchmarks/receipts.py --scans          the same on the 50 scans, read by OCR, and what unsure OCR flags
 python benchmarks/receipts.py --model NAME     a real model on the first 60 receipts
 """
 
@@ -17,7 +18,9 @@ from pathlib import Path
 import dateparser
 from pydantic import BaseModel, Field, create_model
 
-from axar import AxarError, Cited, extractor
+from axar import AxarError, Cited, Document, extractor
+from axar.extraction._doubts import SURE
+from axar.extraction._matching.characters import fold
 from axar.testing import ScriptedModel
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "receipts.jsonl"
@@ -60,6 +63,10 @@ def changes(label):
             yield label[: digit.start()] + other + label[digit.end() :]
 
 
+def digits_of(value):
+    return re.sub(r"\D", "", str(value)).strip("0")
+
+
 def sources(declared, reply, text):
     return extractor(declared, ScriptedModel([reply]), uncited="flag", reasks=0).run_detailed(text).sources
 
@@ -83,11 +90,34 @@ def with_labels(rows):
             for at, span in sources(list[Cited[kind]], json.dumps(changed, default=str), text).items():
                 if span:
                     # A changed total is often another price on the receipt. Then the span has the changed digits.
-                    theirs, ours = (re.sub(r"\D", "", str(one)).strip("0") for one in (span.text, changed[int(at)]))
+                    theirs, ours = digits_of(span.text), digits_of(changed[int(at)])
                     counts["  that stand elsewhere in the receipt"] += theirs == ours
                     counts["  accepted with other digits"] += theirs != ours
     for name, count in counts.items():
         print(f"{name:42}{count:7}")
+
+
+def with_scans(rows):
+    """A word was read rightly if the receipt's transcription has it."""
+    scans = {path.stem: path for path in DATA.with_name("scans").iterdir()}
+    rows = [row for row in rows if row["id"] in scans]
+    documents = [Document.load(scans[row["id"]]) for row in rows]
+    with_labels([row | {"text": document} for row, document in zip(rows, documents, strict=True)])
+
+    confidences = {"wrong words": [], "right words": [], "located labels": []}
+    for row, document in zip(rows, documents, strict=True):
+        truth = fold(row["text"])
+        for word in words_of(document, 0, len(document)):
+            confidences["right words" if fold(word.text) in truth else "wrong words"].append(word.confidence)
+        for span in filter(None, sources(AsWritten, row["labels"], document).values()):
+            confidences["located labels"].append(min(w.confidence for w in words_of(document, span.start, span.end)))
+    for threshold in sorted({0.5, 0.6, SURE, 0.8, 0.9}):
+        flagged = [f"{sum(c < threshold for c in each)} of {len(each)} {name}" for name, each in confidences.items()]
+        print(f"confidence below {threshold}: {', '.join(flagged)}")
+
+
+def words_of(document, start, end):
+    return [placed.word for placed in document._words(start, end) if fold(placed.word.text)]
 
 
 def is_right(value, label):
@@ -131,6 +161,7 @@ def with_model(rows, name, api_base):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--scans", action="store_true")
     parser.add_argument("--model")
     parser.add_argument("--api-base", help="the URL of a server, such as llama.cpp's")
     parser.add_argument("--receipts", type=int, help="how many; all with labels, 60 with a model")
@@ -141,5 +172,7 @@ if __name__ == "__main__":
     receipts = [json.loads(line) for line in DATA.read_text(encoding="utf-8").splitlines()]
     if arguments.model:
         with_model(receipts[: arguments.receipts or 60], arguments.model, arguments.api_base)
+    elif arguments.scans:
+        with_scans(receipts[: arguments.receipts])
     else:
         with_labels(receipts[: arguments.receipts])
