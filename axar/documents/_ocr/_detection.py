@@ -27,7 +27,7 @@ _LEAST_ZOOM = 1 / 3
 _MOST_ZOOM = 2.0
 # If the thinnest lines are lower than this in the detector's pixels, thinner ones may have been lost.
 _SMALL_PRINT = 11.5
-_CLOSER = 1.6
+_CLOSER = 1.75
 # A tile whose greys all lie within this range is blank.
 _FAINTEST_INK = 12
 

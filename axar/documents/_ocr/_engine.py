@@ -11,6 +11,7 @@ from PIL.Image import Image
 
 from axar.documents._ocr._detection import find_lines
 from axar.documents._ocr._line import Line, ink_in
+from axar.documents._ocr._lone_digits import lone_digits
 from axar.documents._ocr._models import models
 from axar.documents._ocr._orientation import tilt_of, turn_of
 from axar.documents._ocr._recognition import LineReader, Piece, Reading, reader_of
@@ -44,6 +45,7 @@ def read(picture: Picture) -> Scan:
     # The longest go first, so that no core is left with a long one at the end.
     lines.sort(key=lambda line: -line.length)
     readings = models().cores.map(lambda line: _readings(line, page, tilt, line_reader), lines)
+    readings.append(lone_digits(lines, page, tilt, line_reader))
     words = [word for reading in chain.from_iterable(readings) for word in _words(reading, *page.size)]
     return Scan(words, turn, tilt, page.width / page.height)
 

@@ -59,15 +59,18 @@ class Line(NamedTuple):
         downward = (down - 0.5) * self.height
         return self.x + forward * cos - downward * sin, self.y + forward * sin + downward * cos
 
-    def edges(self, start: float = 0.0, end: float = 1.0) -> tuple[float, float, float, float]:
+    def corners(self, start: float = 0.0, end: float = 1.0) -> list[tuple[float, float]]:
+        """Of the part between two fractions of its length, anticlockwise from the top left."""
+        return [self.point(start, 0), self.point(start, 1), self.point(end, 1), self.point(end, 0)]
+
+    def edges(self, start: float, end: float) -> tuple[float, float, float, float]:
         """The upright box around the part between two fractions of its length."""
-        corners = [self.point(start, 0), self.point(end, 0), self.point(start, 1), self.point(end, 1)]
-        xs, ys = zip(*corners, strict=True)
+        xs, ys = zip(*self.corners(start, end), strict=True)
         return min(xs), min(ys), max(xs), max(ys)
 
     def cut_from(self, page: Image) -> Pixels:
         """The line alone, level, at the size that the recogniser takes."""
-        corners = (*self.point(0, 0), *self.point(0, 1), *self.point(1, 1), *self.point(1, 0))
+        corners = [coordinate for corner in self.corners() for coordinate in corner]
         size = (math.ceil(self.length), math.ceil(self.height))
         cut = page.transform(size, Transform.QUAD, corners, Resampling.BICUBIC, fillcolor="white")
         steps = round(_SQUEEZE * self.length / self.height * LINE_HEIGHT / STEP)

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from axar import Document
-from axar.documents._ocr import recognise
+from axar.documents._ocr import _engine, recognise
 from axar.documents._readers.image import Frame
 from tests.support.pictures import opened, printed, saved, write
 
@@ -83,6 +83,19 @@ def test_a_close_column_of_quantities_is_not_one_number():
     write(page, "2\n3\n4\n7\n5", (330, 15), spacing=-1)
     rows = [row.split()[-1] for row in read(page).text.splitlines()]
     assert rows == ["2", "3", "4", "7", "5"]
+
+
+def test_a_digit_that_the_detector_overlooks_is_read_but_a_box_or_a_rule_is_not(monkeypatch):
+    find_lines = _engine.find_lines
+    monkeypatch.setattr(_engine, "find_lines", lambda page: [line for line in find_lines(page) if line.x < 200])
+    page = printed("Red apples\nGreen pears\nSour cherries")
+    write(page, "1\n0\n7", (250, 15))
+    draw = ImageDraw.Draw(page)
+    draw.rectangle((300, 20, 316, 36), outline="black", width=2)
+    draw.ellipse((300, 56, 316, 72), outline="black", width=2)
+    for top in range(0, 130, 18):
+        draw.line((380, top, 380, top + 15), "black", 2)
+    assert read(page).text == "Red apples\t1\nGreen pears\t0\nSour cherries\t7"
 
 
 @pytest.mark.parametrize("degrees", [90, 270])
