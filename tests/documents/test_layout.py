@@ -83,6 +83,19 @@ def test_a_wrapped_cell_that_is_centred_on_its_row_joins_it():
     assert text_of(words) == "1\tHosting for the month of May\t3.89\n2\tMail\t5.39"
 
 
+def test_a_wrapped_cell_that_ends_on_its_row_joins_it():
+    words = table([5, 15, 60], [["1", "Mail", "5.39"]])
+    words += line(5, 2, "2") + stack(15, 1, ["Hosting for the", "month of May"]) + line(60, 2, "3.89")
+    assert text_of(words) == "1\tMail\t5.39\n2\tHosting for the month of May\t3.89"
+
+
+def test_columns_with_a_sentence_on_each_line_are_read_in_order_unless_they_have_headings():
+    rows = [[f"Sentence {number} is on the left.", f"Sentence {number} is on the right."] for number in range(5)]
+    assert text_of(table([5, 60], rows)).splitlines() == [row[side] for side in (0, 1) for row in rows]
+    rows.insert(0, ["Question", "Answer"])
+    assert text_of(table([5, 60], rows)) == printed(rows)
+
+
 def test_a_narrow_gap_parts_cells_only_where_no_space_was_typed():
     words = stack(5, 0, ["12 345", "67 890"])
     assert text_of(words) == "12 345\n67 890"

@@ -1,7 +1,8 @@
 """Putting words in the order in which a person reads them.
 
 Words are joined into cells and rows (`rows`). Where text stands side by side without being a table, the page is cut
-into blocks (`blocks`). In each block, the cells of a table are given their columns (`tables`).
+into blocks (`blocks`). In each block, the cells of a table are given their columns (`tables`), and
+some wrapped cells are put back together (`wrapping`).
 """
 
 from __future__ import annotations
@@ -11,7 +12,8 @@ from collections.abc import Container, Sequence
 from axar.documents._layout.blocks import blocks_of
 from axar.documents._layout.direction import RIGHT_TO_LEFT, in_reading_order, is_right_to_left
 from axar.documents._layout.rows import phrases_of, rows_of
-from axar.documents._layout.tables import number_columns, with_centred_cells_joined
+from axar.documents._layout.tables import number_columns
+from axar.documents._layout.wrapping import with_raised_cells_joined
 from axar.documents._page import Page
 from axar.documents._picture import Picture
 from axar.documents._words import Word
@@ -43,7 +45,7 @@ def lay_out(
                 for cell in row.cells:
                     cell.words = in_reading_order(cell.words)
         number_columns(block)
-        for row in with_centred_cells_joined(block):
+        for row in with_raised_cells_joined(block):
             separator = "\n" if parts else ""
             column = 0
             for cell in row.cells:

@@ -20,6 +20,7 @@ _NARROWEST_PROSE = 8.0
 # So much white space between two rows ends a paragraph, or a table's row of wrapped cells.
 _PARAGRAPH_GAP = 0.8
 _FEWEST_LINES = 3
+_WORDS_IN_SENTENCE = 5
 # A line was wrapped if it fills this share of its column. Prose has at least the second share of such lines.
 _FULL_LINE = 0.75
 _WRAPPED_SHARE = 0.2
@@ -229,6 +230,8 @@ def _are_columns_of_prose(rows: list[Row], x: float) -> bool:
     if len(rows) < _FEWEST_LINES:
         return False
     left, right = _sides(rows, x)
+    if _are_sentences(left) and _are_sentences(right):
+        return not _is_drawn_cell_by_cell(left, right, _turns_in_drawing(left, right))
     left_wrapped = _wrapped_lines(left)
     if len(left_wrapped) < max(_FEWEST_LINES - 1, _WRAPPED_SHARE * len(left)):
         return False
@@ -241,6 +244,15 @@ def _are_columns_of_prose(rows: list[Row], x: float) -> bool:
     # In a table of wrapped cells, what begins after white space is level with a beginning on the other side.
     in_step = [*_begin_in_step(left, right, right_wrapped), *_begin_in_step(right, left, left_wrapped)]
     return len(in_step) < 2 or not all(in_step)
+
+
+def _are_sentences(rows: list[Row]) -> bool:
+    """Whether each line but the last is full of words. A table has a heading, or some shorter cell."""
+    lines = [cell for row in rows[:-1] for cell in row.cells]
+    if len(rows) <= _FEWEST_LINES or any(len(line.words) < _WORDS_IN_SENTENCE for line in lines):
+        return False
+    widths = [line.right - line.left for line in lines]
+    return min(widths) >= _FULL_LINE * max(widths)
 
 
 def _turns_in_drawing(left: list[Row], right: list[Row]) -> int | None:

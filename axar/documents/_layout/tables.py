@@ -48,39 +48,6 @@ def number_columns(rows: list[Row]) -> None:
         _keep_wrapped_lines_in_column(table)
 
 
-def with_centred_cells_joined(rows: list[Row]) -> list[Row]:
-    """Put a cell into its row if its two lines are centred on that row, one half above it and one half below.
-
-    Left as printed, the row would have a hole, and the upper line would seem to belong to the row before.
-    """
-    joined: list[Row] = []
-    for row in rows:
-        if len(joined) >= 2 and _lie_around(joined[-2], joined[-1], row):
-            middle = joined.pop()
-            upper = joined[-1]
-            for cell, rest in zip(upper.cells, row.cells, strict=True):
-                cell.words += rest.words
-            joined[-1] = Row(sorted(upper.cells + middle.cells, key=attrgetter("column")), middle.top, middle.bottom)
-        else:
-            joined.append(row)
-    return joined
-
-
-def _lie_around(upper: Row, middle: Row, lower: Row) -> bool:
-    if upper.bottom <= middle.top or middle.bottom <= lower.top:
-        return False
-    if abs(upper.top + lower.bottom - middle.top - middle.bottom) > 2 * _ALIGNED * middle.height:
-        return False
-    columns = [cell.column for cell in upper.cells]
-    if columns != [cell.column for cell in lower.cells] or any(cell.is_figure for cell in upper.cells):
-        return False
-    if len(middle.cells) == 1 or any(cell.column in columns for cell in middle.cells):
-        return False
-    # Two unrelated blocks can interlock in the same way, but a table's row is drawn in one go, from left to right.
-    cells = sorted([*upper.cells, *middle.cells, *lower.cells], key=attrgetter("column"))
-    return all(cell.order + len(cell.words) == following.order for cell, following in pairwise(cells))
-
-
 def _tables(rows: list[Row]) -> Iterator[list[Row]]:
     """Each begins with a row of several cells, and takes in the wrapped lines and subheadings that follow."""
     table: list[Row] = []

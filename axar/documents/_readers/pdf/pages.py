@@ -25,7 +25,7 @@ _MOST_RANGES_NAMED = 20
 
 def read_pages(source: Source) -> list[Page]:
     check_complete(source.path, source.data)
-    check_streams(source.path, source.data)
+    check_streams(source)
     try:
         with File(source.data) as file:
             return _read(source, file)

@@ -19,7 +19,8 @@ from axar._threads import ForkSafeLock
 api = require("pypdfium2.raw", package="pypdfium2", extra="pdf")
 Handle = Any
 
-# PDFium is not thread-safe, not even between documents.
+# PDFium is not thread-safe, not even between documents. What a fork cuts short belongs to a file that the child never
+# uses again, since no handle outlives the call that opened it.
 _lock = ForkSafeLock()
 
 
@@ -111,6 +112,13 @@ def floats_of_each(name: str, handle: Handle, indexes: range | list[int], size: 
     outs = map(ctypes.byref, repeat(buffer), range(0, 4 * len(floats), 4 * size))
     list(map(_unchecked(name), repeat(ctypes.byref(handle.contents)), indexes, outs))
     return floats.tolist()
+
+
+def fonts_of_each(text_page: Handle, indexes: list[int]) -> list[int | None]:
+    """The address of each character's font."""
+    piece_at = _unchecked("FPDFText_GetTextObject", ctypes.c_void_p)
+    pieces = map(piece_at, repeat(ctypes.byref(text_page.contents)), indexes)
+    return list(map(_unchecked("FPDFTextObj_GetFont", ctypes.c_void_p), map(ctypes.c_void_p, pieces)))
 
 
 def part_types(page: Handle) -> list[int]:

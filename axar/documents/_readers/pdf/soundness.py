@@ -15,9 +15,10 @@ from typing import Any
 
 from axar._extras import require
 from axar.documents._limits import MAX_PAGE_BYTES, check_expansion, check_page_size
+from axar.documents._source import Source
 from axar.errors import InputError
 
-_STREAM = re.compile(rb"stream(?<!endstream)[ \t]*[\r\n]+")
+_STREAM = re.compile(rb">>\s*stream[ \t]*(?:\r\n|\r|\n)")
 _FILTER = re.compile(rb"/(FlateDecode|Fl|ASCII85Decode|A85)\b")
 # Pictures have a limit on their pixels, and attached files are never unpacked.
 _NOT_PARSED = re.compile(rb"/Subtype\s*/Image|/Type\s*/EmbeddedFile")
@@ -41,26 +42,29 @@ def check_complete(path: Path, data: bytes) -> None:
         raise InputError(f"{path}: is broken (its end is cut off). Save or download it again.")
 
 
-def check_streams(path: Path, data: bytes) -> None:
+def check_streams(source: Source) -> None:
     """Refuse a file whose streams unpack to far more than any real one's."""
     largest_template = 0
     most_page_uses = 0
     nested_uses = 1
-    for dictionary, content in _streams(path, data):
+    for dictionary, content in _streams(source):
         uses = content.count(b"Do")
         if _TEMPLATE.search(dictionary):
             largest_template = max(largest_template, len(content) + _BYTES_PER_USE)
             nested_uses = min(nested_uses * max(uses, 1), MAX_PAGE_BYTES)
         elif not _NOT_PAGE_CONTENT.search(dictionary):
-            check_page_size(path, len(content))
+            check_page_size(source.path, len(content))
             most_page_uses = max(most_page_uses, uses)
     # This is as if each template were drawn in the next. Few files come near it, and only they need a closer look.
     if largest_template * nested_uses * most_page_uses > MAX_PAGE_BYTES:
-        check_page_size(path, _largest_page(data))
+        check_page_size(source.path, _largest_page(source.data))
 
 
-def _streams(path: Path, data: bytes) -> Iterator[tuple[bytes, bytes]]:
+def _streams(source: Source) -> Iterator[tuple[bytes, bytes]]:
     """The dictionary and the unpacked content of each, except pictures and attached files."""
+    path = source.path
+    data = source.data
+    is_encrypted = b"/Encrypt" in data
     total = 0
     position = 0
     while stream := _STREAM.search(data, position):
@@ -78,7 +82,9 @@ def _streams(path: Path, data: bytes) -> Iterator[tuple[bytes, bytes]]:
                 else:
                     content = base64.a85decode(content.strip().removesuffix(b"~>"))
         except (zlib.error, ValueError):
-            # It is encrypted or damaged, which is for PDFium to deal with.
+            # PDFium would show what it can of a damaged page, and say nothing. An encrypted stream cannot be checked.
+            if not is_encrypted and not _NOT_PAGE_CONTENT.search(dictionary):
+                source.warn(f"{path.name}: is damaged in part, so text may be missing. Save or download it again.")
             continue
         total += len(content)
         yield dictionary, content

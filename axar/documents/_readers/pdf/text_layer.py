@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -19,6 +20,10 @@ from axar.documents._words import Scan, Word
 
 # To find the printed words near a scanned one, the page is cut into so many bands.
 _BANDS = 200
+# A scanned word is one of the text layer if that has words over this share of its width.
+_COVERED = 0.6
+_UNKNOWN = "\ufffd"
+_MOST_HOLES = 4
 
 
 @dataclass
@@ -86,7 +91,9 @@ class TextLayer:
         new = [word for word in found if not _is_covered(word, printed[_band_of((word.top + word.bottom) / 2)])]
         if len(new) > sum(map(len, self.words.values())):
             self.tilt = scan.tilt
-        self.words.setdefault(scan.turn, []).extend(new)
+        words = self.words.setdefault(scan.turn, [])
+        words[:] = [_mended(word, found) if _UNKNOWN in word.text else word for word in words]
+        words += new
 
     def to_page(self, picture: PdfPicture) -> Page:
         """Text that runs another way than most, such as a note up the margin, comes last."""
@@ -156,6 +163,18 @@ def _within(area: Area, word: Word) -> Word:
     return Word(word.text, left, top, right, bottom, word.confidence)
 
 
+def _mended(word: Word, scanned: list[Word]) -> Word:
+    """A word whose font does not name one of its letters or ligatures, as OCR has read it, if the rest agrees."""
+    known_parts = re.split(f"{_UNKNOWN}+", word.text)
+    if len(known_parts) > _MOST_HOLES + 1:
+        return word
+    pattern = r"\S{1,3}".join(map(re.escape, known_parts))
+    for other in scanned:
+        if area_of(other).holds_middle_of(word) and (whole := re.search(pattern, other.text)):
+            return word._replace(text=whole[0], confidence=other.confidence)
+    return word
+
+
 def _is_covered(word: Word, printed: list[Area]) -> bool:
     covered = sum(max(0.0, min(word.right, box.right) - max(word.left, box.left)) for box in printed)
-    return covered > 0.6 * (word.right - word.left)
+    return covered > _COVERED * (word.right - word.left)

@@ -25,7 +25,8 @@ def encrypted(algorithm, **passwords):
 
 @pytest.mark.parametrize("algorithm", ["RC4-128", "AES-128", "AES-256"])
 def test_a_password_is_needed_only_if_it_is_for_opening(algorithm):
-    assert read(encrypted(algorithm, user_password="", owner_password="x")).text == "Total\t9.00"
+    document = read(encrypted(algorithm, user_password="", owner_password="x"))
+    assert (document.text, document.warnings) == ("Total\t9.00", ())
     with pytest.raises(InputError, match="a.pdf: is encrypted"):
         read(encrypted(algorithm, user_password="x"))
 
@@ -34,6 +35,13 @@ def test_a_file_that_is_cut_anywhere_is_refused():
     for length in range(1, GOOD.index(b"startxref"), 7):
         with pytest.raises(InputError, match="a.pdf: is broken"):
             read(GOOD[:length])
+
+
+def test_damage_inside_a_page_is_named():
+    data = bytearray(bytes(Pdf().page(text(50, 700, "One")).page(text(50, 700, "Two"))))
+    end = data.rindex(b"endstream")
+    data[end - 20 : end - 10] = b"\xff" * 10
+    assert read(data).warnings[0].startswith("a.pdf: is damaged in part")
 
 
 def test_a_file_whose_last_change_is_cut_off_does_not_give_the_version_before():

@@ -118,6 +118,19 @@ def test_a_garbled_font_is_scanned_and_the_other_fonts_are_kept(string):
     assert "garbled font on page 1 is left out" in document.warnings[0]
 
 
+def test_a_font_whose_codes_only_count_its_glyphs_is_garbled_as_a_whole():
+    pdf = Pdf()
+    pdf.fonts += " /Subset << /Subtype /TrueType /BaseFont /BAAAAA+Serif >>"
+    pdf.page(text(50, 700, "Printed") + text(50, 600, r"\1\2\3\4 \5\6\7 !#$ %&", font="Subset"))
+    assert read(bytes(pdf), ocr="never").text == "Printed"
+
+
+def test_a_ligature_with_no_meaning_is_filled_in_by_ocr():
+    data = with_pictures(text(60, 700, r"The o\1ce is open on all working days"))
+    assert read(data, ocr="never").text.startswith("The o\ufffdce is")
+    assert read(data, StandIn(Word("office", 0.13, 0.114, 0.16, 0.127, 0.9))).text.startswith("The office is")
+
+
 def test_a_bullet_with_no_meaning_needs_no_ocr():
     document = read(with_pictures(garbled(50, 700, "x") + text(70, 700, "Printed")), ocr="never")
     assert (document.text, document.warnings) == ("Printed", ())
