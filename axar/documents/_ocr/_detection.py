@@ -19,7 +19,7 @@ from axar.documents._ocr._line import Line
 from axar.documents._ocr._models import DETECTOR_STRIDE, Chances, Pixels, models
 
 _FIRST_PIXELS = 400_000
-# The detector sees this many pixels across a strip, however long it is, and at most the next in all.
+# However long a strip is, the detector sees this many pixels across it.
 _FIRST_WIDTH = 384
 _MOST_PIXELS = 8_000_000
 # With less, small print in a scan of 300 dots per inch could go unnoticed.

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import groupby, pairwise
-from statistics import fmean
+from statistics import fmean, median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -139,7 +139,7 @@ def _in_words(characters: list[_Character], chances: Chances, ink: Ink) -> list[
     is_space = chances.argmax(axis=1) == chances.shape[1] - 1
     blanks = [len(_widest_blank(ink, before.middle, after.middle)) for before, after in pairwise(characters)]
     # Of the two middle values the lower is taken, since half of the blanks in a short line may be spaces.
-    usual = sorted(blanks)[(len(blanks) - 1) // 2] if blanks else 0
+    usual = median_low(blanks or [0])
 
     words = [[characters[0]]]
     for index, (before, after) in enumerate(pairwise(characters)):
