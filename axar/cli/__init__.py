@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
@@ -20,6 +20,35 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 _model = click.option("-m", "--model", help="Such as openai:gpt-4o-mini. Default: the agent's, or else AXAR_MODEL.")
 _api_base = click.option("--api-base", metavar="URL", help="The server. Keys come from the environment.")
 _json = click.option("--json", is_flag=True, help="Write JSON.")
+_JOB_OPTIONS = (
+    _model,
+    _api_base,
+    click.option("--instructions", help="Added to the prompt."),
+    click.option(
+        "--uncited", type=click.Choice(["error", "flag"]), help="For a Cited value that is not in its document."
+    ),
+    click.option("--column", metavar="NAME", help="Read tables, and take the text from this column."),
+    click.option("--id-column", metavar="NAME", help="Default: a column called id, or else the row's number."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--encoding", metavar="NAME", help="Such as cp1252. Default: detected."),
+    click.option(
+        "--ocr", type=click.Choice(["auto", "never", "always"]), default="auto", help="Default: where needed."
+    ),
+    click.option("--images", is_flag=True, help="Also show the model the pages of PDFs and scans."),
+    click.option("--concurrency", type=click.IntRange(1), default=8, show_default=True, help="Rows at once."),
+    click.option("--checkpoint", type=_FILE, help="Where finished rows are kept. With -o: OUTPUT.axar.db."),
+    click.option("--fresh", is_flag=True, help="Forget the finished rows, and start again."),
+    click.option("--budget-usd", type=click.FloatRange(0, min_open=True), help="Stop after spending this much."),
+    click.option("--budget-tokens", type=click.IntRange(1), help="Stop after this many tokens."),
+    click.option("--engine", type=click.Choice(["local", "ray"]), default="local", show_default=True),
+)
+
+
+def _job_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Add the options of a command that runs an agent over documents."""
+    for option in reversed(_JOB_OPTIONS):
+        command = option(command)
+    return command
 
 
 class _Group(click.Group):
@@ -129,22 +158,7 @@ def models(words: tuple[str, ...], api_base: str | None, json: bool) -> None:
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @click.option("-o", "--output", type=_FILE, help="A .jsonl or .csv file. Default: JSON Lines on stdout.")
 @click.option("--report", type=_FILE, help="Also write an HTML page for reviewing the results.")
-@_model
-@_api_base
-@click.option("--instructions", help="Added to the prompt.")
-@click.option("--uncited", type=click.Choice(["error", "flag"]), help="For a Cited value that is not in its document.")
-@click.option("--column", metavar="NAME", help="Read tables, and take the text from this column.")
-@click.option("--id-column", metavar="NAME", help="Default: a column called id, or else the row's number.")
-@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
-@click.option("--encoding", metavar="NAME", help="Such as cp1252. Default: detected.")
-@click.option("--ocr", type=click.Choice(["auto", "never", "always"]), default="auto", help="Default: where needed.")
-@click.option("--images", is_flag=True, help="Also show the model the pages of PDFs and scans.")
-@click.option("--concurrency", type=click.IntRange(1), default=8, show_default=True, help="Rows at once.")
-@click.option("--checkpoint", type=_FILE, help="Where finished rows are kept. Default: OUTPUT.axar.db.")
-@click.option("--fresh", is_flag=True, help="Forget the finished rows, and start again.")
-@click.option("--budget-usd", type=click.FloatRange(0, min_open=True), help="Stop after spending this much.")
-@click.option("--budget-tokens", type=click.IntRange(1), help="Stop after this many tokens.")
-@click.option("--engine", type=click.Choice(["local", "ray"]), default="local", show_default=True)
+@_job_options
 def extract(model: str | None, api_base: str | None, **options: Any) -> int:
     """Extract typed data from documents or a table's column.
 

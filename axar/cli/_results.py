@@ -128,6 +128,11 @@ def _csv_cell(value: Any) -> str:
     return text
 
 
+def without_apostrophe(cell: str) -> str:
+    """The text that `csv_lines` was given for a cell."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
 def is_ours(path: Path) -> bool:
     """Whether a file is the output, report or checkpoint of some run. A name cannot tell: it may be an input's."""
     if sqlite_companion := re.fullmatch(r"(.+)-(wal|shm|journal)", path.name):

@@ -32,6 +32,10 @@ class TableRow(NamedTuple):
     cells: Sequence[Any]
 
 
+class Typed(str):
+    """The text of a workbook's cell that holds a number, a date or a truth value, and so has one meaning."""
+
+
 @dataclass(frozen=True)
 class Table:
     """How to read tables."""
@@ -43,27 +47,30 @@ class Table:
 
     def read(self, file: Path, warn: Callable[[str], None]) -> Iterator[tuple[int, Any, str]]:
         """The line, id and text of each row that is not blank. The id is `None` if the table has none."""
+        header, rows = self.open(file, warn)
+        text_at = column_position(file, header, self.column)
+        id_at = None
+        if self.id_column or columns_called(header, "id"):
+            id_at = column_position(file, header, self.id_column or "id")
+        for line, cells in rows:
+            id = None if id_at is None else cells[id_at]
+            text = re.sub(r"\r\n?", "\n", str(cells[text_at]))
+            yield line, id, text
+
+    def open(self, file: Path, warn: Callable[[str], None]) -> tuple[Sequence[str], Iterator[TableRow]]:
+        """The header, and the rows that are not blank, each at least as long as it."""
         rows = self._rows(file, warn)
         header = next(rows).cells
-        text_at = _position(file, header, self.column)
-        id_at = None
-        if self.id_column or _matches(header, "id"):
-            id_at = _position(file, header, self.id_column or "id")
-        for line, cells in rows:
-            # Tables that were joined end to end repeat their header.
-            if not _filled(cells) or cells == header:
-                continue
-            padded = [*cells, *[""] * len(header)]
-            id = None if id_at is None else padded[id_at]
-            text = re.sub(r"\r\n?", "\n", str(padded[text_at]))
-            yield line, id, text
+        # Tables that were joined end to end repeat their header.
+        data = (row for row in rows if _filled(row.cells) and row.cells != header)
+        return header, (TableRow(line, [*cells, *[""] * (len(header) - len(cells))]) for line, cells in data)
 
     def _rows(self, file: Path, warn: Callable[[str], None]) -> Iterator[TableRow]:
         """The header, and then the rows under it."""
         check_size(file, file.stat().st_size, MAX_BYTES)
         suffix = file.suffix.lower()
         if suffix in (".xls", ".ods", ".numbers", ".parquet", ".pdf", ".docx"):
-            raise InputError(f"{file}: --column cannot read the {suffix} format. Save it as .xlsx or .csv.")
+            raise InputError(f"{file}: a table cannot be read from the {suffix} format. Save it as .xlsx or .csv.")
         if suffix in (".xlsx", ".xlsm"):
             return self._workbook(file)
         text = decode(file.read_bytes(), str(file), self.encoding, warn)
@@ -78,7 +85,7 @@ class Table:
             may_be_a_title = len(_filled(row.cells)) < 2
             return may_be_a_title, row.line, -len(row.cells)
 
-        candidates = [row for row in rows if _matches(row.cells, self.column)]
+        candidates = [row for row in rows if columns_called(row.cells, self.column)]
         if not candidates:
             widest = max((row.cells for row in rows), key=lambda cells: len(_filled(cells)), default=())
             raise _no_column(file, widest, self.column)
@@ -145,7 +152,7 @@ class Table:
         return found[0]
 
     def _has_column(self, sheet: Any) -> bool:
-        return any(_matches(row.cells, self.column) for row in islice(_cells(sheet), HEADER_ROWS))
+        return any(columns_called(row.cells, self.column) for row in islice(_cells(sheet), HEADER_ROWS))
 
 
 def _cells(sheet: Any) -> Iterator[TableRow]:
@@ -159,10 +166,10 @@ def _cells(sheet: Any) -> Iterator[TableRow]:
             return str(unescape(value))
         is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
         if not is_number or value != int(value):
-            return str(value)
+            return Typed(value)
         # An id such as 007 is often the number 7 with the format 000.
         is_all_zeros = not cell.number_format.strip("0")
-        return str(int(value)).zfill(len(cell.number_format) if is_all_zeros else 0)
+        return Typed(str(int(value)).zfill(len(cell.number_format) if is_all_zeros else 0))
 
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
     for number, cells in enumerate(sheet.iter_rows(), 1):
@@ -170,14 +177,14 @@ def _cells(sheet: Any) -> Iterator[TableRow]:
 
 
 def _json_lines(file: Path, text: str) -> Iterator[TableRow]:
-    first_records = islice(_json_records(file, text), HEADER_ROWS)
+    first_records = islice(json_records(file, text), HEADER_ROWS)
     header = list(dict.fromkeys(key for _, record in first_records for key in record))
     yield TableRow(0, header)
-    for line, record in _json_records(file, text):
+    for line, record in json_records(file, text):
         yield TableRow(line, [_json_cell(record.get(key)) for key in header])
 
 
-def _json_records(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def json_records(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     for line, found in enumerate(_LINE.finditer(text), 1):
         source = found[0].strip().lstrip("\ufeff")
         if not source:
@@ -204,7 +211,7 @@ def _filled(cells: Sequence[Any]) -> list[Any]:
     return [cell for cell in cells if str(cell).strip()]
 
 
-def _matches(header: Sequence[str], name: str) -> list[int]:
+def columns_called(header: Sequence[str], name: str) -> list[int]:
     """Where a column is: by its exact name, or else in any letter case and spacing."""
 
     def loose(text: str) -> list[str]:
@@ -214,8 +221,8 @@ def _matches(header: Sequence[str], name: str) -> list[int]:
     return exact or [at for at, cell in enumerate(header) if loose(cell) == loose(name)]
 
 
-def _position(file: Path, header: Sequence[str], name: str) -> int:
-    found = _matches(header, name)
+def column_position(file: Path, header: Sequence[str], name: str) -> int:
+    found = columns_called(header, name)
     if not found:
         raise _no_column(file, header, name)
     if len(found) > 1:

@@ -35,8 +35,7 @@ class LabelType:
     def __init__(self, shape: Shape) -> None:
         self._shape = shape
         self._classes = classes_in(shape.declared) if shape.typed else []
-        # An answer that was written out holds them, but no model is asked for them.
-        self._computed = {name for cls in self._classes for name in getattr(cls, "model_computed_fields", ())}
+        self._computed = computed_fields(shape)
         self._convert = label_converter(shape.adapter) if shape.typed else _checker(shape.schema)
 
     def read(self, label: Any) -> tuple[Any, Any]:
@@ -101,7 +100,17 @@ class LabelType:
     def _scalar(self, value: Any, expected: Expected, path: DataPath) -> Any:
         if isinstance(value, bool) and "boolean" not in expected.kinds and not expected.custom:
             raise Misfit(f"{path_text(path)}: true or false is not allowed here. {_CORRECT_IT}")
+        # Pydantic would read a spreadsheet's 45482 as seconds since 1970.
+        takes_only_moments = expected.kinds <= {"string", "null"} and not (expected.free_text or expected.custom)
+        if takes_only_moments and expected.formats & {"date", "date-time", "time"} and str(value).isdecimal():
+            raise Misfit(f"{path_text(path)}: {value} is not a date or a time. Write it as 2024-07-09 or 14:30.")
         return value if self._shape.typed else _as_json(value, expected)
+
+
+def computed_fields(shape: Shape) -> set[str]:
+    """The fields that an answer holds when it is written out, though no model is asked for them."""
+    classes = classes_in(shape.declared) if shape.typed else []
+    return {name for cls in classes for name in getattr(cls, "model_computed_fields", ())}
 
 
 def field_names(expected: Expected) -> dict[str, str]:

@@ -1,0 +1,114 @@
+"""What the commands that run an agent over documents have in common."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from axar._declare.spec import spec_of
+from axar._launch.overrides import using
+from axar._runtime.drivers import run_sync
+from axar.batch._checkpoint import CheckpointFile
+from axar.cli import _target
+from axar.cli._tables import Table
+from axar.documents._document import Document
+from axar.documents._encoding import decode
+from axar.documents._source import OcrMode
+from axar.errors import InputError
+from axar.extraction import extractor
+from axar.extraction._images import PageImages
+from axar.middleware._limits import Limits
+
+_SCHEMA_KEYWORDS = {"type", "properties", "$ref", "anyOf", "oneOf", "allOf"}
+
+
+@dataclass
+class JobOptions:
+    """The arguments and options that these commands share."""
+
+    schema: str
+    inputs: Sequence[str]
+    instructions: str | None
+    uncited: Literal["error", "flag"] | None
+    column: str | None
+    id_column: str | None
+    sheet: str | None
+    encoding: str | None
+    ocr: OcrMode
+    images: bool
+    concurrency: int
+    checkpoint: Path | None
+    fresh: bool
+    budget_usd: float | None
+    budget_tokens: int | None
+    engine: Any
+
+    @property
+    def table(self) -> Table | None:
+        """How to read the inputs, if they are tables."""
+        if self.column:
+            return Table(self.column, self.id_column, self.sheet, self.encoding)
+        return None
+
+    @property
+    def budget(self) -> Limits | None:
+        if self.budget_usd or self.budget_tokens:
+            return Limits(dollars=self.budget_usd, tokens=self.budget_tokens)
+        return None
+
+    def load(self, file: Path) -> Document:
+        return Document.load(file, encoding=self.encoding, ocr=self.ocr)
+
+
+@contextmanager
+def job_setup(options: JobOptions, agent: Any, schema_file: Path | None, checkpoint: Path | None) -> Iterator[None]:
+    """Apply the options that are not arguments of `run_batch`. Enter it once all is checked, since it may delete."""
+    if options.engine == "ray" and schema_file:
+        _target.send_by_value(schema_file.parent)
+    if options.fresh and checkpoint:
+        run_sync(lambda: _delete_checkpoint(checkpoint))
+    pages = [PageImages()] if options.images and not _shows_pages(agent) else []
+    with using(*pages):
+        yield
+
+
+def load_schema(options: JobOptions) -> tuple[Any, Path | None]:
+    """The agent for SCHEMA, and the file that it came from."""
+    schema = options.schema
+    if schema.endswith(".py") or (":" in schema and not Path(schema).exists()):
+        found, file = _target.load(schema)
+    else:
+        file = Path(schema)
+        found = _json_schema(file)
+    if not _target.is_agent(found):
+        return extractor(found, instructions=options.instructions, uncited=options.uncited or "error"), file
+    if options.instructions or options.uncited:
+        raise InputError(f"{schema}: is an agent, which --instructions and --uncited cannot change. Declare them.")
+    return _target.as_instance(found, schema), file
+
+
+def _shows_pages(agent: Any) -> bool:
+    return any(isinstance(item, PageImages) for item in spec_of(agent).middleware)
+
+
+def _json_schema(file: Path) -> dict[str, Any]:
+    try:
+        schema = json.loads(decode(file.read_bytes(), str(file)))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{file}:{error.lineno}: is not JSON ({error.msg}). Give a JSON Schema.") from None
+    if not isinstance(schema, dict) or _SCHEMA_KEYWORDS.isdisjoint(schema):
+        raise InputError(f'{file}: is not a JSON Schema. Give an object with "type" and "properties".')
+    return schema
+
+
+async def _delete_checkpoint(path: Path) -> None:
+    checkpoint = CheckpointFile(path)
+    try:
+        await checkpoint.open()  # It refuses any other file, and one that a job is using.
+    finally:
+        await checkpoint.close()
+    path.resolve().unlink()
