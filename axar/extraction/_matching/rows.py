@@ -37,16 +37,21 @@ def _figure_lines(grid: Grid, column: list[Cell]) -> list[int]:
     is_table = sum(len(grid.cells(cell.line)) >= _TABLE_CELLS for cell in column) >= _TABLE_LINES
     lines = {cell.line for cell in column}
     indexes = []
-    earlier: list[Cell] = []
+    # The figures of the row's first line that has any, and of its latest.
+    first: list[Cell] = []
+    latest: list[Cell] = []
     for at, cell in enumerate(column):
         figures = _figures_beside(grid, cell, cell.line, is_table=is_table)
         if not figures and cell.line + 1 not in lines and cell.line + 1 < grid.line_count:
             figures = _figures_beside(grid, cell, cell.line + 1, is_table=False)
         if not figures:
             continue
-        if not earlier or any(_stand_alike(grid, figure, other) for figure in figures for other in earlier):
+        repeats = any(_stand_alike(grid, figure, other) for figure in figures for other in first + latest)
+        # A stray figure above a table is like none of its rows, which have more.
+        if repeats or len(figures) > len(first):
             indexes.append(at)
-            earlier = figures
+            first = figures
+        latest = figures
     return indexes
 
 

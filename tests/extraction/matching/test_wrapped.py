@@ -84,6 +84,10 @@ def test_a_unit_before_the_figures_does_not_hide_that_they_are_rows():
     assert not places("Green tea Plain bun", "Green tea\tpcs\t5.00\nPlain bun\tpcs\t6.00")
 
 
+def test_a_figure_above_the_table_does_not_hide_its_rows():
+    assert not places("Green tea Plain bun", "Terms\t\t\t30\nGreen tea\t1\t5\nPlain bun\t2\t6")
+
+
 def test_a_table_of_words_has_no_wrapped_values():
     text = "".join(f"Name {letter}\tTown {letter}\tTrade {letter}\n" for letter in "ABCDEFGHIJ")
     assert not places("Name A Name B", text)
