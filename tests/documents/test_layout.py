@@ -96,6 +96,11 @@ def test_columns_with_a_sentence_on_each_line_are_read_in_order_unless_they_have
     assert text_of(table([5, 60], rows)) == printed(rows)
 
 
+def test_a_currency_s_sign_at_the_left_of_its_cell_stays_with_its_amount():
+    words = table([5, 30, 40], [["Sales", "$", "90.00"], ["Costs", "", "40.00"]])
+    assert text_of(words) == "Sales\t$ 90.00\nCosts\t40.00"
+
+
 def test_a_narrow_gap_parts_cells_only_where_no_space_was_typed():
     words = stack(5, 0, ["12 345", "67 890"])
     assert text_of(words) == "12 345\n67 890"

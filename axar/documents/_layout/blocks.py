@@ -7,15 +7,14 @@ space alone never cuts: the text on both sides must show that it does not belong
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby, pairwise
 from statistics import median
 from typing import NamedTuple
 
+from axar.documents._layout.gutters import Gutter, gutters_of, passes
 from axar.documents._layout.rows import Cell, Row, rows_of
 
 # Lengths are in heights of the text.
-_NARROWEST_GUTTER = 0.7
 _NARROWEST_PROSE = 8.0
 # So much white space between two rows ends a paragraph, or a table's row of wrapped cells.
 _PARAGRAPH_GAP = 0.8
@@ -29,23 +28,11 @@ _LEVEL_SHARE = 0.6
 _FIGURE_SHARE = 0.15
 # Two lines whose middles are this close were set on one baseline.
 _LEVEL = 0.2
-# No page has more columns of prose, so a row with many more cells is part of a table.
-_MOST_CELLS = 12
 # A block beside another has at most labels and values. With more cells in a row it may be half of a table.
 _MOST_CELLS_BESIDE = 2
 # The wrapped cells of a table have, on average, a number of lines in this range.
 _LINES_IN_CELL = (1.4, 8)
 _MOST_CUTS = 40
-
-
-@dataclass(slots=True)
-class _Gutter:
-    """White space that runs down through `rows[start:end]`."""
-
-    left: float
-    right: float
-    start: int
-    end: int = 0
 
 
 class _Cut(NamedTuple):
@@ -77,71 +64,19 @@ def _cells(rows: list[Row]) -> list[Cell]:
 
 
 def _best_cut(rows: list[Row]) -> _Cut | None:
-    for gutter in sorted(_gutters(rows), key=lambda gutter: (gutter.start - gutter.end, gutter.left)):
+    if len(rows) < _FEWEST_LINES:
+        return None
+    for gutter in sorted(gutters_of(rows), key=lambda gutter: (gutter.start - gutter.end, gutter.left)):
         if cut := _cut_along(gutter, rows):
             return cut
     return None
 
 
-def _gutters(rows: list[Row]) -> list[_Gutter]:
-    ended: list[_Gutter] = []
-    running: list[_Gutter] = []
-    for index, row in enumerate(rows):
-        narrowest = _NARROWEST_GUTTER * row.height
-        is_crowded = len(row.cells) > _MOST_CELLS
-        continuing = []
-        for gutter in running:
-            if not is_crowded and _passes(gutter, row, narrowest):
-                continuing.append(gutter)
-            else:
-                gutter.end = index
-                ended.append(gutter)
-        running = continuing
-        if is_crowded:
-            continue
-        for left, right in _openings(rows, index):
-            if right - left >= narrowest and not any(left <= gutter.left < right for gutter in running):
-                running.append(_Gutter(left, right, index))
-    for gutter in running:
-        gutter.end = len(rows)
-    return [gutter for gutter in ended + running if gutter.end - gutter.start >= _FEWEST_LINES - 1]
-
-
-def _openings(rows: list[Row], index: int) -> list[tuple[float, float]]:
-    """Where a gutter may begin: between a row's cells, or between it and a next row that stands wholly beside it."""
-    cells = rows[index].cells
-    openings = [(cell.right, following.left) for cell, following in pairwise(cells)]
-    if index + 1 < len(rows) and rows[index + 1].top < rows[index].bottom:
-        below = rows[index + 1].cells
-        openings += [(cells[-1].right, below[0].left), (below[-1].right, cells[0].left)]
-    return openings
-
-
-def _passes(gutter: _Gutter, row: Row, narrowest: float) -> bool:
-    """Narrow a gutter to what `row` leaves of it, unless that is too little."""
-    left = gutter.left
-    right = gutter.right
-    for cell in row.cells:
-        if cell.left >= right:
-            break
-        if cell.right <= left:
-            continue
-        if cell.left - left > right - cell.right:
-            right = cell.left
-        else:
-            left = cell.right
-    if right - left < narrowest:
-        return False
-    gutter.left = left
-    gutter.right = right
-    return True
-
-
-def _cut_along(gutter: _Gutter, rows: list[Row]) -> _Cut | None:
+def _cut_along(gutter: Gutter, rows: list[Row]) -> _Cut | None:
     start = gutter.start
     # One of the columns may begin higher than the other.
     while start and rows[start - 1].gap_to(rows[start]) < 2 * _PARAGRAPH_GAP:
-        if not _passes(gutter, rows[start - 1], _NARROWEST_GUTTER * rows[start - 1].height):
+        if not passes(gutter, rows[start - 1]):
             break
         start -= 1
     x = (gutter.left + gutter.right) / 2
@@ -239,8 +174,10 @@ def _are_columns_of_prose(rows: list[Row], x: float) -> bool:
     if len(right_wrapped) < max(_FEWEST_LINES - 1, _WRAPPED_SHARE * len(right)):
         return False
     turns = _turns_in_drawing(left, right)
-    if turns == 1 or _is_drawn_cell_by_cell(left, right, turns):
-        return turns == 1
+    if turns == 1:
+        return True
+    if _is_drawn_cell_by_cell(left, right, turns):
+        return False
     # In a table of wrapped cells, what begins after white space is level with a beginning on the other side.
     in_step = [*_begin_in_step(left, right, right_wrapped), *_begin_in_step(right, left, left_wrapped)]
     return len(in_step) < 2 or not all(in_step)
@@ -249,7 +186,7 @@ def _are_columns_of_prose(rows: list[Row], x: float) -> bool:
 def _are_sentences(rows: list[Row]) -> bool:
     """Whether each line but the last is full of words. A table has a heading, or some shorter cell."""
     lines = [cell for row in rows[:-1] for cell in row.cells]
-    if len(rows) <= _FEWEST_LINES or any(len(line.words) < _WORDS_IN_SENTENCE for line in lines):
+    if len(rows) <= _FEWEST_LINES or any(len(line.text.split()) < _WORDS_IN_SENTENCE for line in lines):
         return False
     widths = [line.right - line.left for line in lines]
     return min(widths) >= _FULL_LINE * max(widths)
@@ -292,7 +229,7 @@ def _begin_in_step(side: list[Row], other_side: list[Row], wrapped: set[Row]) ->
 
 
 def _runs_on(row: Row, below: Row) -> bool:
-    first = below.cells[0].words[0].text[0]
+    first = below.cells[0].words[0].text[:1]
     return first.isalpha() and not first.isupper() and row.gap_to(below) < 2 * _PARAGRAPH_GAP
 
 

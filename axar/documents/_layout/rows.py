@@ -36,6 +36,8 @@ _OVERPRINTED = 0.7
 _MOST_WORDS_COMPARED = 200
 # A word of several letters that is so many times as high as it is wide is printed sideways.
 _SIDEWAYS = 2
+_CURRENCY_SIGNS = frozenset("$€£¥₹₩₪₽₺")
+_SIGN_REACH = 8.0
 _THINNEST = 1e-6
 _DIGIT = re.compile(r"\d")
 
@@ -210,7 +212,9 @@ def _cells_of(row: Row, nearby_lefts: list[list[float]], nearby_rights: list[lis
         cell = cells[-1]
         height = max(min(cell.bottom - cell.top, phrase.bottom - phrase.top), row.height / 2)
         gap = (phrase.left - cell.right) / height
-        if gap >= _CELL_GAP:
+        if gap < _SIGN_REACH and _is_sign_of(cell, phrase):
+            is_apart = False
+        elif gap >= _CELL_GAP:
             is_apart = True
         elif phrase.is_unspaced and gap > _ALIGNED:
             is_apart = len(phrase.words) <= _FEW_WORDS or _aligned_rows(phrase.left, nearby_lefts, height) > 0
@@ -226,6 +230,11 @@ def _cells_of(row: Row, nearby_lefts: list[list[float]], nearby_rights: list[lis
         else:
             _extend(cell, phrase)
     return cells
+
+
+def _is_sign_of(cell: Cell, phrase: Cell) -> bool:
+    """Accountants set a currency's sign at the left of its cell, and the amount at the right."""
+    return len(cell.words) == 1 and cell.words[0].text in _CURRENCY_SIGNS and phrase.is_figure
 
 
 def _aligned_rows(edge: float, nearby_edges: list[list[float]], height: float) -> int:

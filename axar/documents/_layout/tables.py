@@ -129,7 +129,8 @@ def _parted(cell: Cell, columns: list[_Column]) -> list[Cell]:
     column, following = columns[span.start : span.stop]
     if len(following.cells) == 1 and not _has_figures(following):
         return [cell]
-    for count in range(len(words) - 1, 0, -1):
+    widest_first = sorted(range(1, len(words)), key=lambda count: words[count - 1].right - words[count].left)
+    for count in widest_first:
         first = Cell(words[:count], cell.left, cell.top, words[count - 1].right, cell.bottom)
         second = Cell(words[count:], words[count].left, cell.top, cell.right, cell.bottom)
         are_apart = first.right <= following.left and second.left >= column.right

@@ -14,6 +14,8 @@ _UNREADABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufff
 # The check boxes and ticks of Wingdings, when that font passes for one with letters.
 _MAYBE_TICK = re.compile(r"[¨ûüýþ](?<!\w.)(?!\w)")
 _WORD_WITH_HOLE = re.compile(r"\ufffd(?:\w\w|(?<=\w\w.))")
+# The font of Tesseract's text layers. Its codes are Unicode, although PDFium finds no map for many of them.
+_OCR_FONT = b"GlyphLessFont"
 _SYMBOL_FONT = re.compile(rb"Wingdings ?2?|Webdings|Symbol(?=MT|$)")
 # A font is garbled if this share of its characters has no meaning. Fewer are its ligatures or symbols.
 _GARBLED_SHARE = 0.1
@@ -35,7 +37,7 @@ def without_unreadable(text_page: Handle, text: str, word_starts: list[int]) -> 
             for index in indexes:
                 characters[index] = _symbol(text[index], symbol_font[0].decode())
             continue
-        lost = _meaningless(text, indexes, unmapped)
+        lost = _meaningless(text, indexes, unmapped, font)
         if len(lost) >= _GARBLED_SHARE * len(indexes) and _spell_words(text, lost):
             # The codes that happen to be those of letters mean no more than the rest.
             is_garbled = True
@@ -68,9 +70,9 @@ def _symbol(character: str, font: str) -> str:
     return "•" if _UNREADABLE.match(drawn) else drawn
 
 
-def _meaningless(text: str, indexes: list[int], unmapped: list[int]) -> list[int]:
+def _meaningless(text: str, indexes: list[int], unmapped: list[int], font: bytes) -> list[int]:
     codes = "".join([text[index] for index in indexes if unmapped[index]])
-    trusts_codes = not codes or _looks_like_language(codes)
+    trusts_codes = not codes or _OCR_FONT in font or _looks_like_language(codes)
     return [index for index in indexes if _UNREADABLE.match(text[index]) or (unmapped[index] and not trusts_codes)]
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from axar._extras import require
-from axar.documents._limits import MAX_PAGE_BYTES, check_expansion, check_page_size
+from axar.documents._limits import MAX_PAGE_BYTES, MAX_UNPACKED_BYTES, check_expansion, check_page_size
 from axar.documents._source import Source
 from axar.errors import InputError
 
@@ -30,6 +30,9 @@ _USE = re.compile(rb"(/[^\s/]{1,127})\s+Do\b")
 _BYTES_PER_USE = 200
 _OBJECT = re.compile(rb"\d obj\b")
 _LONGEST_DICTIONARY = 20_000
+_FONT = re.compile(rb"/Length1|/Subtype\s*/(?:Type1C|CIDFontType0C|OpenType)")
+# The most that one byte can unpack to.
+_DEFLATE_RATIO = 1032
 _CHUNK = 2**14
 
 
@@ -65,6 +68,7 @@ def _streams(source: Source) -> Iterator[tuple[bytes, bytes]]:
     path = source.path
     data = source.data
     is_encrypted = b"/Encrypt" in data
+    unchecked = MAX_UNPACKED_BYTES // _DEFLATE_RATIO
     total = 0
     position = 0
     while stream := _STREAM.search(data, position):
@@ -75,6 +79,10 @@ def _streams(source: Source) -> Iterator[tuple[bytes, bytes]]:
         if _NOT_PARSED.search(dictionary):
             continue
         content = data[stream.end() : position]
+        # Fonts are most of a small file. A few of them cannot unpack to more than the limit, so save the time.
+        if len(content) <= unchecked and _FONT.search(dictionary) and len(_FILTER.findall(dictionary)) == 1:
+            unchecked -= len(content)
+            continue
         try:
             for name in _FILTER.findall(dictionary):
                 if name.startswith(b"Fl"):
@@ -125,7 +133,7 @@ def _largest_page(data: bytes) -> int:
 
     largest = 0
     # A file that pypdf cannot follow may still be one that PDFium reads.
-    with suppress(pypdf.errors.PyPdfError):
+    with suppress(Exception):
         for page in pypdf.PdfReader(io.BytesIO(data)).pages:
             if (content := page.get_contents()) is not None:
                 largest = max(largest, size_of(content.get_data(), _entry(page, "/Resources")))

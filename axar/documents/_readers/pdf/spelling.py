@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from axar.documents._layout.direction import RIGHT_TO_LEFT
 from axar.documents._readers.common.superscripts import Level, Run, join
@@ -33,9 +33,14 @@ def spelling_of(text: str, indexes: list[int], boxes: Boxes) -> str:
     spelling = "".join([text[index] for index in indexes])
     if RIGHT_TO_LEFT.search(spelling):
         spelling = _from_the_right(text, indexes, boxes)
-    elif _DIGIT.search(spelling):
+    elif _DIGIT.search(spelling) and _has_step(indexes, boxes):
         spelling = _with_superscripts(text, indexes, boxes)
     return spelling if spelling.isascii() else normalised(spelling)
+
+
+def _has_step(indexes: list[int], boxes: Boxes) -> bool:
+    """On a sloping line one end of a word is higher too, but no character is much higher than its neighbour."""
+    return any(_is_raised(one, other, boxes) or _is_raised(other, one, boxes) for one, other in pairwise(indexes))
 
 
 def _with_superscripts(text: str, indexes: list[int], boxes: Boxes) -> str:

@@ -9,7 +9,7 @@ from axar.documents import _ocr
 from axar.documents._readers.pdf import pages
 from axar.documents._words import Scan, Word
 from axar.errors import InputError
-from tests.support.pdfs import Pdf, placed, stream, text
+from tests.support.pdfs import Pdf, as_hex, placed, stream, text
 from tests.support.shared import DATA
 
 BODY = "".join(text(50, 600 - 12 * line, "Some words of the body, in a line that is long enough") for line in range(20))
@@ -29,16 +29,16 @@ class StandIn:
         return self.words
 
 
-def with_pictures(*contents):
+def with_pictures(*contents, font="Arial"):
     writing = Image.new("L", (300, 80), "white")
     ImageDraw.Draw(writing).text((10, 30), "IBAN NL58 RABO 0198 7232 02", font_size=16)
     pdf = Pdf()
     pdf.picture("Writing", writing)
     pdf.picture("Gradient", Image.linear_gradient("L"))
     pdf.drawings += f" /Nested {pdf.add(stream(FOOTER, '/Subtype /Form /BBox [0 0 600 800] /Matrix [1 0 0 1 60 0]'))}"
-    descendant = "<< /Subtype /CIDFontType2 /BaseFont /Arial /CIDSystemInfo << /Ordering (Identity) >> /DW 600 >>"
+    descendant = f"<< /Subtype /CIDFontType2 /BaseFont /{font} /CIDSystemInfo << /Ordering (Identity) >> /DW 600 >>"
     pdf.fonts += (
-        f" /Unmapped << /Subtype /Type0 /BaseFont /Arial /Encoding /Identity-H /DescendantFonts [{descendant}] >>"
+        f" /Unmapped << /Subtype /Type0 /BaseFont /{font} /Encoding /Identity-H /DescendantFonts [{descendant}] >>"
     )
     for content in contents:
         pdf.page(content)
@@ -129,6 +129,12 @@ def test_a_ligature_with_no_meaning_is_filled_in_by_ocr():
     data = with_pictures(text(60, 700, r"The o\1ce is open on all working days"))
     assert read(data, ocr="never").text.startswith("The o\ufffdce is")
     assert read(data, StandIn(Word("office", 0.13, 0.114, 0.16, 0.127, 0.9))).text.startswith("The office is")
+
+
+def test_a_text_layer_from_tesseract_is_read_in_any_script():
+    content = f"BT /Unmapped 10 Tf 3 Tr 50 700 Td <{as_hex('Итого €9.00')}> Tj ET"
+    document = read(with_pictures(SCAN + content, font="GlyphLessFont"), ocr="never")
+    assert (document.text, document.warnings) == ("Итого €9.00", ())
 
 
 def test_a_bullet_with_no_meaning_needs_no_ocr():

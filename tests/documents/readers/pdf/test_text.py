@@ -52,6 +52,14 @@ def test_a_turned_and_cropped_page_is_upright_with_its_boxes_on_the_ink(rotate, 
     assert (first.left, first.top, last.right, last.bottom) == pytest.approx(ink, abs=0.005)
 
 
+@pytest.mark.parametrize("sine", [-0.07, 0.07])
+def test_a_text_layer_that_slopes_keeps_its_rows_and_its_digits(sine):
+    rows = text(50, 600, "Account") + text(400, 600, "123456789012345")
+    rows += text(50, 586, "Total") + text(400, 586, "1,250,000.00")
+    document = read(one_page(f"1 {sine} {-sine} 1 0 0 cm {rows}"))
+    assert document.text == "Account\t123456789012345\nTotal\t1,250,000.00"
+
+
 def test_text_that_is_turned_twice_is_upright():
     assert read(one_page("BT /F1 -10 Tf -1 0 0 -1 50 700 Tm (Total due 9.00) Tj ET")).text == "Total due 9.00"
 
