@@ -21,6 +21,7 @@ class StoredRow(NamedTuple):
     Attributes:
         checks: The checks of guards that it has passed. `None` if the first release wrote it.
         text: The reply that `output` was read from, which is stored in its place if it cannot be.
+        calls: Its tool calls as JSON data. Only an evaluation keeps them.
     """
 
     output: Any
@@ -31,6 +32,7 @@ class StoredRow(NamedTuple):
     doubtful: dict[str, str]
     checks: Sequence[str] | None = None
     text: str | None = None
+    calls: list[dict[str, Any]] | None = None
 
 
 class RowFormat:
@@ -48,6 +50,8 @@ class RowFormat:
             data["doubtful"] = row.doubtful
         if row.checks is not None:
             data["checks"] = row.checks
+        if row.calls is not None:
+            data["calls"] = row.calls
         if row.error is not None:
             data["error"] = self._values.pack_error(row.error)
             return _compact_json(data).encode()
@@ -69,4 +73,6 @@ class RowFormat:
         # The first release kept no doubts, and the only ones that it had were the uncited values.
         uncited = {path: _NOT_FOUND for path, span in sources.items() if span is None and error is None}
         doubtful = data.get("doubtful", uncited)
-        return StoredRow(output, error, sources, usage, data["warnings"], doubtful, data.get("checks"), text)
+        return StoredRow(
+            output, error, sources, usage, data["warnings"], doubtful, data.get("checks"), text, data.get("calls")
+        )

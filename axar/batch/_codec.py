@@ -21,7 +21,9 @@ class Codec:
 
     def write(self, row: Row[Any], text: str | None = None) -> tuple[Row[Any], bytes]:
         """The row, failed if it cannot be stored, and its JSON. `text` is the reply that its output was read from."""
-        stored = StoredRow(row.output, row.error, row.sources, row.usage, row.warnings, row.doubtful, self.checks, text)
+        stored = StoredRow(
+            row.output, row.error, row.sources, row.usage, row.warnings, row.doubtful, self.checks, text, row._calls
+        )
         try:
             return row, self.format.encode(stored)
         except Exception as reason:
@@ -36,5 +38,13 @@ class Codec:
 
 def as_row(index: int, stored: StoredRow, reused: bool) -> Row[Any]:
     return Row(
-        index, stored.output, stored.error, stored.sources, stored.usage, stored.warnings, reused, stored.doubtful
+        index,
+        stored.output,
+        stored.error,
+        stored.sources,
+        stored.usage,
+        stored.warnings,
+        reused,
+        stored.doubtful,
+        _calls=stored.calls,
     )

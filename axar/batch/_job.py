@@ -10,11 +10,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from axar._checks import Rule, check, instance_of, one_of, optional, whole_number
 from axar._launch.start import Start
 from axar._runtime.chain import in_order
+from axar._runtime.run import plan_of
 from axar._stored.checkpoint_keys import RowKeys
 from axar._stored.identities import unchecked
 from axar._stored.rows import StoredRow
@@ -49,22 +50,38 @@ _PATH = Rule(lambda path: isinstance(path, str | os.PathLike) and path != "", "t
 
 
 class BatchJob:
-    """Checks the arguments of `run_batch` when it is made. `run` does the work, and `batch` gives the rows so far."""
+    """Checks the arguments of `run_batch` when it is made. `run` does the work, and `batch` gives the rows so far.
+
+    Args:
+        where: The function that errors name.
+        calls: Whether rows keep their tool calls. With `"needed"`, a stored row that lacks them is run again.
+    """
 
     def __init__(
-        self, agent: Any, inputs: Any, concurrency: int, checkpoint: Any, progress: bool, limits: Any, engine: str
+        self,
+        agent: Any,
+        inputs: Any,
+        concurrency: int,
+        checkpoint: Any,
+        progress: bool,
+        limits: Any,
+        engine: str,
+        *,
+        where: str = "run_batch",
+        calls: Literal["dropped", "kept", "needed"] = "dropped",
     ) -> None:
-        check("run_batch", instance_of(Agent, "an instance of an Agent class, such as Support()"), agent=agent)
-        check("run_batch", whole_number(1), concurrency=concurrency)
-        check("run_batch", optional(_PATH), checkpoint=checkpoint)
-        check("run_batch", optional(instance_of(Limits, "a Limits, such as Limits(dollars=5)")), limits=limits)
-        check("run_batch", one_of("local", "ray"), engine=engine)
+        check(where, instance_of(Agent, "an instance of an Agent class, such as Support()"), agent=agent)
+        check(where, whole_number(1), concurrency=concurrency)
+        check(where, optional(_PATH), checkpoint=checkpoint)
+        check(where, optional(instance_of(Limits, "a Limits, such as Limits(dollars=5)")), limits=limits)
+        check(where, one_of("local", "ray"), engine=engine)
         check_inputs(inputs)
         self._agent = agent
         self._inputs = inputs
         self._concurrency = concurrency
         self._progress = progress
         self._engine = engine
+        self._calls = calls
         self._limits = limits if limits is None or limits.shared else replace(limits, shared=True)
         # What all rows' runs have in common. A missing model shows here, before anything is opened.
         self._start = Start(agent)
@@ -120,7 +137,10 @@ class BatchJob:
 
     async def _open(self, stack: AsyncExitStack) -> None:
         spec = self._start.spec
-        self._runner = Runner(self._agent, self._concurrency, self._limits, keeps_replies=bool(self._file))
+        keeps_calls = self._calls != "dropped"
+        self._runner = Runner(
+            self._agent, self._concurrency, self._limits, keeps_replies=bool(self._file), keeps_calls=keeps_calls
+        )
         self._executor: Runner | Cluster = self._runner
         if self._file and self._path:
             outline = Outline(spec.output_type).schema
@@ -133,7 +153,8 @@ class BatchJob:
         if self._engine == "ray":
             from axar.batch import _ray
 
-            cluster = self._executor = _ray.Cluster(self._agent, self._concurrency, self._limits, self._codec)
+            cluster = _ray.Cluster(self._agent, self._concurrency, self._limits, self._codec, keeps_calls)
+            self._executor = cluster
             stack.callback(cluster.close)
             await cluster.open()
         scanner = JobScanner(self._file, cluster)
@@ -217,7 +238,7 @@ class BatchJob:
 
     async def _do_with_checkpoint(self, file: CheckpointFile, prepared: PreparedRow) -> None:
         claim, stored = await self._claims.claim(prepared)
-        if stored and await self._passes_guards(prepared, stored):
+        if stored and self._has_needed_calls(prepared, stored) and await self._passes_guards(prepared, stored):
             row = as_row(prepared.number, stored, reused=True)
             if set(self._codec.checks) <= set(stored.checks or ()) and not claim.is_outdated:
                 self._add(row, claim.data)
@@ -234,6 +255,9 @@ class BatchJob:
             await file.finish(claim, data if row.error is None else claim.data)
         finally:
             self._add(row, data)
+
+    def _has_needed_calls(self, prepared: PreparedRow, stored: StoredRow) -> bool:
+        return self._calls != "needed" or stored.calls is not None or not plan_of(prepared.run).tools
 
     async def _passes_guards(self, prepared: PreparedRow, stored: StoredRow) -> bool:
         """Put a stored row before the guards that have been added, or made stricter, since it was stored."""

@@ -47,12 +47,12 @@ class Cluster:
         scans: Runs OCR on them.
     """
 
-    def __init__(self, agent: Any, concurrency: int, limits: Limits | None, codec: Codec) -> None:
+    def __init__(self, agent: Any, concurrency: int, limits: Limits | None, codec: Codec, keeps_calls: bool) -> None:
         self._concurrency = concurrency
         self._limits = limits
         self._codec = codec
         layers = tuple(replace(layer, within=None) for layer in overrides.get())
-        self._work = (agent, concurrency, limits, layers, os.environ.get("AXAR_MODEL"))
+        self._work = (agent, concurrency, limits, layers, os.environ.get("AXAR_MODEL"), keeps_calls)
         # How many rows each worker has.
         self._row_counts: Counter[Any] = Counter()
         self._alone = asyncio.Lock()
@@ -183,13 +183,13 @@ class Worker:
         return news
 
     def _load(self) -> Runner:
-        agent, concurrency, limits, self._layers, model = pickle.loads(self._pickled)
+        agent, concurrency, limits, self._layers, model, keeps_calls = pickle.loads(self._pickled)
         if model:
             os.environ["AXAR_MODEL"] = model
         overrides.set(self._layers)
         start = Start(agent)
         self._codec = Codec(start.spec._shape, checks_of(start.middleware))
-        return Runner(agent, concurrency, limits, keeps_replies=True)
+        return Runner(agent, concurrency, limits, keeps_replies=True, keeps_calls=keeps_calls)
 
     async def _finish(self, index: int, item: bytes, system: str, resumption: Resumption) -> _Finished:
         self._runner = self._runner or self._load()

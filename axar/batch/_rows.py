@@ -28,6 +28,7 @@ class Row(Generic[Out]):
     """
 
     index: int
+    _calls: list[dict[str, Any]] | None = field(default=None, kw_only=True, compare=False, repr=False)
     output: Out | None = None
     error: Exception | None = None
     sources: dict[str, Span | None] = field(default_factory=dict)

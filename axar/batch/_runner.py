@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from axar.batch._pace import Pace
 from axar.batch._replies import Keep, KeepReplies, Replies, RowReplies
 from axar.batch._rows import Row
 from axar.errors import AuthError, DefinitionError, ModelError, OutputError, RateLimitError
+from axar.messages import ToolReturn
 from axar.middleware._guards import Guard
 from axar.middleware._limits import BudgetSpent, Limits
 from axar.middleware._retries import is_worth_waiting_for
@@ -56,8 +58,11 @@ class RowOutcome(NamedTuple):
 class Runner:
     """Runs rows in this process. Preparing is a step of its own, since a row's key is made from its first request."""
 
-    def __init__(self, agent: Any, concurrency: int, limits: Limits | None, *, keeps_replies: bool) -> None:
+    def __init__(
+        self, agent: Any, concurrency: int, limits: Limits | None, *, keeps_replies: bool, keeps_calls: bool
+    ) -> None:
         self._agent = agent
+        self._keeps_calls = keeps_calls
         self._for_every_row: list[Middleware] = [Pace(concurrency)]
         if limits:
             self._for_every_row.append(limits)
@@ -87,6 +92,8 @@ class Runner:
         doubtful = track.doubtful if failure is None else {}
         row = Row(index, output, failure, track.sources, usage, run.warnings, doubtful=doubtful)
         text = replies.text_of(output) if replies else None
+        if self._keeps_calls:
+            row = replace(row, _calls=_calls_of(run))
         return RowOutcome(row, text, fatal_error=fatal_error_of(row))
 
     async def prepare_check(self, prepared: PreparedRow, output: Any, checks: set[str]) -> PreparedRow:
@@ -104,6 +111,24 @@ class Runner:
         driver = Driver(add=self._for_every_row, keep=takes_part, system=system, tools=False, loop=stored_answer)
         run = await Start(self._agent, prepared.item).prepare(driver)
         return prepared._replace(run=run)
+
+
+def _calls_of(run: Run) -> list[dict[str, Any]]:
+    """The run's tool calls, each with its result if that is among the run's own messages."""
+    returns: dict[str, deque[ToolReturn]] = defaultdict(deque)
+    for message in run.messages:
+        for part in message.parts:
+            if isinstance(part, ToolReturn):
+                returns[part.call_id].append(part)
+    calls = []
+    for step in run.steps:
+        for call in step.message.tool_calls:
+            record = {"name": call.name, "arguments": call.arguments, "result": "", "status": "unknown"}
+            if returns[call.id]:
+                answer = returns[call.id].popleft()
+                record.update(result=answer.content, status=answer.status)
+            calls.append(record)
+    return calls
 
 
 def may_change_what_guards_see(middleware: Middleware) -> bool:
