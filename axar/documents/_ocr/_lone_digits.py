@@ -27,8 +27,9 @@ _WIDEST_DIGIT = 0.85
 # A digit's box over its height, and how far its middle may be from that of its row, in the same measure.
 _ROOM = 1.5
 _SAME_ROW = 0.4
-# A mark may as well be a scratch, so it counts only if it is read this surely.
-_SURE = 0.98
+# A mark may be a scratch, so it counts only if it is read this surely. A piece of a broken rule looks much like a "1".
+_SURE = 0.9
+_SURELY_ONE = 0.98
 
 
 def lone_digits(lines: list[Line], page: Image.Image, tilt: float, read_line: LineReader) -> list[Reading]:
@@ -47,7 +48,12 @@ def lone_digits(lines: list[Line], page: Image.Image, tilt: float, read_line: Li
         if np.abs(levels - _level(mark, tilt)).min() <= _SAME_ROW * height / zoom:
             marks.append(mark)
     readings = models().cores.map(read_line, marks)
-    return [reading for reading in readings if reading.text.isdecimal() and reading.confidence >= _SURE]
+    return [reading for reading in readings if _is_digit(reading)]
+
+
+def _is_digit(reading: Reading) -> bool:
+    least = _SURELY_ONE if reading.text == "1" else _SURE
+    return reading.text.isdecimal() and reading.confidence >= least
 
 
 def _level(line: Line, tilt: float) -> float:
