@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from axar.errors import AxarError, Retry
     from axar.extraction import extractor
     from axar.extraction._cited import Cited
+    from axar.learning import learn
     from axar.presets import preset
     from axar.results import RunResult, Span
 
@@ -34,6 +35,7 @@ __all__ = [
     "arun_batch",
     "extractor",
     "guard",
+    "learn",
     "model",
     "output",
     "preset",
@@ -65,6 +67,7 @@ _HOMES = {
     "events": "axar.events",
     "extractor": "axar.extraction",
     "guard": "axar.decorators",
+    "learn": "axar.learning",
     "messages": "axar.messages",
     "middleware": "axar.middleware",
     "model": "axar.decorators",

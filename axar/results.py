@@ -149,6 +149,7 @@ class RunResult(Generic[Out]):
         config: The model, settings, tools and middleware that were in force, without keys.
         counts: How many steps, calls, retries and compactions there were.
         doubtful: The values that a person should look at, by path, each with the reason in plain words.
+        confidence: The chance that each value is right, by path. It is empty without `Learned`.
     """
 
     output: Out
@@ -161,3 +162,4 @@ class RunResult(Generic[Out]):
     config: dict[str, Any] = field(repr=False)
     counts: Counts = field(repr=False)
     doubtful: dict[str, str] = field(default_factory=dict, compare=False)
+    confidence: dict[str, float] = field(default_factory=dict, compare=False, repr=False)

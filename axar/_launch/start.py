@@ -37,7 +37,7 @@ from axar.tools._tool import Tool
 RESUME: Any = object()
 MAX_DEPTH = 32
 # A helper, such as a guard's judge, does not get the middleware in these places. Otherwise it would be judged in turn.
-_NOT_FOR_HELPERS = ("guards", "chunking", "reflection")
+_NOT_FOR_HELPERS = ("guards", "learning", "chunking", "reflection")
 
 
 @dataclass(frozen=True, kw_only=True)

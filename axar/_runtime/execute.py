@@ -51,6 +51,7 @@ async def execute(run: Run) -> RunResult[Any]:
         config=plan.config(),
         counts=run.counts,
         doubtful=main.doubtful,
+        confidence=main.confidence,
     )
     if outlet.channel and not outlet.path:
         outlet.channel.is_complete = True

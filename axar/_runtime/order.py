@@ -11,6 +11,7 @@ ORDER = (
     "reflection.output",  # Only an answer that has passed every other check is worth a review.
     "guards",
     "user",
+    "learning",
     "chunking",
     "reflection",
     "reasks.output",  # It must learn of uncited values, and never of what a guard had taken out.

@@ -38,6 +38,8 @@ class Track:
         source: The text that cited values are looked for in.
         sources: Where the cited values of the latest answer stand.
         doubtful: Why a person should look at some of its values.
+        confidence: The chance that each is right, if that has been learned.
+        reserved_tokens: What middleware will add to each request, which chunks must leave room for.
         display: Shows the model's text to a stream. Only a main track has one.
         rejections: How many answers have been sent back since the loop was entered.
         state: Data of built-in middleware that must not be shared between chunks, each under its own key.
@@ -53,6 +55,8 @@ class Track:
     source: Document | None = None
     sources: dict[str, Span | None] = field(default_factory=dict)
     doubtful: dict[str, str] = field(default_factory=dict)
+    confidence: dict[str, float] = field(default_factory=dict)
+    reserved_tokens: int = 0
     display: Display | None = None
     calls: CallGroup | None = None
     rejections: int = 0

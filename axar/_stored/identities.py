@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from axar.messages import Message
 
 # Middleware in other places decides whether there is an answer, and not what it is.
-SHAPING_PLACES = ("outermost", "guards", "user", "chunking", "reflection", "compaction", "text_tools", "innermost")
+SHAPING_PLACES = ("outermost", "guards", "user", "learning", "chunking", "reflection", "compaction", "text_tools", "innermost")
 # The names of the answers that `Reflect` and `SafetyGuard` ask for.
 REVIEW = "Review"
 VERDICT = "Verdict"
@@ -33,6 +33,10 @@ def extraction(examples: Sequence[Message]) -> Identity:
 
 def page_images() -> Identity:
     return Identity("PageImages", {})
+
+
+def learned(digest: str) -> Identity:
+    return Identity("Learned", {"digest": digest})
 
 
 def chunked(max_tokens: int | None, overlap: int) -> Identity:

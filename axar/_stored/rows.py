@@ -30,6 +30,7 @@ class StoredRow(NamedTuple):
     usage: Usage
     warnings: list[str]
     doubtful: dict[str, str]
+    confidence: dict[str, float]
     checks: Sequence[str] | None = None
     text: str | None = None
     calls: list[dict[str, Any]] | None = None
@@ -48,6 +49,8 @@ class RowFormat:
         data: dict[str, Any] = {"usage": encode_usage(row.usage), "sources": sources, "warnings": row.warnings}
         if row.doubtful:
             data["doubtful"] = row.doubtful
+        if row.confidence:
+            data["confidence"] = row.confidence
         if row.checks is not None:
             data["checks"] = row.checks
         if row.calls is not None:
@@ -72,7 +75,15 @@ class RowFormat:
         usage = decode_usage(data["usage"])
         # The first release kept no doubts, and the only ones that it had were the uncited values.
         uncited = {path: _NOT_FOUND for path, span in sources.items() if span is None and error is None}
-        doubtful = data.get("doubtful", uncited)
         return StoredRow(
-            output, error, sources, usage, data["warnings"], doubtful, data.get("checks"), text, data.get("calls")
+            output=output,
+            error=error,
+            sources=sources,
+            usage=usage,
+            warnings=data["warnings"],
+            doubtful=data.get("doubtful", uncited),
+            confidence=data.get("confidence", {}),
+            checks=data.get("checks"),
+            text=text,
+            calls=data.get("calls"),
         )

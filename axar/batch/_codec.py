@@ -22,7 +22,16 @@ class Codec:
     def write(self, row: Row[Any], text: str | None = None) -> tuple[Row[Any], bytes]:
         """The row, failed if it cannot be stored, and its JSON. `text` is the reply that its output was read from."""
         stored = StoredRow(
-            row.output, row.error, row.sources, row.usage, row.warnings, row.doubtful, self.checks, text, row._calls
+            output=row.output,
+            error=row.error,
+            sources=row.sources,
+            usage=row.usage,
+            warnings=row.warnings,
+            doubtful=row.doubtful,
+            confidence=row.confidence,
+            checks=self.checks,
+            text=text,
+            calls=row._calls,
         )
         try:
             return row, self.format.encode(stored)
@@ -38,13 +47,14 @@ class Codec:
 
 def as_row(index: int, stored: StoredRow, reused: bool) -> Row[Any]:
     return Row(
-        index,
-        stored.output,
-        stored.error,
-        stored.sources,
-        stored.usage,
-        stored.warnings,
-        reused,
-        stored.doubtful,
+        index=index,
+        output=stored.output,
+        error=stored.error,
+        sources=stored.sources,
+        usage=stored.usage,
+        warnings=stored.warnings,
+        reused=reused,
+        doubtful=stored.doubtful,
+        confidence=stored.confidence,
         _calls=stored.calls,
     )

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
 from concurrent.futures import CancelledError
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,7 +18,7 @@ from axar._threads import in_thread
 from axar.batch._checkpoint import CheckpointFile
 from axar.documents._document import Document
 from axar.documents._picture import Picture
-from axar.documents._scanning import Scanner
+from axar.documents._scanning import Scanner, current_scanner
 from axar.documents._words import Reader, Scan
 
 if TYPE_CHECKING:
@@ -52,6 +54,20 @@ class Files:
             return error
 
 
+async def read_all(inputs: Sequence[Any], checkpoint: str | os.PathLike[str] | None) -> list[Any]:
+    """The inputs, with each file replaced by its document or its error. The checkpoint keeps their OCR."""
+    if not any(map(is_file, inputs)):
+        return list(inputs)
+    async with AsyncExitStack() as stack:
+        file = None if checkpoint is None else CheckpointFile(Path(checkpoint).expanduser().absolute())
+        if file:
+            stack.push_async_callback(file.close)
+            await file.open()
+        files = Files(stack.enter_context(JobScanner(file, None)).width)
+        documents = iter(await asyncio.gather(*(files.read(item) for item in inputs if is_file(item))))
+    return [next(documents) if is_file(item) else item for item in inputs]
+
+
 class JobScanner(Scanner):
     """Runs the OCR of every `Document.load` inside one job, also of those in the generator of its inputs."""
 
@@ -63,8 +79,13 @@ class JobScanner(Scanner):
         if cluster:
             self.width = cluster.cores
 
-    def close(self) -> None:
-        """Stop the files that are still being read. A thread cannot be killed, so each ends at its next page."""
+    def __enter__(self) -> JobScanner:
+        self._outer = current_scanner.set(self)
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        current_scanner.reset(self._outer)
+        # A thread cannot be killed, so a file that is still being read ends at its next page.
         self._has_ended = True
 
     def scan(self, picture: Picture, reader: Reader | None) -> Scan:

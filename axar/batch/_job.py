@@ -157,9 +157,7 @@ class BatchJob:
             self._executor = cluster
             stack.callback(cluster.close)
             await cluster.open()
-        scanner = JobScanner(self._file, cluster)
-        stack.callback(scanner.close)
-        stack.callback(current_scanner.reset, current_scanner.set(scanner))
+        scanner = stack.enter_context(JobScanner(self._file, cluster))
         self._files = Files(scanner.width)
         if self._progress:
             from tqdm.auto import tqdm

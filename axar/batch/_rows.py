@@ -25,6 +25,7 @@ class Row(Generic[Out]):
         warnings: As in `RunResult`.
         reused: Whether it came from the checkpoint, with the usage that it had then.
         doubtful: As in `RunResult`.
+        confidence: As in `RunResult`.
     """
 
     index: int
@@ -36,6 +37,7 @@ class Row(Generic[Out]):
     warnings: list[str] = field(default_factory=list)
     reused: bool = field(default=False, compare=False)
     doubtful: dict[str, str] = field(default_factory=dict, compare=False)
+    confidence: dict[str, float] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

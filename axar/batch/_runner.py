@@ -89,8 +89,9 @@ class Runner:
             failure = error
         usage = run.usage + replies.replayed if replies else run.usage
         track = track_of(run)
-        doubtful = track.doubtful if failure is None else {}
-        row = Row(index, output, failure, track.sources, usage, run.warnings, doubtful=doubtful)
+        row = Row(index, output, failure, track.sources, usage, run.warnings)
+        if failure is None and (track.doubtful or track.confidence):
+            row = replace(row, doubtful=track.doubtful, confidence=track.confidence)
         text = replies.text_of(output) if replies else None
         if self._keeps_calls:
             row = replace(row, _calls=_calls_of(run))

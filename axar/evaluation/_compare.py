@@ -67,7 +67,7 @@ def _fields(expected: dict[str, Any], got: dict[str, Any], path: DataPath) -> It
 
 
 def _items(expected: list[Any], got: list[Any], path: DataPath) -> Iterator[Verdict]:
-    labelled = {field_of(place) for item in expected for place, _ in _leaves(item, ())}
+    labelled = {field_of(place) for item in expected for place, _ in values_in(item)}
     if isinstance(expected, InOrder) or len(expected) == len(got) == 1:
         pairs = {index: index for index in range(min(len(expected), len(got)))}
     else:
@@ -85,30 +85,31 @@ def _items(expected: list[Any], got: list[Any], path: DataPath) -> Iterator[Verd
 
 def _traits(item: Any, labelled: Container[str]) -> Traits:
     """An item's values in the labelled fields. Those that repeat, in an inner list, are numbered."""
-    values = Counter((field_of(place), None if _is_empty(value) else key(value)) for place, value in _leaves(item, ()))
+    values = Counter((field_of(place), None if _is_empty(value) else key(value)) for place, value in values_in(item))
     return frozenset((*value, n) for value, count in values.items() if value[0] in labelled for n in range(count))
 
 
 def _missing(expected: Any, path: DataPath) -> Iterator[Verdict]:
-    for place, value in _leaves(expected, path):
+    for place, value in values_in(expected, path):
         yield Verdict(place, field_of(place), value, None, False, is_missing=True)
 
 
 def _surplus(got: Any, path: DataPath, labelled: Container[str] = ()) -> Iterator[Verdict]:
     """It weighs as much as a missing item would: only its `labelled` fields count, if it has any."""
-    leaves = list(_leaves(got, ()))
+    leaves = list(values_in(got))
     counted = [(place, value) for place, value in leaves if field_of(place) in labelled]
     for place, value in counted or leaves:
         yield Verdict((*path, *place), field_of((*path, *place)), None, value, False)
 
 
-def _leaves(tree: Any, path: DataPath) -> Iterator[tuple[DataPath, Any]]:
+def values_in(tree: Any, path: DataPath = ()) -> Iterator[tuple[DataPath, Any]]:
+    """The leaves of a tree. `None` is one, and so is an empty list or mapping."""
     if not _has_parts(tree):
         yield path, tree
         return
     children = tree.items() if isinstance(tree, dict) else enumerate(tree)
     for step, child in children:
-        yield from _leaves(child, (*path, step))
+        yield from values_in(child, (*path, step))
 
 
 def _has_parts(tree: Any) -> bool:

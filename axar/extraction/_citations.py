@@ -48,7 +48,7 @@ class Citations(Middleware, place="citations"):
         assert track.source is not None
         evidence = evidence_of(track)
         is_last_try = track.rejections >= track.plan.reasks
-        may_flag = is_last_try and track.plan.uncited == "flag"
+        may_flag = is_last_try and keeps_uncited(run)
         try:
             value = await next(run, reply)
             await in_thread(evidence.find, value, track.source)
@@ -115,9 +115,23 @@ async def pass_on_doubts(
     run: Run, leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange], source: Document
 ) -> None:
     """Name what is doubtful in an answer that is kept."""
-    if uncited := _uncited(leaves, places):
-        run.warn(f"Kept, but not found in the source: {', '.join(leaf.name for leaf in uncited)}")
+    if keep_uncited not in run.state:
+        warn_of_uncited(run, [leaf.name for leaf in _uncited(leaves, places)])
     track_of(run).doubtful = await in_thread(doubts_about, leaves, places, source)
+
+
+def warn_of_uncited(run: Run, names: Sequence[str]) -> None:
+    if names:
+        run.warn(f"Kept, but not found in the source: {', '.join(names)}")
+
+
+def keep_uncited(run: Run) -> None:
+    """Let the last try pass with uncited values. The caller has a hook further out that refuses or flags them."""
+    run.state[keep_uncited] = True
+
+
+def keeps_uncited(run: Run) -> bool:
+    return track_of(run).plan.uncited == "flag" or keep_uncited in run.state
 
 
 def _uncited(leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange]) -> list[Leaf]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from axar._output.paths import DataPath
 from axar._output.shape import Shape
+from axar._request import Reply
 from axar._runtime.track import Track
 from axar.documents._document import Document
 from axar.extraction._cited import Leaf, Outline
@@ -46,6 +47,12 @@ class Evidence:
         """The paths of the cited values that equal their field's default, and are not in the source."""
         places = self.places or {}
         return {leaf.path for leaf in self.leaves if leaf.cited and leaf.is_default and leaf.path not in places}
+
+
+def accepted_reply(track: Track, last: Reply) -> str:
+    """The text of the answer that is kept. If uncited values are kept, that may be an earlier one than the `last`."""
+    evidence: Evidence | None = track.state.get(Evidence)
+    return evidence.reply if evidence and evidence.reply else last.message.text
 
 
 def evidence_of(track: Track) -> Evidence:

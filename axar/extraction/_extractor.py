@@ -139,10 +139,14 @@ def _turns(where: str, shape: Shape, examples: Iterable[tuple[TextInput, Any]]) 
             raise DefinitionError(f"{where}: examples[{number}] is not a pair. Give (text, answer).")
         text, answer = example
         try:
-            written = shape.dump(shape.parse(shape.dump(answer)).value)
+            written = as_written(shape, shape.parse(shape.dump(answer)).value)
         except (Retry, ValueError) as error:
             raise DefinitionError(f"{where}: the answer of examples[{number}] is invalid ({error}). Fix it.") from None
-        if shape.wrapped and not shape.is_text:
-            written = f'{{"value":{written}}}'  # As the model is asked to write it.
         turns += [Message.user(str(text)), Message.assistant(written)]
     return turns
+
+
+def as_written(shape: Shape, value: Any) -> str:
+    """An answer as the model is asked to write it."""
+    text = shape.dump(value)
+    return f'{{"value":{text}}}' if shape.wrapped and not shape.is_text else text

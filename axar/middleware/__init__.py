@@ -9,6 +9,7 @@ from axar._runtime.run import Call, Run
 if TYPE_CHECKING:
     from axar.compaction._middleware import Compaction
     from axar.extraction._chunking.middleware import Chunked
+    from axar.learning._learned import Learned
     from axar.middleware._approval import Approver
     from axar.middleware._cache.middleware import Cache
     from axar.middleware._console import ConsoleTrace
@@ -29,6 +30,7 @@ __all__ = [
     "ConsoleTrace",
     "Fallback",
     "KeyPool",
+    "Learned",
     "Limits",
     "Middleware",
     "NextModel",
@@ -50,6 +52,7 @@ _HOMES = {
     "ConsoleTrace": "axar.middleware._console",
     "Fallback": "axar.middleware._fallback",
     "KeyPool": "axar.middleware._key_pool.middleware",
+    "Learned": "axar.learning._learned",
     "Limits": "axar.middleware._limits",
     "Reflect": "axar.middleware._reflect",
     "SafetyGuard": "axar.middleware._safety",

@@ -94,7 +94,9 @@ def test_boxes_and_warnings_outlast_a_pause(tmp_path):
         with scripted(call("pay"), '{"total": 9}'):
             with pytest.raises(ApprovalRequired):
                 chat().run(document)
-            return chat().resume_detailed(approve=[chat().pending[0].id])
+            with chat().stream_resume(approve=[chat().pending[0].id]) as stream:
+                list(stream)
+        return stream.result
 
     document = scan("Acme", "Total 9.00", "")
     result = after_a_pause(document)

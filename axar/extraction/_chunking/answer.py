@@ -15,7 +15,7 @@ from axar.extraction._chunking import hooks
 from axar.extraction._chunking.chunk_pass import ChunkPass, LongText, fails_every_chunk
 from axar.extraction._chunking.merge import Merger, Piece
 from axar.extraction._chunking.shape import completed
-from axar.extraction._citations import pass_on_doubts, refuse_uncited, sources_of
+from axar.extraction._citations import keeps_uncited, pass_on_doubts, refuse_uncited, sources_of
 from axar.extraction._evidence import outline_of
 from axar.extraction._reasks.middleware import as_doubts
 from axar.messages import Message
@@ -111,7 +111,7 @@ class _Merged:
             leaves = await in_thread(outline.leaves, self.value)
             places = await in_thread(self._merger.places_of, leaves)
             main.sources = sources_of(leaves, places, self._source)
-            if main.plan.uncited != "flag":
+            if not keeps_uncited(self._run):
                 refuse_uncited(leaves, places)
             await pass_on_doubts(self._run, leaves, places, self._source)
         main.doubtful |= as_doubts(self._merger.dropped(self._chunk_pass.answers, self._data), main.plan.shape)

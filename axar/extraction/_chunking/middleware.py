@@ -12,6 +12,7 @@ from axar._output.schema import Schema, nodes
 from axar._runtime.middleware import Middleware, NextRun
 from axar._runtime.plan import Plan
 from axar._runtime.run import Run, track_of
+from axar._runtime.track import Track
 from axar._stored import identities
 from axar._tokens import MEDIA_TOKENS, estimate_tokens
 from axar.errors import ContextOverflowError, TruncatedError
@@ -72,7 +73,7 @@ class Chunked(Middleware, place="chunking"):
         history = list(main.transcript.messages)
         text = LongText(main.source, main.opening, history, self.overlap, self.concurrency, most_pages)
         length = len(text.source)
-        size = self._size(plan, text, window)
+        size = self._size(main, text, window)
         if text.reach(0, size) >= length:
             try:
                 return await next(run)
@@ -81,7 +82,7 @@ class Chunked(Middleware, place="chunking"):
                 if length <= SHORTEST_CHUNK or run.counts.tool_calls:
                     raise
                 if isinstance(error, ContextOverflowError):
-                    size = min(length * 2 // 3, self._size(plan, text, error.window))
+                    size = min(length * 2 // 3, self._size(main, text, error.window))
                 elif _grows_with_the_text(plan.shape.schema):
                     size = _size_for_answer(text.source.text, error.raw)
                 else:
@@ -96,15 +97,16 @@ class Chunked(Middleware, place="chunking"):
         main.transcript.add(Message.assistant(plan.shape.dump(value)))
         return value
 
-    def _size(self, plan: Plan, text: LongText, window: int | None) -> int:
+    def _size(self, main: Track, text: LongText, window: int | None) -> int:
         """How many characters of the text one request has room for."""
+        plan = main.plan
         tokens = estimate_tokens(text.source.text)
         room = min(tokens, self.max_tokens or tokens)
         pages = min(len(text.source._pictures()), text.most_pages) if text.most_pages else 0
         # A quarter of the window is always tried: if the prompt leaves less than that, shorter chunks will not help.
         if window and room > window // 4:
             prompt = estimate_tokens(plan.system + json.dumps(plan.shape.schema)) + estimate_tokens(text.history)
-            prompt += pages * MEDIA_TOKENS
+            prompt += pages * MEDIA_TOKENS + main.reserved_tokens
             answer = plan.settings.max_tokens or min(window // 4, _LONGEST_ANSWER)
             free = window - min(answer, window // 2) - prompt
             room = min(room, max(free, window // 4))

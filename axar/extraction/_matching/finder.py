@@ -45,6 +45,12 @@ class Finder:
             self._places[value] = self._visible.in_whole(found)
         return self._places.get(value, [])
 
+    def values(self, kind: type) -> Collection[Value]:
+        """Every `Decimal`, `date` or `time` that the text holds."""
+        if kind is Decimal:
+            return self._numbers.keys()
+        return self._dates.keys() if kind is date else self._times.keys()
+
     def first_from(self, value: Value, offset: int) -> list[TextRange]:
         """The first place of a value from an offset on, if there is one."""
         places = self.places(value)

@@ -18,7 +18,7 @@ from axar._runtime.track import Track
 from axar._threads import in_thread
 from axar.errors import Retry
 from axar.extraction._cited import Outline, dotted
-from axar.extraction._evidence import Evidence
+from axar.extraction._evidence import Evidence, accepted_reply
 from axar.extraction._reasks.dropped import dropped_from, reason_for_dropped
 from axar.extraction._reasks.items import as_json, scalars
 from axar.extraction._reasks.patch import NotUnderstood, Patch
@@ -50,7 +50,7 @@ class Reasks(Middleware, place="reasks"):
             track.state.setdefault(Rejections, Rejections()).answers.append((reply.message.text, invalid))
             raise
         if rejections := track.state.get(Rejections):
-            rejections.dropped = await in_thread(_dropped, track, rejections, reply.message.text)
+            rejections.dropped = await in_thread(_dropped, track, rejections, accepted_reply(track, reply))
             track.doubtful |= as_doubts(rejections.dropped, track.plan.shape)
         return value
 
@@ -134,8 +134,7 @@ def _as_asked_for(data: Any, shape: Shape) -> str:
 def _dropped(track: Track, rejections: Rejections, text: str) -> dict[DataPath, str]:
     shape = track.plan.shape
     evidence: Evidence | None = track.state.get(Evidence)
-    # With `uncited="flag"`, the answer that is kept may be an earlier one than the last.
-    accepted = _data_in(evidence.reply if evidence and evidence.reply else text, shape)
+    accepted = _data_in(text, shape)
     defaults = evidence.unfounded_defaults() if evidence else set()
     dropped: dict[DataPath, str] = {}
     for rejected_text, invalid in reversed(rejections.answers):

@@ -1,0 +1,94 @@
+"""All that was learned, and what it makes of one answer."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from axar._output.paths import DataPath
+from axar.documents._document import Document
+from axar.learning._judge import Judge
+from axar.learning._labelled import Library
+from axar.learning._questions import Examiner, Question, places_of_items, values_to_look_up
+from axar.learning._reader import Finding, Text, Vocabulary, Weights, read
+
+
+class FieldForecast(NamedTuple):
+    """Counts of one field's labelled values."""
+
+    total: int
+    right_alone: int
+    right: int
+    accepted: int
+
+
+class Forecast(NamedTuple):
+    """What to expect of new documents, going by labelled ones that were judged without their own labels.
+
+    Attributes:
+        wrong: Among the accepted values.
+        curve: For a range of thresholds, how many values are accepted, and how many of those are wrong.
+        documents_needed: If nothing can be accepted: about how many labels would do. `None` if no number would.
+    """
+
+    documents: int
+    fields: Mapping[str, FieldForecast]
+    wrong: int
+    curve: Sequence[tuple[int, int]]
+    documents_needed: int | None
+    notes: Sequence[str]
+
+
+class Verdict(NamedTuple):
+    """What is made of one value.
+
+    Attributes:
+        replacement: The second reader's value, if it is to take the place of the model's.
+        own_confidence: That of the model's value.
+    """
+
+    question: Question
+    confidence: float
+    replacement: Finding | None
+    own_confidence: float
+
+    @property
+    def path(self) -> DataPath:
+        return self.question.path
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """Attributes:
+    may_overrule: The fields in which the second reader's changes were for the better.
+    threshold: The least confidence that is accepted. `None` if nothing is.
+    least_likeness: A text that is less like every labelled one is not covered by the promise.
+    """
+
+    library: Library
+    vocabulary: Vocabulary
+    weights: Mapping[str, Weights]
+    judge: Judge
+    may_overrule: Collection[str]
+    max_error: float
+    threshold: float | None
+    least_likeness: float
+    forecast: Forecast
+
+    def examine(self, source: Document, tree: Any) -> tuple[list[Verdict], bool]:
+        """A verdict on each value of an answer, and whether its text is like the labelled ones."""
+        likeness = self.library.likeness(source.text)
+        text = Text(source, values_to_look_up(tree, self.library, likeness), self.vocabulary, learns=False)
+        readings = read(text, self.weights)
+        examiner = Examiner(tree, places_of_items(tree, source), text, readings, self.library, likeness)
+        is_familiar = likeness.max() >= self.least_likeness or likeness.min() < 0
+        # In an unfamiliar text, nothing shows that the second reader is the better one.
+        may_overrule = self.may_overrule if is_familiar else ()
+        return [self._verdict(question, may_overrule) for question in examiner.questions()], bool(is_familiar)
+
+    def _verdict(self, question: Question, may_overrule: Collection[str]) -> Verdict:
+        kept, confidence = self.judge.decide(question, may_overrule)
+        if not kept:
+            return Verdict(question, confidence, None, confidence)
+        return Verdict(question, confidence, question.options[kept].finding, self.judge.decide(question, ()).confidence)

@@ -1,0 +1,115 @@
+"""The confidence above which values can be accepted with a promised rate of errors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import beta, binom
+
+# How sure the promise is: of ten sets of labels, nine give a threshold that keeps it.
+CONFIDENCE = 0.9
+# One odd document can spoil all its values, so however many it has, it counts for no more than this.
+_MOST_VALUES_A_DOCUMENT = 5
+_MOST_STEPS = 400
+
+
+class Outcome(NamedTuple):
+    """A value that was judged without the help of its own document's label.
+
+    Attributes:
+        count: How many values it stands for. A list that lacks nothing stands for none.
+        wrong: How many of them are wrong.
+    """
+
+    document: int
+    confidence: float
+    count: int
+    wrong: int
+
+
+class Level(NamedTuple):
+    """What a threshold accepts of the labelled values.
+
+    Attributes:
+        expected: The share of errors that the confidences lead one to expect.
+        trials: How many independent values the accepted ones are worth.
+    """
+
+    threshold: float
+    accepted: int
+    wrong: int
+    expected: float
+    trials: float
+
+    @property
+    def error(self) -> float:
+        return self.wrong / self.accepted
+
+    def bound(self, times: float = 1) -> float:
+        """Clopper and Pearson's upper bound on the error, had there been `times` as many labels."""
+        trials = self.trials * times
+        errors = self.error * trials
+        return 1.0 if errors >= trials else float(beta.ppf(CONFIDENCE, errors + 1, trials - errors))
+
+
+def levels_of(outcomes: Sequence[Outcome]) -> list[Level]:
+    """A range of thresholds, from the strictest to the one that accepts everything."""
+    if not outcomes:
+        return []
+    documents, confidences, counts, wrong = map(np.array, zip(*outcomes, strict=True))
+    distinct = np.unique(confidences)[::-1]
+    steps = np.unique(np.linspace(0, len(distinct) - 1, _MOST_STEPS).round().astype(int))
+    levels = []
+    for threshold in distinct[steps]:
+        is_accepted = confidences >= threshold
+        accepted = np.bincount(documents[is_accepted], counts[is_accepted])
+        errors = np.bincount(documents[is_accepted], wrong[is_accepted])
+        if accepted.sum():
+            expected = float((1 - confidences[is_accepted]).sum() / accepted.sum())
+            trials = min(accepted.sum() / _clustering(errors), np.minimum(accepted, _MOST_VALUES_A_DOCUMENT).sum())
+            levels.append(Level(float(threshold), int(accepted.sum()), int(errors.sum()), expected, float(trials)))
+    return levels
+
+
+def _clustering(errors: np.ndarray) -> float:
+    """How many errors come together, going by their number in each document. Those count as one."""
+    return float(errors @ errors / errors.sum()) if errors.any() else 1.0
+
+
+def choose(levels: Sequence[Level], max_error: float) -> Level | None:
+    """The loosest level that keeps the promise.
+
+    To take the best of many thresholds would be optimistic. So they are tested in a fixed order, which stops at the
+    first that fails. It starts where a pass is likeliest, going by the confidences and not by the errors.
+    """
+    if not levels:
+        return None
+    start = max(range(len(levels)), key=lambda index: _chance_to_pass(levels[index], max_error))
+    chosen = None
+    for level in levels[start:]:
+        if level.bound() > max_error:
+            break
+        chosen = level
+    return chosen
+
+
+def _chance_to_pass(level: Level, max_error: float) -> float:
+    values = min(level.accepted, math.floor(level.trials * 1))
+    errors_allowed = binom.ppf(1 - CONFIDENCE, values, max_error) - 1
+    return float(binom.cdf(errors_allowed, values, min(level.expected, 1)))
+
+
+def times_as_many_needed(levels: Sequence[Level], max_error: float) -> float | None:
+    """By what factor the labels must grow for a threshold to pass, if they go on like these. `None` if none would."""
+    half = levels[-1].accepted / 2 if levels else 0
+    hopeful = [level for level in levels if level.error < max_error and level.accepted >= half]
+    times = 1.2
+    while hopeful and times < 10_000:
+        # With few labels, to have seen no error is partly luck.
+        if any(level._replace(wrong=level.wrong).bound(times) <= max_error for level in hopeful[::4]):
+            return times
+        times *= 1.2
+    return None

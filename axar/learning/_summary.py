@@ -1,0 +1,63 @@
+"""What to expect of a `Learned`, in words, a table and a chart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from axar.learning._knowledge import FieldForecast, Knowledge
+from axar.learning._promise import CONFIDENCE
+
+_BAR = 36
+_MOST_FIELDS = 40
+
+
+def as_text(knowledge: Knowledge) -> str:
+    forecast = knowledge.forecast
+    total = FieldForecast(*map(sum, zip(*forecast.fields.values(), FieldForecast(0, 0, 0, 0), strict=True)))
+    parts = [[_promise(knowledge, total)], _table(knowledge, total), _chart(knowledge, total), forecast.notes]
+    return "\n\n".join(filter(None, map("\n".join, parts)))
+
+
+def _promise(knowledge: Knowledge, total: FieldForecast) -> str:
+    forecast = knowledge.forecast
+    start = f"From your {forecast.documents:,} labelled documents:"
+    most = f"{knowledge.max_error * 100:g}%"
+    if knowledge.threshold is not None:
+        return (
+            f"{start} accept {total.accepted / total.total:.0%} of values unseen, and at most {most} of them are wrong.\n"
+            f"That holds with {CONFIDENCE:.0%} confidence, for documents like these. "
+            f"Of the {total.accepted:,} labelled values that it would accept, {forecast.wrong:,} were wrong."
+        )
+    if forecast.documents_needed:
+        mend = f"That needs about {forecast.documents_needed:,} labelled documents in all, or a higher max_error."
+    else:
+        mend = "Too many of the surest values were wrong. Check the labels, use a better model, or raise max_error."
+    return f"{start} nothing can be accepted unseen with at most {most} wrong.\n{mend}"
+
+
+def _table(knowledge: Knowledge, total: FieldForecast) -> Iterator[str]:
+    largest = sorted(knowledge.forecast.fields.items(), key=lambda item: -item[1].total)[:_MOST_FIELDS]
+    rows = [(ascii(field)[1:-1] if not field.isprintable() else field, counts) for field, counts in largest]
+    width = max(len(name) for name, _ in [*rows, ("Field", total)])
+    yield f"{'Field':<{width}}  Values  Model alone  With reader  Accepted"
+    for name, counts in [*rows, ("All", total)]:
+        alone, right, accepted = (count / max(counts.total, 1) for count in counts[1:])
+        yield f"{name:<{width}}  {counts.total:>6,}  {alone:>11.0%}  {right:>11.0%}  {accepted:>8.0%}"
+
+
+def _chart(knowledge: Knowledge, total: FieldForecast) -> Iterator[str]:
+    """A bar for the error at each tenth of the values that is accepted, and one for the threshold."""
+    curve = knowledge.forecast.curve
+    if not curve:
+        return
+    tenths = [total.total * tenth / 10 for tenth in range(1, 11)]
+    points = {tuple(min(curve, key=lambda point: abs(point[0] - wanted))) for wanted in tenths}
+    chosen = (total.accepted, knowledge.forecast.wrong)
+    if total.accepted:
+        points.add(chosen)
+    scale = _BAR / max(knowledge.max_error, *(wrong / accepted for accepted, wrong in points))
+    yield "Accepted  Wrong among those, on the labels"
+    for accepted, wrong in sorted(points):
+        bar = "#" * round(wrong / accepted * scale)
+        mark = "  <- the threshold" if (accepted, wrong) == chosen else ""
+        yield f"{accepted / total.total:>8.0%}  {wrong / accepted:>5.1%} |{bar}{mark}"
