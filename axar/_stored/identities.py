@@ -13,7 +13,17 @@ from typing import Any, NamedTuple
 from axar.messages import Message
 
 # Middleware in other places decides whether there is an answer, and not what it is.
-SHAPING_PLACES = ("outermost", "guards", "user", "learning", "chunking", "reflection", "compaction", "text_tools", "innermost")
+SHAPING_PLACES = (
+    "outermost",
+    "guards",
+    "user",
+    "learning",
+    "chunking",
+    "reflection",
+    "compaction",
+    "text_tools",
+    "innermost",
+)
 # The names of the answers that `Reflect` and `SafetyGuard` ask for.
 REVIEW = "Review"
 VERDICT = "Verdict"

@@ -37,7 +37,6 @@ from axar.batch._runner import (
 )
 from axar.batch._spool import Spool
 from axar.documents._document import Document
-from axar.documents._scanning import current_scanner
 from axar.errors import LimitError
 from axar.extraction._cited import Outline
 from axar.middleware._limits import Limits

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from axar.extraction._matching.numbers import readings
 from axar.learning._tokens import Tokens
@@ -48,6 +49,8 @@ def features_of(tokens: Tokens) -> Iterator[list[str]]:
                 f"{OWN}word {word}",
                 f"{OWN}shape {shape}",
                 f"{OWN}shape after gap {gaps_before[index]} {shape}",
+                f"{OWN}word after gap {gaps_before[index]} {word}",
+                f"word before gap {gaps_after[index]} {word}",
                 f"gap before {gaps_before[index]}",
                 f"gap after {gaps_after[index]}",
                 f"mark before {marks[index]}",
@@ -91,8 +94,11 @@ class _Figures:
         figures = {index: token for index, token in enumerate(tokens.written) if token[0].isdigit()}
         self._counts = Counter(figures.values())
         self._last = {token: index for index, token in figures.items()}
-        self._sizes = {token: max(readings(token), default=0) for token in self._counts if _AMOUNT.fullmatch(token)}
+        self._sizes = {
+            token: max(readings(token), default=Decimal()) for token in self._counts if _AMOUNT.fullmatch(token)
+        }
         self._ranks = {size: rank for rank, size in enumerate(sorted(set(self._sizes.values()), reverse=True))}
+        self._sums = _sums([self._sizes[token] for token in figures.values() if self._sizes.get(token)])
 
     def features(self, index: int) -> Iterator[str]:
         token = self._written[index]
@@ -102,6 +108,16 @@ class _Figures:
         if token in self._sizes:
             size = self._sizes[token]
             yield f"rank {_bucket(self._ranks[size])}" if size else "zero"
+            yield from self._sums.get(size, ())
+
+
+def _sums(amounts: list[Decimal]) -> dict[Decimal, set[str]]:
+    """Which amounts are the sum or the difference of two that stand next to each other."""
+    found = defaultdict(set)
+    for one, other in pairwise(amounts):
+        found[one + other].add("a sum")
+        found[one - other].add("a difference")
+    return found
 
 
 @lru_cache(maxsize=2**16)

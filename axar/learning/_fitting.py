@@ -26,11 +26,10 @@ from axar.learning._knowledge import FieldForecast, Forecast, Knowledge
 from axar.learning._labelled import Library
 from axar.learning._promise import Level, Outcome, choose, levels_of, times_as_many_needed
 from axar.learning._questions import Examiner, Question, places_of_items, values_to_look_up
-from axar.learning._reader import Text, Vocabulary, Weights, read
+from axar.learning._reader import Text, Vocabulary, read
 from axar.learning._teaching import Course, Lesson, extent_of
 
-_FOLDS = 5
-_JUDGE_FOLDS = 10
+_FOLDS = 10
 # A field gets a second reader if at least so many of its labels, and this share of them, stand in their texts.
 _LEAST_FOUND = 2
 _LEAST_SHARE_FOUND = 0.5
@@ -38,6 +37,8 @@ _LEAST_SHARE_FOUND = 0.5
 _LUCK = 0.15
 # A text is unfamiliar if it is less like the labelled ones than this share of what their own loneliest are.
 _LONELINESS = 0.8
+# A value that is likelier wrong than right is never accepted, even if the promise has room for it.
+_LEAST_CONFIDENCE = 0.5
 _CURVE_POINTS = 50
 
 
@@ -60,11 +61,11 @@ class Trial(NamedTuple):
 
 
 class _Marked(NamedTuple):
-    """A question that the label answers. Each option stands for `count` values, and has so many wrong."""
+    """A question that the label answers. Each option stands for so many `values`, of which some are `wrong`."""
 
     trial: int
     question: Question
-    count: int
+    values: int
     wrong: Sequence[int]
 
 
@@ -78,7 +79,7 @@ def fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequ
     courses = dict(_courses(trials, texts, vocabulary))
 
     marked: list[_Marked] = []
-    for fold in _folds(len(trials), _FOLDS):
+    for fold in _folds(len(trials)):
         weights = {field: course.weights(without=fold) for field, course in courses.items()}
         for number in fold:
             trial = trials[number]
@@ -95,10 +96,10 @@ def fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequ
     least_likeness = _LONELINESS * float(np.quantile(closeness, 0.02))
     is_open = _open_to_acceptance(trials, marked, decisions, [value >= least_likeness for value in closeness])
     outcomes = [
-        Outcome(each.trial, confidence if is_open[at] else -1.0, each.count, each.wrong[option])
+        Outcome(each.trial, confidence if is_open[at] else -1.0, each.values, each.wrong[option])
         for at, (each, (option, confidence)) in enumerate(zip(marked, decisions, strict=True))
     ]
-    levels = levels_of([outcome for outcome in outcomes if outcome.confidence >= 0])
+    levels = levels_of([outcome for outcome in outcomes if outcome.confidence >= _LEAST_CONFIDENCE])
     level = choose(levels, max_error)
 
     forecast = _forecast(trials, marked, outcomes, levels, level, max_error, notes)
@@ -108,9 +109,9 @@ def fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequ
     return Knowledge(library, vocabulary, weights, judge, may_overrule, max_error, threshold, least_likeness, forecast)
 
 
-def _folds(count: int, folds: int) -> list[list[int]]:
+def _folds(count: int) -> list[list[int]]:
     order = np.random.default_rng(0).permutation(count).tolist()
-    return [order[start::folds] for start in range(min(folds, count))]
+    return [order[start::_FOLDS] for start in range(min(_FOLDS, count))]
 
 
 def _courses(trials: Sequence[Trial], texts: Sequence[Text], vocabulary: Vocabulary) -> Iterator[tuple[str, Course]]:
@@ -186,8 +187,8 @@ def _judge(marked: Sequence[_Marked]) -> Judge:
 
 def _judges_without_each(marked: Sequence[_Marked], count: int) -> dict[int, Judge]:
     """For each trial, a judge that has not learned from it."""
-    judges = {}
-    for fold in _folds(count, _JUDGE_FOLDS):
+    judges: dict[int, Judge] = {}
+    for fold in _folds(count):
         left_out = set(fold)
         judges |= dict.fromkeys(fold, _judge([each for each in marked if each.trial not in left_out]))
     return judges
@@ -232,9 +233,9 @@ def _forecast(
 ) -> Forecast:
     counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(FieldForecast._fields), dtype=int))
     for each, outcome in zip(marked, outcomes, strict=True):
-        accepted = each.count if level and outcome.confidence >= level.threshold else 0
-        right = [each.count - each.wrong[0], each.count - outcome.wrong]
-        counts[field_of(each.question.path)] += [each.count, *right, accepted]
+        accepted = each.values if level and outcome.confidence >= level.threshold else 0
+        right = [each.values - each.wrong[0], each.values - outcome.wrong]
+        counts[field_of(each.question.path)] += [each.values, *right, accepted]
     for trial in trials:
         for path, _ in values_in(trial.label) if trial.has_failed else ():
             counts[field_of(path)][0] += 1

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
-from axar._output.paths import DataPath
-from axar.evaluation._values import key
 from axar.evaluation._compare import field_of, values_in
+from axar.evaluation._values import key
 from axar.learning._reader import Floats
 from axar.learning._tokens import words_in
 

@@ -154,7 +154,9 @@ def _notes(batch: Batch[Any], copies: int) -> list[str]:
         if batch.failed == len(batch):
             raise error
         cause = "no valid answer" if isinstance(error, OutputError) else type(error).__name__
-        notes.append(f"The agent failed on {batch.failed:,} of the documents (first with {cause}). They count as wrong.")
+        notes.append(
+            f"The agent failed on {batch.failed:,} of the documents (first with {cause}). They count as wrong."
+        )
     if copies:
         notes.append(f"Left out, since they are copies of others: {copies:,} of the documents.")
     return notes

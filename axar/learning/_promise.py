@@ -11,6 +11,8 @@ from scipy.stats import beta, binom
 
 # How sure the promise is: of ten sets of labels, nine give a threshold that keeps it.
 CONFIDENCE = 0.9
+# The folds learn from each other's labels, so their results are not quite independent. The bound leaves room for that.
+_BOUND = 0.93
 # One odd document can spoil all its values, so however many it has, it counts for no more than this.
 _MOST_VALUES_A_DOCUMENT = 5
 _MOST_STEPS = 400
@@ -20,13 +22,13 @@ class Outcome(NamedTuple):
     """A value that was judged without the help of its own document's label.
 
     Attributes:
-        count: How many values it stands for. A list that lacks nothing stands for none.
+        values: How many it stands for. A list that lacks nothing stands for none.
         wrong: How many of them are wrong.
     """
 
     document: int
     confidence: float
-    count: int
+    values: int
     wrong: int
 
 
@@ -52,7 +54,7 @@ class Level(NamedTuple):
         """Clopper and Pearson's upper bound on the error, had there been `times` as many labels."""
         trials = self.trials * times
         errors = self.error * trials
-        return 1.0 if errors >= trials else float(beta.ppf(CONFIDENCE, errors + 1, trials - errors))
+        return 1.0 if errors >= trials else float(beta.ppf(_BOUND, errors + 1, trials - errors))
 
 
 def levels_of(outcomes: Sequence[Outcome]) -> list[Level]:
@@ -97,8 +99,8 @@ def choose(levels: Sequence[Level], max_error: float) -> Level | None:
 
 
 def _chance_to_pass(level: Level, max_error: float) -> float:
-    values = min(level.accepted, math.floor(level.trials * 1))
-    errors_allowed = binom.ppf(1 - CONFIDENCE, values, max_error) - 1
+    values = math.floor(level.trials)
+    errors_allowed = binom.ppf(1 - _BOUND, values, max_error) - 1
     return float(binom.cdf(errors_allowed, values, min(level.expected, 1)))
 
 
@@ -108,8 +110,11 @@ def times_as_many_needed(levels: Sequence[Level], max_error: float) -> float | N
     hopeful = [level for level in levels if level.error < max_error and level.accepted >= half]
     times = 1.2
     while hopeful and times < 10_000:
-        # With few labels, to have seen no error is partly luck.
-        if any(level._replace(wrong=level.wrong).bound(times) <= max_error for level in hopeful[::4]):
+        # With few labels, to have seen no error is partly luck, so half an error is added.
+        if any(
+            level._replace(wrong=level.wrong or min(0.5, level.accepted * max_error / 4)).bound(times) <= max_error
+            for level in hopeful[::4]
+        ):
             return times
         times *= 1.2
     return None

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 
 from axar._output.paths import DataPath, is_in_list
 from axar.documents._document import Document
+from axar.evaluation._compare import field_of, values_in
 from axar.evaluation._values import key
 from axar.extraction._cited import Leaf
 from axar.extraction._matching.characters import TextRange
 from axar.extraction._matching.locate import locate
 from axar.learning._candidates import as_looked_up, kind_of
 from axar.learning._labelled import Library, likest
-from axar.evaluation._compare import field_of, values_in
 from axar.learning._reader import Finding, Floats, Reading, Text
 
 Evidence = dict[str, float]
@@ -33,6 +33,7 @@ _VOTERS = 7
 _LEAST_CHANCE = 0.01
 # Beyond these odds, more certainty tells nothing.
 _MOST_LOG_ODDS = 7
+_TINY = 1e-9
 
 
 class Option(NamedTuple):
@@ -164,7 +165,7 @@ class Examiner:
         return self._readings[field].of(value, [place])
 
     def _left_over(self, field: str, findings: Sequence[Finding]) -> float:
-        """From 0 to 1, how much the best place that no item has looks like those that they have."""
+        """From 0 to 3, how much the best place that no item has looks like those that they have."""
         taken = sorted(finding.place for finding in findings if finding.place)
         if field not in self._readings:
             return 0.0
@@ -173,7 +174,7 @@ class Examiner:
             assert other.place
             at = bisect_left(taken, other.place)
             if not any(_overlap(other.place, place) for place in taken[max(0, at - 1) : at + 1]):
-                return math.sqrt(min(1.0, other.chance / max(usual, 1e-9)))
+                return max(0.0, 3 + math.log(min(1.0, (other.chance + _TINY) / (usual + _TINY))) / 2)
         return 0.0
 
     def _weighed(self, field: str, finding: Finding, ranked: Sequence[Finding]) -> Evidence:

@@ -7,7 +7,7 @@ of a text's candidates, and one for there being no value, are turned into chance
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -124,7 +124,7 @@ class Reading:
 
     def likeliest(self) -> list[Finding]:
         """The best few values, `None` among them, from the likeliest down."""
-        found = {None: self.absent()}
+        found: dict[Hashable, Finding] = {None: self.absent()}
         for finding in self.ranked(_MOST_COMPARED):
             earlier = found.get(name := key(finding.value))
             found[name] = earlier._replace(chance=earlier.chance + finding.chance) if earlier else finding

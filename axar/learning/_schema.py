@@ -19,7 +19,9 @@ def fields_of(shape: Shape) -> dict[str, str]:
     for path, kind in _kinds(schema, schema, (), ()):
         kinds.setdefault(".".join(path) or "value", set()).add(kind)
     # Pydantic describes a `Decimal` as a number or a string.
-    return {field: " or ".join(sorted(each - {"string"} if "number" in each else each)) for field, each in kinds.items()}
+    return {
+        field: " or ".join(sorted(each - {"string"} if "number" in each else each)) for field, each in kinds.items()
+    }
 
 
 def differences(learned: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
@@ -28,7 +30,9 @@ def differences(learned: Mapping[str, str], now: Mapping[str, str]) -> list[str]
     return found + [f"{field} was a {kind}" for field, kind in learned.items() if now.get(field, kind) != kind]
 
 
-def _kinds(node: Any, root: Any, path: tuple[str, ...], within: tuple[Any, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _kinds(
+    node: Any, root: Any, path: tuple[str, ...], within: tuple[Any, ...]
+) -> Iterator[tuple[tuple[str, ...], str]]:
     for option in alternatives(node, root) if isinstance(node, Mapping) else ():
         children = dict(option.get("properties", {}))
         if isinstance(option.get("items"), Mapping):

@@ -23,8 +23,9 @@ def _promise(knowledge: Knowledge, total: FieldForecast) -> str:
     start = f"From your {forecast.documents:,} labelled documents:"
     most = f"{knowledge.max_error * 100:g}%"
     if knowledge.threshold is not None:
+        share = total.accepted / total.total
         return (
-            f"{start} accept {total.accepted / total.total:.0%} of values unseen, and at most {most} of them are wrong.\n"
+            f"{start} accept {share:.0%} of values unseen, and at most {most} of them are wrong.\n"
             f"That holds with {CONFIDENCE:.0%} confidence, for documents like these. "
             f"Of the {total.accepted:,} labelled values that it would accept, {forecast.wrong:,} were wrong."
         )

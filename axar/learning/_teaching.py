@@ -16,7 +16,7 @@ from axar.learning._features import OWN
 from axar.learning._reader import Floats, Text, Vocabulary, Weights
 
 # How strongly weights are held near 0.
-_PENALTY = 0.5
+_PENALTY = 0.3
 _MOST_ROUNDS = 40
 # A feature that no label has shown is kept only if this many texts have it.
 _LEAST_TEXTS = 3

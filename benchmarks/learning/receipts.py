@@ -49,7 +49,9 @@ class Recorded(Backend):
         self.answers = answers
 
     async def complete(self, request):
-        text = next(message.text for message in reversed(request.messages) if message.role == "user" and not message.draft)
+        text = next(
+            message.text for message in reversed(request.messages) if message.role == "user" and not message.draft
+        )
         return Reply(Message.assistant(json.dumps(self.answers[text])))
 
 

@@ -13,7 +13,8 @@ from axar._output.paths import DataPath, is_in_list, value_at
 from axar.documents._document import Document
 from axar.extraction._cited import Leaf, Value, dotted
 from axar.extraction._matching.characters import TextRange, fold
-from axar.extraction._matching.locate import LABEL_REACH, label_gap, locate
+from axar.extraction._matching.labels import LABEL_REACH, label_gap
+from axar.extraction._matching.locate import locate
 
 
 @dataclass(eq=False)

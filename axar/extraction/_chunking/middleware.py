@@ -10,7 +10,6 @@ from typing import Any
 from axar._checks import check, optional, whole_number
 from axar._output.schema import Schema, nodes
 from axar._runtime.middleware import Middleware, NextRun
-from axar._runtime.plan import Plan
 from axar._runtime.run import Run, track_of
 from axar._runtime.track import Track
 from axar._stored import identities

@@ -15,10 +15,8 @@ from axar.extraction._cited import Leaf, Value
 from axar.extraction._matching.characters import TextRange
 from axar.extraction._matching.finder import Finder
 from axar.extraction._matching.grid import Cell
-from axar.extraction._matching.labels import LABEL_REACH, label_gap, role_of_field, support
+from axar.extraction._matching.labels import label_gap, role_of_field, support
 from axar.extraction._matching.roles import Role
-
-__all__ = ["LABEL_REACH", "field_of", "item_of", "label_gap", "locate"]
 
 # Of a value that stands everywhere, only this many places at each end of the text are compared.
 _MOST_AT_EACH_END = 100
