@@ -37,8 +37,6 @@ _LEAST_SHARE_FOUND = 0.5
 _LUCK = 0.15
 # A text is unfamiliar if it is less like the labelled ones than this share of what their own loneliest are.
 _LONELINESS = 0.8
-# A value that is likelier wrong than right is never accepted, even if the promise has room for it.
-_LEAST_CONFIDENCE = 0.5
 _CURVE_POINTS = 50
 
 
@@ -99,7 +97,7 @@ def fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequ
         Outcome(each.trial, confidence if is_open[at] else -1.0, each.values, each.wrong[option])
         for at, (each, (option, confidence)) in enumerate(zip(marked, decisions, strict=True))
     ]
-    levels = levels_of([outcome for outcome in outcomes if outcome.confidence >= _LEAST_CONFIDENCE])
+    levels = levels_of([outcome for outcome in outcomes if outcome.confidence >= 0])
     level = choose(levels, max_error)
 
     forecast = _forecast(trials, marked, outcomes, levels, level, max_error, notes)

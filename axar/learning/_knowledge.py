@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from axar._output.paths import DataPath
 from axar.documents._document import Document
+from axar.evaluation._compare import field_of
 from axar.learning._judge import Judge
 from axar.learning._labelled import Library
 from axar.learning._questions import Examiner, Question, places_of_items, values_to_look_up
@@ -60,10 +61,12 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Knowledge:
-    """Attributes:
-    may_overrule: The fields in which the second reader's changes were for the better.
-    threshold: The least confidence that is accepted. `None` if nothing is.
-    least_likeness: A text that is less like every labelled one is not covered by the promise.
+    """What a learned file holds.
+
+    Attributes:
+        may_overrule: The fields in which the second reader's changes were for the better.
+        threshold: The least confidence that is accepted. `None` if nothing is.
+        least_likeness: A text that is less like every labelled one is not covered by the promise.
     """
 
     library: Library
@@ -86,6 +89,12 @@ class Knowledge:
         # In an unfamiliar text, nothing shows that the second reader is the better one.
         may_overrule = self.may_overrule if is_familiar else ()
         return [self._verdict(question, may_overrule) for question in examiner.questions()], bool(is_familiar)
+
+    def has_labels_for(self, path: DataPath) -> bool:
+        """Whether the labels give this field, or any inside it."""
+        field = field_of(path)
+        known = self.forecast.fields
+        return not path or field in known or any(each.startswith(f"{field}.") for each in known)
 
     def _verdict(self, question: Question, may_overrule: Collection[str]) -> Verdict:
         kept, confidence = self.judge.decide(question, may_overrule)

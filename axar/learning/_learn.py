@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from axar.middleware._limits import Limits
 
 _SHARE = Rule(lambda value: number(0, 1).fits(value) and 0 < value < 1, "a share between 0 and 1, such as 0.02 for 2%")
-_LEAST_DOCUMENTS = 2
 
 
 def learn(
@@ -95,9 +94,9 @@ async def alearn(
     from axar.learning._preparing import distinct, library_of
 
     given = await _with_documents(read_cases("learn", reader, labelled), checkpoint)
-    cases = await in_thread(distinct, given) if given else []
-    if len(cases) < _LEAST_DOCUMENTS:
-        raise InputError(f"learn: got {len(cases)} distinct documents. Label more: about 100 serve most needs.")
+    cases = await in_thread(distinct, given)
+    if len(cases) == 1:
+        raise InputError("learn: got 1 distinct document. Label more: about 100 serve most needs.")
     shape = start.spec._shape
     library = await in_thread(library_of, cases, shape, example_tokens)
     setup = Setup(fields_of(shape), start.backend.name, example_tokens)

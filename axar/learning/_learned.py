@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from axar.learning._knowledge import Verdict
 
 _UNFAMILIAR = "The document is unlike the labelled ones, so the promised error rate does not cover it."
+_NO_LABELS = "No label gives this field, so nothing is known of its errors."
 _NOTHING_ACCEPTED = "The labels are not enough to accept any value unseen."
 
 
@@ -162,6 +163,8 @@ class Learned(Examples):
     def _doubt(self, verdict: Verdict, confidence: float) -> str | None:
         if self.threshold is None:
             return _NOTHING_ACCEPTED
+        if not self._knowledge.has_labels_for(verdict.path):
+            return _NO_LABELS
         if confidence >= self.threshold:
             return None
         chance = f"{min(confidence, 0.99):.0%}"

@@ -15,7 +15,11 @@ CONFIDENCE = 0.9
 _BOUND = 0.93
 # One odd document can spoil all its values, so however many it has, it counts for no more than this.
 _MOST_VALUES_A_DOCUMENT = 5
+# A value that is likelier wrong than right is never accepted, even if the promise has room for it.
+_LEAST_CONFIDENCE = 0.5
 _MOST_STEPS = 400
+_GROWTH = 1.2
+_MOST_GROWTH = 10_000
 
 
 class Outcome(NamedTuple):
@@ -50,19 +54,26 @@ class Level(NamedTuple):
     def error(self) -> float:
         return self.wrong / self.accepted
 
-    def bound(self, times: float = 1) -> float:
-        """Clopper and Pearson's upper bound on the error, had there been `times` as many labels."""
-        trials = self.trials * times
-        errors = self.error * trials
-        return 1.0 if errors >= trials else float(beta.ppf(_BOUND, errors + 1, trials - errors))
+    @property
+    def bound(self) -> float:
+        return _upper_bound(self.error, self.trials)
+
+
+def _upper_bound(error: float, trials: float) -> float:
+    """Clopper and Pearson's bound on the true error."""
+    errors = error * trials
+    return 1.0 if errors >= trials else float(beta.ppf(_BOUND, errors + 1, trials - errors))
 
 
 def levels_of(outcomes: Sequence[Outcome]) -> list[Level]:
     """A range of thresholds, from the strictest to the one that accepts everything."""
-    if not outcomes:
+    if all(outcome.confidence < _LEAST_CONFIDENCE for outcome in outcomes):
         return []
     documents, confidences, counts, wrong = map(np.array, zip(*outcomes, strict=True))
-    distinct = np.unique(confidences)[::-1]
+    # Where nothing is wrong, every value is a small surprise of the same kind. That shows no link between errors.
+    surprises = np.minimum(wrong, 1) - (1 - confidences)
+    correlation = _correlation(documents, surprises) if wrong.sum() > 1 else 0.0
+    distinct = np.unique(confidences[confidences >= _LEAST_CONFIDENCE])[::-1]
     steps = np.unique(np.linspace(0, len(distinct) - 1, _MOST_STEPS).round().astype(int))
     levels = []
     for threshold in distinct[steps]:
@@ -71,9 +82,21 @@ def levels_of(outcomes: Sequence[Outcome]) -> list[Level]:
         errors = np.bincount(documents[is_accepted], wrong[is_accepted])
         if accepted.sum():
             expected = float((1 - confidences[is_accepted]).sum() / accepted.sum())
-            trials = min(accepted.sum() / _clustering(errors), np.minimum(accepted, _MOST_VALUES_A_DOCUMENT).sum())
+            worth = accepted / (1 + np.maximum(accepted - 1, 0) * correlation)
+            trials = min(accepted.sum() / _clustering(errors), np.minimum(worth, _MOST_VALUES_A_DOCUMENT).sum())
             levels.append(Level(float(threshold), int(accepted.sum()), int(errors.sum()), expected, float(trials)))
     return levels
+
+
+def _correlation(documents: np.ndarray, surprises: np.ndarray) -> float:
+    """From 0 to 1, how far one unexpected error in a document foretells another.
+
+    It is taken from all the values, since the accepted ones may show no error by luck.
+    """
+    squares = np.bincount(documents, surprises**2)
+    products = np.bincount(documents, surprises) ** 2 - squares
+    most = ((np.bincount(documents) - 1) * squares).sum()
+    return float(np.clip(products.sum() / most, 0, 1)) if most > 0 else 0.0
 
 
 def _clustering(errors: np.ndarray) -> float:
@@ -92,7 +115,7 @@ def choose(levels: Sequence[Level], max_error: float) -> Level | None:
     start = max(range(len(levels)), key=lambda index: _chance_to_pass(levels[index], max_error))
     chosen = None
     for level in levels[start:]:
-        if level.bound() > max_error:
+        if level.bound > max_error:
             break
         chosen = level
     return chosen
@@ -107,14 +130,12 @@ def _chance_to_pass(level: Level, max_error: float) -> float:
 def times_as_many_needed(levels: Sequence[Level], max_error: float) -> float | None:
     """By what factor the labels must grow for a threshold to pass, if they go on like these. `None` if none would."""
     half = levels[-1].accepted / 2 if levels else 0
-    hopeful = [level for level in levels if level.error < max_error and level.accepted >= half]
-    times = 1.2
-    while hopeful and times < 10_000:
-        # With few labels, to have seen no error is partly luck, so half an error is added.
-        if any(
-            level._replace(wrong=level.wrong or min(0.5, level.accepted * max_error / 4)).bound(times) <= max_error
-            for level in hopeful[::4]
-        ):
+    # With few labels, to have seen no error is partly luck. So some are expected all the same.
+    hopeful = [(max(level.error, max_error / 4), level.trials) for level in levels if level.accepted >= half]
+    hopeful = [(error, trials) for error, trials in hopeful if error < max_error]
+    times = _GROWTH
+    while hopeful and times < _MOST_GROWTH:
+        if any(_upper_bound(error, trials * times) <= max_error for error, trials in hopeful):
             return times
-        times *= 1.2
+        times *= _GROWTH
     return None

@@ -85,6 +85,7 @@ class Course:
         features = csr_array(vstack([part.features for part in parts]))
         self._columns = self._columns_that_count(features, parts, vocabulary)
         self._features = [csr_array(features[:, columns]) for columns in self._columns]
+        self._parameters = sum(map(len, self._columns)) + TRAITS * FORMS + 1
 
     def _columns_that_count(self, features: csr_array, parts: Sequence[_Part], names: Vocabulary) -> list[Indexes]:
         """The features that get a weight: in a first token, in a last one, and in any."""
@@ -100,7 +101,7 @@ class Course:
         # The hundred rows of one table say less than a hundred documents do.
         counts = np.bincount(self._lesson_of_target, minlength=len(self._numbers))
         say = ~np.isin(self._numbers, list(without)) / np.sqrt(np.maximum(counts, 1))
-        start = np.zeros(sum(map(len, self._columns)) + TRAITS * FORMS + 1)
+        start = np.zeros(self._parameters)
         options: Any = {"maxiter": _MOST_ROUNDS, "maxcor": 6, "ftol": 1e-4}
         best = minimize(self._loss, start, args=(say,), jac=True, method="L-BFGS-B", options=options).x
         *by_role, forms, absent = self._split(best)

@@ -12,84 +12,12 @@ from axar import Cited
 from axar.backends import Backend, ModelInfo, Reply
 from axar.messages import Message
 
-STEMS = [
-    "Alder",
-    "Birch",
-    "Cedar",
-    "Dune",
-    "Ember",
-    "Fjord",
-    "Grove",
-    "Heath",
-    "Iris",
-    "Juniper",
-    "Kestrel",
-    "Linden",
-    "Moor",
-    "Nimbus",
-    "Osprey",
-    "Pike",
-]
+STEMS = ["Alder", "Birch", "Cedar", "Dune", "Ember", "Fjord", "Grove", "Heath", "Iris", "Kestrel", "Linden", "Moor"]
 TRADES = ["Systems", "Foods", "Logistics", "Capital", "Optics", "Textiles", "Marine", "Labs"]
 STATES = ["New York", "Delaware", "California", "Texas", "Ohio", "North Carolina", "Oregon"]
-PROSE = [
-    "each",
-    "party",
-    "shall",
-    "keep",
-    "the",
-    "other's",
-    "information",
-    "in",
-    "confidence",
-    "and",
-    "use",
-    "it",
-    "only",
-    "for",
-    "the",
-    "purpose",
-    "agreed;",
-    "the",
-    "recipient",
-    "may",
-    "disclose",
-    "it",
-    "to",
-    "advisers",
-    "who",
-    "need",
-    "to",
-    "know;",
-    "nothing",
-    "here",
-    "grants",
-    "a",
-    "licence",
-    "or",
-    "an",
-    "obligation",
-    "to",
-    "proceed;",
-    "upon",
-    "written",
-    "request",
-    "all",
-    "copies",
-    "must",
-    "be",
-    "returned",
-    "or",
-    "destroyed;",
-    "damages",
-    "alone",
-    "may",
-    "not",
-    "be",
-    "an",
-    "adequate",
-    "remedy",
-]
+PROSE = """each party shall keep the other's information in confidence and use it only for the purpose agreed; the
+recipient may disclose it to advisers who need to know; nothing here grants a licence or an obligation to proceed; upon
+written request all copies must be returned or destroyed; damages alone may not be an adequate remedy"""
 
 
 class Contract(BaseModel):
@@ -132,7 +60,7 @@ def contract(chance, paragraphs):
     if cap:
         wording = chance.choice(["liability shall not exceed ${:,}", "no party is liable for more than USD {:,}.00"])
         clauses.append(f"In all, {wording.format(cap)}.")
-    clauses += [" ".join(chance.choices(PROSE, k=60)).capitalize() + "." for _ in range(paragraphs)]
+    clauses += [" ".join(chance.choices(PROSE.split(), k=60)).capitalize() + "." for _ in range(paragraphs)]
     chance.shuffle(clauses)
     numbered = [f"{number}. {clause}" for number, clause in enumerate(clauses, 1)]
     text = "\n\n".join([f"{kind.upper()} AGREEMENT", f"It is made between {' and '.join(parties)}.", *numbered])

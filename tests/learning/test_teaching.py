@@ -1,0 +1,47 @@
+import random
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+
+from axar import Document
+from axar.learning._reader import Text
+from axar.learning._teaching import Course, Lesson, extent_of
+from axar.learning._tokens import Tokens
+from tests.support.papers import contract
+
+
+def test_the_gradient_is_that_of_the_loss():
+    chance = random.Random(0)
+    vocabulary = {}
+    lessons = []
+    for number in range(9):
+        source, label, _ = contract(chance, 0)
+        text = Text(Document(source), [label["law"]], vocabulary, learns=True)
+        answers = [[(label["law"], place) for place in text.places(label["law"])]] if label["law"] else []
+        lessons.append(Lesson(number, text, answers))
+    assert {bool(lesson.answers) for lesson in lessons} == {True, False}
+
+    course = Course(extent_of("text", lessons), lessons, vocabulary)
+    say = np.array([1, 1, 0, 1, 0.5, 1, 1, 1, 1])
+    at = np.random.default_rng(0).normal(0, 0.1, course._parameters)
+    by_differences = approx_fprime(at, lambda parameters: course._loss(parameters, say)[0], 1e-6)
+    assert np.allclose(course._loss(at, say)[1], by_differences, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "value"),
+    [
+        ("To: Acme (M) Ltd, Leeds", "Acme (M) Ltd", "Acme (M) Ltd"),
+        ("To: Acme (Leeds) today", "Acme (Leeds", "Acme (Leeds)"),
+        ("By S.H. Motors Inc. of Ohio", "S.H. Motors Inc", "S.H. Motors Inc."),
+        ("The law of Ohio. Next", "Ohio", "Ohio"),
+        ("Total -5.00 now", "5.00", "-5.00"),
+        ("Tea-5.00", "5.00", "5.00"),
+        ("विक्रेता: राम ट्रेडर्स।", "राम ट्रेडर्स", "राम ट्रेडर्स"),
+    ],
+)
+def test_a_value_keeps_the_marks_that_belong_to_it(text, words, value):
+    tokens = Tokens(text)
+    start, end = tokens.place_of(*tokens.within((text.index(words), text.index(words) + len(words))))
+    assert text[start:end] == value
