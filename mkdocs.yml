@@ -54,6 +54,7 @@ nav:
       - extraction.md
       - documents.md
       - batches.md
+      - evaluation.md
       - command-line.md
   - Conversations:
       - conversations.md
@@ -97,6 +98,7 @@ nav:
       - reference/backends.md
       - reference/stores.md
       - reference/batch.md
+      - reference/evaluation.md
       - reference/compaction.md
       - reference/live.md
       - reference/testing.md

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from axar.decorators import guard, model, output, subagent, system_prompt, tool, toolset, use
     from axar.documents._document import Document
     from axar.errors import AxarError, Retry
+    from axar.evaluation import aevaluate as aevaluate
+    from axar.evaluation import evaluate
     from axar.extraction import extractor
     from axar.extraction._cited import Cited
     from axar.learning import learn
@@ -33,6 +35,7 @@ __all__ = [
     "RunResult",
     "Span",
     "arun_batch",
+    "evaluate",
     "extractor",
     "guard",
     "learn",
@@ -61,9 +64,12 @@ _HOMES = {
     "Retry": "axar.errors",
     "RunResult": "axar.results",
     "Span": "axar.results",
+    "aevaluate": "axar.evaluation",
     "arun_batch": "axar.batch",
     "backends": "axar.backends",
     "errors": "axar.errors",
+    "evaluate": "axar.evaluation",
+    "evaluation": "axar.evaluation",
     "events": "axar.events",
     "extractor": "axar.extraction",
     "guard": "axar.decorators",

@@ -88,7 +88,7 @@ def _session(model: str | None = None, api_base: str | None = None) -> Iterator[
 def main() -> None:
     """Run typed agents, and extract data that shows its evidence.
 
-    Exit codes: 0 success, 1 some rows failed, 2 could not run.
+    Exit codes: 0 success, 1 some rows failed, 2 could not run, 3 below --min-accuracy.
     """
 
 
@@ -169,3 +169,23 @@ def extract(model: str | None, api_base: str | None, **options: Any) -> int:
 
     with _session(model, api_base) as out:
         return _extract.extract(_extract.Options(**options), out)
+
+
+@main.command("eval")
+@click.argument("schema")
+@click.argument("labels", type=_FILE)
+@click.argument("inputs", metavar="[INPUT]...", nargs=-1)
+@click.option("--min-accuracy", type=click.FloatRange(0, 1), help="Such as 0.95. Below it, the exit code is 3.")
+@click.option("--compare", type=_FILE, help="The --json output of an earlier run on the same labels.")
+@_json
+@_job_options
+def evaluate(model: str | None, api_base: str | None, **options: Any) -> int:
+    """Measure accuracy against labels.
+
+    SCHEMA is as for extract. LABELS is JSON Lines of {"id": ..., "output": {...}}, or a table as extract writes it.
+    An id is a document's path, or else is looked for among the INPUTs.
+    """
+    from axar.cli import _eval
+
+    with _session(model, api_base) as out:
+        return _eval.run(_eval.Options(**options), out)

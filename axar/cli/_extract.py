@@ -17,7 +17,7 @@ from axar.batch import Batch, run_batch
 from axar.cli import _report
 from axar.cli._feed import Feed
 from axar.cli._inputs import Inputs, find
-from axar.cli._job import JobOptions, job_setup, load_schema
+from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
 from axar.cli._results import Result, check_writable, csv_lines, json_lines, write_output
 from axar.cli._terminal import note
 from axar.errors import AxarError, InputError, LimitError
@@ -79,9 +79,7 @@ def _run(options: Options, agent: Any, feed: Feed, checkpoint: Path | None, out:
         is_kept_nowhere = isinstance(error, AxarError) and not checkpoint
         if done and (isinstance(error, LimitError) or is_kept_nowhere):
             _finish(options, agent, feed, done, out)
-        if done and checkpoint:
-            kept = counted(len(done) - done.failed, "row")
-            note(f"Stopped with {kept} kept in {checkpoint}. Run again to carry on.")
+        note_kept(done, checkpoint)
         raise
     return _finish(options, agent, feed, batch, out)
 

@@ -12,13 +12,16 @@ from typing import Any, Literal
 from axar._declare.spec import spec_of
 from axar._launch.overrides import using
 from axar._runtime.drivers import run_sync
+from axar.batch import Batch
 from axar.batch._checkpoint import CheckpointFile
 from axar.cli import _target
 from axar.cli._tables import Table
+from axar.cli._terminal import note
 from axar.documents._document import Document
 from axar.documents._encoding import decode
 from axar.documents._source import OcrMode
 from axar.errors import InputError
+from axar.evaluation._wording import counted
 from axar.extraction import extractor
 from axar.extraction._images import PageImages
 from axar.middleware._limits import Limits
@@ -74,6 +77,13 @@ def job_setup(options: JobOptions, agent: Any, schema_file: Path | None, checkpo
     pages = [PageImages()] if options.images and not _shows_pages(agent) else []
     with using(*pages):
         yield
+
+
+def note_kept(done: Batch[Any] | None, checkpoint: Path | None) -> None:
+    """Say what a job that was stopped need not do again."""
+    if done and checkpoint:
+        kept = counted(len(done) - done.failed, "row")
+        note(f"Stopped with {kept} kept in {checkpoint}. Run again to carry on.")
 
 
 def load_schema(options: JobOptions) -> tuple[Any, Path | None]:

@@ -11,6 +11,7 @@ from axar.agent import Agent
 from axar.errors import InputError
 from axar.evaluation._labels import LabelType, Misfit
 
+NO_LABEL: Any = ...
 _GIVE_PAIRS = "Give a list of (input, expected) pairs."
 
 
@@ -27,8 +28,12 @@ class Case(NamedTuple):
     whole: Any
 
 
-def read_cases(where: str, agent: Any, cases: Iterable[Any], names: Sequence[str] = ()) -> list[Case]:
+def read_cases(
+    where: str, agent: Any, cases: Iterable[Any], names: Sequence[str] = (), *, needs_labels: bool = True
+) -> list[Case]:
     """The cases with their labels converted. `names` are what errors call them, in place of `where: cases[3]`.
+
+    Without `needs_labels`, a `None` that the type does not allow is `NO_LABEL`.
 
     Raises:
         InputError: There are no cases, one is not a pair, or a label does not fit the type.
@@ -46,7 +51,9 @@ def read_cases(where: str, agent: Any, cases: Iterable[Any], names: Sequence[str
         try:
             found.append(Case(input, *label_type.read(label)))
         except Misfit as misfit:
-            raise InputError(f"{name}: the label does not fit the type. {misfit}") from None
+            if needs_labels or label is not None:
+                raise InputError(f"{name}: the label does not fit the type. {misfit}") from None
+            found.append(Case(input, NO_LABEL, None))
     if not found:
         raise InputError(f"{where}: there are no cases. {_GIVE_PAIRS}")
     return found

@@ -1,5 +1,7 @@
 """Counts and costs in words, for reports and for the command line."""
 
+import math
+
 from axar.results import Usage
 
 
@@ -17,3 +19,12 @@ def _dollars(cost: float | None) -> str:
         return "unknown"
     decimals = 6 if 0 < cost < 1 else 2
     return f"${cost:,.{decimals}f}"
+
+
+def percent(share: float) -> str:
+    """A share in which only all is 100%, and only none is 0%."""
+    if math.isnan(share):
+        return "-"
+    if 0 < share < 1:
+        share = min(max(share, 0.001), 0.999)
+    return f"{share:.1%}"

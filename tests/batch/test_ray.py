@@ -13,7 +13,7 @@ from unittest.mock import patch
 import pytest
 from pydantic import BaseModel
 
-from axar import Agent, Cited, Document, tool, using
+from axar import Agent, Cited, Document, evaluate, tool, using
 from axar.batch import arun_batch, run_batch
 from axar.batch._ray_start import connect
 from axar.documents import Word
@@ -60,6 +60,13 @@ class Worker(Agent):
 def ask_process(request):
     last = request.body["messages"][-1]
     return last["content"] if last["role"] == "tool" else call("process", die=last["content"] == "die")
+
+
+def test_an_evaluation_sees_the_tool_calls_of_workers(served):
+    served.handler = ask_process
+    [case] = evaluate(Worker(), [("Go", "1")], engine="ray").cases
+    assert [(call.name, call.result) for call in case.tool_calls] == [("process", case.output)]
+    assert case.output != str(os.getpid())
 
 
 def test_rows_equal_local_ones_and_share_their_checkpoint(served, tmp_path):
