@@ -93,9 +93,13 @@ class Report:
         """The 95% interval of `accuracy`."""
         return self._overall.interval
 
-    @cached_property
+    @property
     def fields(self) -> dict[str, Accuracy]:
         """The accuracy of each field, such as `total` or `lines.*.price`. A bare answer is called `value`."""
+        return self._fields
+
+    @cached_property
+    def _fields(self) -> dict[str, Accuracy]:
         return {name: _accuracy(list(counts.values())) for name, counts in by_field(self._marks).items()}
 
     @property

@@ -30,10 +30,19 @@ def share_interval(counts: Sequence[tuple[float, int]]) -> tuple[float, float]:
     if 0 < share < 1:
         seen = sum((right - share * size) ** 2 for right, size in counts) / total**2 / (share * (1 - share))
     blended = fmean([seen, if_all_together], weights=[len(counts) - 1, _CAUTIOUS_CASES])
-    spread = _Z**2 * max(blended, 1 / total)
+    effective = max(blended, 1 / total)
+    # A small sample may have missed the rare cases that go wrong as a whole, so further mistakes may all come that way.
+    not_seen = max(0.0, if_all_together - effective) * share * (1 - share)
+    ends = [share, *_wilson(share, effective), *_wilson(share, if_all_together, less=not_seen)]
+    return max(0.0, min(ends)), min(1.0, max(ends))
+
+
+def _wilson(share: float, weight: float, less: float = 0.0) -> tuple[float, float]:
+    """The two values of p that are `_Z` deviations from `share`, if the variance is `weight * p * (1 - p) - less`."""
+    spread = _Z**2 * weight
     middle = (share + spread / 2) / (1 + spread)
-    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-    return max(0.0, min(share, middle - half)), min(1.0, max(share, middle + half))
+    half = math.sqrt(max(0.0, middle**2 - (share**2 + _Z**2 * less) / (1 + spread)))
+    return middle - half, middle + half
 
 
 def mean_interval(scores: Sequence[float]) -> tuple[float, float]:
@@ -47,9 +56,9 @@ def mean_interval(scores: Sequence[float]) -> tuple[float, float]:
 
 
 def _student(freedom: int) -> float:
-    """The 97.5% point of Student's t, by Fisher's series, which is within 1% from three degrees of freedom up."""
-    if freedom < 3:
-        return (12.706, 4.303)[freedom - 1]
+    """The 97.5% point of Student's t, by Fisher's series, which is within 1% from five degrees of freedom up."""
+    if freedom < 5:
+        return (12.706, 4.303, 3.182, 2.776)[freedom - 1]
     return _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
 
 

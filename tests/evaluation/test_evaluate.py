@@ -131,7 +131,7 @@ def test_a_comparison_holds_the_fields_that_differ_by_more_than_chance(served):
     assert (difference.this, difference.other, difference.better, difference.worse) == (0.9, 0.4, 10, 0)
     assert difference.p_value == pytest.approx(2 * 2 / 2**10)
     assert "shop" not in comparison and comparison.fields["shop"].worse == 2
-    assert "better" in str(comparison).splitlines()[-2] and "worse" in old.compare(new)._repr_html_()
+    assert "better" in str(comparison).splitlines()[-1] and "worse" in old.compare(new)._repr_html_()
     assert not new.compare(new)
 
 

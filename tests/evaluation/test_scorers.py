@@ -31,6 +31,10 @@ class Grade(BaseModel):
     score: int
 
 
+def said(case):
+    return bool(case.output)
+
+
 def add_then_answer(request):
     last = request.body["messages"][-1]
     return last["content"] if last["role"] == "tool" else call("add", a=1, b=2)
@@ -95,7 +99,7 @@ def test_tool_calls_are_seen_also_with_a_checkpoint(served, tmp_path, first, req
 
 def test_the_rows_of_a_plain_batch_serve_an_agent_without_tools(served, tmp_path):
     run_batch(Agent(), ["a"], checkpoint=tmp_path / "e.db")
-    assert evaluate(Agent(), CASES[:1], [bool], checkpoint=tmp_path / "e.db").spent.requests == 0
+    assert evaluate(Agent(), CASES[:1], [said], checkpoint=tmp_path / "e.db").spent.requests == 0
 
 
 async def ask_async(case):
@@ -144,7 +148,7 @@ def test_the_agents_guards_do_not_see_scores():
         def is_text(self, answer):
             return isinstance(answer, str)
 
-    assert evaluate(Guarded(), CASES, [bool]).scores["bool"].mean == 1
+    assert evaluate(Guarded(), CASES, [said]).scores["said"].mean == 1
 
 
 def test_scores_are_compared_too():
