@@ -22,6 +22,7 @@ from axar.errors import Retry
 from axar.evaluation._compare import InOrder
 from axar.evaluation._values import as_tree
 
+_NOT_FINITE = {"nan", "inf", "infinity"}
 _CORRECT_IT = "Correct the label, or leave that field out of it."
 
 
@@ -104,6 +105,9 @@ class LabelType:
         takes_only_moments = expected.kinds <= {"string", "null"} and not (expected.free_text or expected.custom)
         if takes_only_moments and expected.formats & {"date", "date-time", "time"} and str(value).isdecimal():
             raise Misfit(f"{path_text(path)}: {value} is not a date or a time. Write it as 2024-07-09 or 14:30.")
+        # pandas writes an empty cell as NaN, which no answer can equal.
+        if expected.floats and not expected.free_text and str(value).casefold().lstrip("+-") in _NOT_FINITE:
+            raise Misfit(f"{path_text(path)}: {value} is not a finite number. For no value, give None.")
         return value if self._shape.typed else _as_json(value, expected)
 
 

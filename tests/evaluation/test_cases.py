@@ -155,6 +155,7 @@ def test_only_a_tuple_of_fixed_length_keeps_its_order():
         (Invoice, {}, "gives no field"),
         (Invoice, Point(1, 2), "x: there is no such field"),
         (Point, {"x": True}, "x: true or false"),
+        (Point, {"x": float("nan")}, "x: nan is not a finite number"),
         (str, {"a": 1}, "valid string"),
         (SCHEMA, {"total": "much"}, "total"),
         (SCHEMA, {"sum": 1}, "sum: there is no such field"),
