@@ -9,7 +9,8 @@ from axar.errors import InputError
 
 def decode(data: bytes, where: str, encoding: str | None = None, warn: Warn = lambda message: None) -> str:
     """The text of a file, without a byte-order mark. Errors and warnings start with `where`."""
-    used = encoding or _detect(data)
+    # chardet takes a text that starts with "BM" or "MZ" for a picture or a program, unless something stands before it.
+    used = encoding or _detect(data) or _detect(b"\n" + data)
     if used is None:
         raise InputError(f"{where}: is not text in a known encoding. Save it as UTF-8, or give its encoding.")
     try:

@@ -6,8 +6,6 @@ it was right, and what was paid for then must still be found.
 
 from __future__ import annotations
 
-import io
-import logging
 import re
 from bisect import bisect_right
 from collections import defaultdict, deque
@@ -16,6 +14,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from axar.documents._document import Document
+from axar.documents._readers.pdf.pypdf_reader import open_with_pypdf
 from axar.results import Span
 
 _PAGE_BREAK = "\n\n"
@@ -52,7 +51,7 @@ def former_text(document: Document) -> FormerText | None:
     if not pictures or document.page_starts[0] > 0 or b"%PDF-" not in pictures[1].data[:1024]:
         return None
     try:
-        pages = _read_with_pypdf(pictures[1].data)
+        pages = [page.extract_text() for page in open_with_pypdf(pictures[1].data).pages]
     except Exception:  # Then the first release could not read it either, or pypdf is no longer installed.
         return None
     text = _PAGE_BREAK.join(pages)
@@ -61,19 +60,6 @@ def former_text(document: Document) -> FormerText | None:
         return None
     page_starts = accumulate((len(page) + len(_PAGE_BREAK) for page in pages[:-1]), initial=0)
     return FormerText(text, tuple(page_starts), _word_starts(text), new_starts)
-
-
-def _read_with_pypdf(data: bytes) -> list[str]:
-    import pypdf
-
-    # Without a handler, Python prints pypdf's notes on each flaw that it works around.
-    logger = logging.getLogger("pypdf")
-    if not logger.handlers:
-        logger.addHandler(logging.NullHandler())
-    reader = pypdf.PdfReader(io.BytesIO(data))
-    if reader.is_encrypted:
-        reader.decrypt("")
-    return [page.extract_text() for page in reader.pages]
 
 
 def _new_starts(old: str, new: str) -> list[int] | None:

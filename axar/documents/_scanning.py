@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from axar._threads import fork_count
 from axar.documents._picture import Picture
@@ -57,10 +57,20 @@ def scan_all(source: Source, pictures: Iterable[Picture]) -> Iterator[Scan]:
     started: deque[Future[Scan]] = deque()
     try:
         for picture in pictures:
-            started.append(pool.submit(scanner.scan, picture, source.reader))
+            started.append(_start(pool, partial(scanner.scan, picture, source.reader)))
             if len(started) > 2 * scanner.width:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _start(pool: ThreadPoolExecutor, scan: Callable[[], Scan]) -> Future[Scan]:
+    try:
+        return pool.submit(scan)
+    except RuntimeError:
+        # Once the main thread has ended no pool takes work, though the user's other threads may still be running.
+        done: Future[Scan] = Future()
+        done.set_result(scan())
+        return done

@@ -6,13 +6,18 @@ from axar import learn, run_batch, using
 from axar.evaluation._values import key
 from benchmarks.learning.receipts import FIELDS, label_of
 
+HEADING = "| | Values | Model alone | Right | Accepted | Wrong among those |\n|---|---|---|---|---|---|"
 
-def tried(reader, labelled, new, max_error, text=lambda receipt: receipt["layout"], **options):
-    """What was learned, and counts of the new receipts' values: all, and those from shops that are in no label."""
-    learned = learn(reader, [(text(receipt), label_of(receipt)) for receipt in labelled], max_error, **options)
-    options.pop("example_tokens", None)
+
+def tried(reader, labelled, new, max_error):
+    learned = learn(reader, [(receipt["layout"], label_of(receipt)) for receipt in labelled], max_error)
+    return learned, *counted(learned, reader, [receipt["layout"] for receipt in new], labelled, new)
+
+
+def counted(learned, reader, inputs, labelled, new, **options):
+    """Counts of the values of the `new` receipts: all of them, and those from shops that are in no label."""
     with using(learned):
-        batch = run_batch(reader, map(text, new), **options)
+        batch = run_batch(reader, inputs, **options)
     shops = {key(label_of(receipt)["company"]) for receipt in labelled}
     everywhere = Counter()
     unknown_shops = Counter()
@@ -21,7 +26,7 @@ def tried(reader, labelled, new, max_error, text=lambda receipt: receipt["layout
         everywhere += counts
         if key(label_of(receipt)["company"]) not in shops:
             unknown_shops += counts
-    return learned, everywhere, unknown_shops
+    return everywhere, unknown_shops
 
 
 def counts_of(row, label):

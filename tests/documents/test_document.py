@@ -156,3 +156,8 @@ def test_a_missing_file_or_extra_is_named(load, tmp_path, monkeypatch):
 
 def test_in_looks_for_a_part_of_the_text():
     assert "Acme" in Document("From Acme") and "Bo" not in Document("From Acme")
+
+
+@pytest.mark.parametrize("text", ["BMW 320d, 1 owner", "MZ Motors, Köln, größte Auswahl", "GIF89a is a format"])
+def test_a_text_that_starts_like_another_kind_of_file_is_text(load, text):
+    assert load("a.txt", text.encode()).text == text

@@ -1,6 +1,8 @@
 import dataclasses
 import io
 import pickle
+import subprocess
+import sys
 
 import pytest
 from PIL import Image
@@ -89,3 +91,13 @@ def test_from_bytes_names_what_is_wrong(data, name, problem):
 def test_a_wrong_option_is_named(option):
     with pytest.raises(DefinitionError, match=f"Document: {next(iter(option))}=.* is not allowed"):
         Document.from_bytes(tiff(10), "a.tif", **option)
+
+
+def test_a_thread_that_outlives_the_main_one_can_still_scan():
+    code = """if True:
+        import threading
+        from tests.support.scans import scan
+        scan("Early")
+        threading.Thread(target=lambda: (threading.main_thread().join(), print(scan("Late")))).start()
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "Late\n"

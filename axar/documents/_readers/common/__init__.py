@@ -1,1 +1,1 @@
-"""What the readers of Word, HTML, mail, workbooks and slides share."""
+"""What several readers share."""

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from axar.documents import _ocr
 from axar.documents._limits import check_all_parts, check_expansion, check_pages
+from axar.documents._ocr._doubt import warn_of_unsure
 from axar.documents._page import Page
 from axar.documents._readers.pdf.frames import WHOLE_PAGE, Frame
 from axar.documents._readers.pdf.images import Artwork, Region
@@ -19,7 +20,7 @@ from axar.documents._source import Source
 from axar.documents._words import Scan
 from axar.errors import InputError
 
-_INSTALL_OCR = 'Run: pip install "axar[ocr]" (or, in a checkout of axar: pip install ".[ocr]")'
+_INSTALL_OCR = 'Run: pip install rapidocr onnxruntime (or, in a checkout of axar: pip install ".[ocr]")'
 _MOST_RANGES_NAMED = 20
 
 
@@ -47,6 +48,7 @@ def _read(source: Source, file: File) -> list[Page]:
         source.warn(f"{source.path.name}: is an XFA form, whose fields are left out. {advice}")
     if unread and can_scan:
         _scan(source, file, unread, pages)
+        warn_of_unsure(source, pages)
         unread = {}
     if unread:
         _report_unread(source, unread, pages)

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import base64
-import io
-import logging
 import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from axar._extras import require
 from axar.documents._limits import MAX_PAGE_BYTES, MAX_UNPACKED_BYTES, check_expansion, check_page_size
+from axar.documents._readers.pdf.pypdf_reader import open_with_pypdf
 from axar.documents._source import Source
 from axar.errors import InputError
 
@@ -59,7 +56,9 @@ def check_streams(source: Source) -> None:
             check_page_size(source.path, len(content))
             most_page_uses = max(most_page_uses, uses)
     # This is as if each template were drawn in the next. Few files come near it, and only they need a closer look.
-    if largest_template * nested_uses * most_page_uses > MAX_PAGE_BYTES:
+    may_multiply = largest_template * nested_uses * most_page_uses > MAX_PAGE_BYTES
+    # The streams of an encrypted file could not be unpacked above.
+    if may_multiply or b"/Encrypt" in source.data:
         check_page_size(source.path, _largest_page(source.data))
 
 
@@ -110,11 +109,6 @@ def _inflated(path: Path, packed: bytes, total: int, file_size: int) -> bytes:
 
 def _largest_page(data: bytes) -> int:
     """In bytes, with each template counted as often as it is drawn, since PDFium keeps a copy for each time."""
-    pypdf = require("pypdf", package="pypdf[crypto]", extra="pdf")
-    # Without a handler, Python prints pypdf's notes on each flaw that it works around.
-    logger = logging.getLogger("pypdf")
-    if not logger.handlers:
-        logger.addHandler(logging.NullHandler())
     sizes: dict[int, int] = {}
 
     def size_of(content: bytes, resources: Any) -> int:
@@ -132,11 +126,14 @@ def _largest_page(data: bytes) -> int:
         return size
 
     largest = 0
-    # A file that pypdf cannot follow may still be one that PDFium reads.
-    with suppress(Exception):
-        for page in pypdf.PdfReader(io.BytesIO(data)).pages:
+    try:
+        for page in open_with_pypdf(data).pages:
             if (content := page.get_contents()) is not None:
                 largest = max(largest, size_of(content.get_data(), _entry(page, "/Resources")))
+    except Exception as error:
+        # A file that pypdf cannot follow may still be one that PDFium reads, unless pypdf met its own limit on sizes.
+        if type(error).__name__ == "LimitReachedError" and "decompress" in str(error):
+            return MAX_PAGE_BYTES + 1
     return largest
 
 

@@ -93,6 +93,21 @@ def test_templates_that_multiply_each_other_are_refused():
         read(with_templates(9, is_nested=True))
 
 
+def test_an_encrypted_file_that_opens_without_a_password_is_measured_too():
+    def locked(data):
+        writer = pypdf.PdfWriter(clone_from=io.BytesIO(bytes(data)))
+        for page in writer.pages:
+            page.compress_content_streams()
+        writer.encrypt("", "owner")
+        file = io.BytesIO()
+        writer.write(file)
+        return file.getvalue()
+
+    assert read(locked(with_templates(9, is_nested=False))).text == "Total"
+    with pytest.raises(InputError, match="has a page that unpacks to over the limit"):
+        read(locked(with_templates(9, is_nested=True)))
+
+
 @pytest.mark.parametrize(("limit", "what"), [("MAX_PAGE_CHARACTERS", "characters"), ("MAX_PAGE_PARTS", "shapes")])
 def test_a_page_with_too_much_on_it_is_refused(monkeypatch, limit, what):
     monkeypatch.setattr(_limits, limit, 1)

@@ -1,0 +1,131 @@
+"""What `learn` achieves on receipts that it has not learned from.
+
+python -m benchmarks.learning curve       10, 25, 50 and 100 labels, with a stand-in model
+python -m benchmarks.learning promise     how often the promise holds, over 50 random splits
+python -m benchmarks.learning recorded    SmolLM2-360M's recorded answers, each tenth after learning from the rest
+python -m benchmarks.learning cost        time, for more labels and longer texts
+python -m benchmarks.learning real --model direct:smol --api-base URL    a real model, on texts and on scans
+"""
+
+import argparse
+import random
+import time
+from collections import Counter
+from functools import partial
+from statistics import median
+
+from axar import Document, extractor, learn, using
+from benchmarks.learning.receipts import DATA, label_of, reader_for, receipts, small_model, stand_in
+from benchmarks.learning.tally import HEADING, counted, line, tried
+from tests.support.papers import Contract, Fallible, contract
+
+
+def split(seed, labelled):
+    shuffled = receipts()
+    random.Random(seed).shuffle(shuffled)
+    return reader_for(stand_in(shuffled, seed)), shuffled[:labelled], shuffled[100:]
+
+
+def curve(arguments):
+    print(HEADING)
+    for count in (10, 25, 50, 100):
+        everywhere = Counter()
+        unknown_shops = Counter()
+        for seed in range(5):
+            _, counts, unknown = tried(*split(seed, count), 0.02)
+            everywhere += counts
+            unknown_shops += unknown
+        print(line(f"{count} labels", everywhere))
+    print(line("100 labels, shops that are in no label", unknown_shops))
+
+
+def promise(arguments):
+    total = Counter()
+    shares = []
+    for seed in range(50):
+        _, counts, _ = tried(*split(seed, 100), 0.02)
+        total += counts
+        total["held"] += counts["wrong"] <= 0.02 * counts["accepted"]
+        total["worse than alone"] += counts["right"] < counts["alone"]
+        shares.append(counts["accepted"] / counts["values"])
+    print(HEADING, line("50 splits", total), sep="\n")
+    print(f"The promise held in {total['held']}; {total['worse than alone']} were worse than the model alone.")
+    print(
+        f"Accepted: least {min(shares):.0%}, median {median(shares):.0%}; below 80% in {sum(s < 0.8 for s in shares)}."
+    )
+
+
+def recorded(arguments):
+    model, answered = small_model(receipts())
+    everywhere = Counter()
+    unknown_shops = Counter()
+    for fold in range(10):
+        labelled = [receipt for number, receipt in enumerate(answered) if number % 10 != fold]
+        _, counts, unknown = tried(reader_for(model), labelled, answered[fold::10], 0.05)
+        everywhere += counts
+        unknown_shops += unknown
+    print(HEADING, line("Recorded answers", everywhere), line("Shops that are in no label", unknown_shops), sep="\n")
+
+
+def cost(arguments):
+    for count in (10, 100):
+        reader, labelled, new = split(0, count)
+        pairs = [(receipt["layout"], label_of(receipt)) for receipt in labelled]
+        timed(f"{count} receipts", reader, pairs, [receipt["layout"] for receipt in new])
+    for count, paragraphs in [(100, 4), (1000, 4), (100, 50)]:
+        chance = random.Random(0)
+        papers = [contract(chance, paragraphs) for _ in range(count + 50)]
+        words = sum(len(text.split()) for text, _, _ in papers) // len(papers)
+        pairs = [(text, label) for text, label, _ in papers[:count]]
+        reader = extractor(Contract, Fallible(papers, 1 / 7))
+        timed(f"{count} contracts of {words} words", reader, pairs, [text for text, _, _ in papers[count:]])
+
+
+def timed(name, reader, pairs, texts):
+    """The model answers at once, so this is axar's own time. Learning's includes the run of each document."""
+    started = time.perf_counter()
+    learned = learn(reader, pairs)
+    learning = time.perf_counter() - started
+    seconds = []
+    for middleware in ([], [learned]):
+        started = time.perf_counter()
+        with using(*middleware):
+            for text in texts:
+                reader.run(text)
+        seconds.append((time.perf_counter() - started) / len(texts))
+    print(f"| {name} | {learning:.1f} s | {1000 * (seconds[1] - seconds[0]):.1f} ms |")
+
+
+def real(arguments):
+    """It learns from 100 transcribed receipts that have no scan, and is tried on the 50 that have one."""
+    scanned = [receipt for receipt in receipts() if scan_of(receipt).exists()]
+    others = [receipt for receipt in receipts() if not scan_of(receipt).exists()]
+    labelled = random.Random(0).sample(others, 100)
+    reader = reader_for(arguments.model, api_base=arguments.api_base, temperature=0, max_tokens=200, timeout=600)
+    options = {"concurrency": 1, "checkpoint": arguments.checkpoint, "progress": True}
+    pairs = [(receipt["layout"], label_of(receipt)) for receipt in labelled]
+    learned = learn(reader, pairs, 0.05, example_tokens=arguments.example_tokens, **options)
+    print(learned, HEADING, sep="\n\n")
+    inputs = {
+        "Transcribed": [receipt["layout"] for receipt in scanned],
+        "From the scans": [partial(Document.load, scan_of(receipt)) for receipt in scanned],
+    }
+    for name, documents in inputs.items():
+        everywhere, unknown_shops = counted(learned, reader, documents, labelled, scanned, **options)
+        print(line(name, everywhere), line(f"{name}, shops that are in no label", unknown_shops), sep="\n")
+
+
+def scan_of(receipt):
+    return DATA / "scans" / f"{receipt['id']}.jpg"
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (curve, promise, recorded, cost, real)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--model")
+    parser.add_argument("--api-base")
+    parser.add_argument("--checkpoint", help="lets the real model's run resume")
+    parser.add_argument("--example-tokens", type=int, default=500, help="500 has room for about one receipt")
+    arguments = parser.parse_args()
+    parts[arguments.part](arguments)
