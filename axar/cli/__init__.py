@@ -20,6 +20,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 _model = click.option("-m", "--model", help="Such as openai:gpt-4o-mini. Default: the agent's, or else AXAR_MODEL.")
 _api_base = click.option("--api-base", metavar="URL", help="The server. Keys come from the environment.")
 _json = click.option("--json", is_flag=True, help="Write JSON.")
+_learned = click.option("--learned", type=_FILE, help="What `axar learn` wrote: adds examples and confidences.")
 _JOB_OPTIONS = (
     _model,
     _api_base,
@@ -157,7 +158,9 @@ def models(words: tuple[str, ...], api_base: str | None, json: bool) -> None:
 @click.argument("schema")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @click.option("-o", "--output", type=_FILE, help="A .jsonl or .csv file. Default: JSON Lines on stdout.")
-@click.option("--report", type=_FILE, help="Also write an HTML page for reviewing the results.")
+@click.option("--report", type=_FILE, help="Also write an HTML page that shows the results and their evidence.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N inputs.")
+@_learned
 @_job_options
 def extract(model: str | None, api_base: str | None, **options: Any) -> int:
     """Extract typed data from documents or a table's column.
@@ -178,6 +181,7 @@ def extract(model: str | None, api_base: str | None, **options: Any) -> int:
 @click.option("--min-accuracy", type=click.FloatRange(0, 1), help="Such as 0.95. Below it, the exit code is 3.")
 @click.option("--compare", type=_FILE, help="The --json output of an earlier run on the same labels.")
 @_json
+@_learned
 @_job_options
 def evaluate(model: str | None, api_base: str | None, **options: Any) -> int:
     """Measure accuracy against labels.
@@ -189,3 +193,22 @@ def evaluate(model: str | None, api_base: str | None, **options: Any) -> int:
 
     with _session(model, api_base) as out:
         return _eval.run(_eval.Options(**options), out)
+
+
+@main.command()
+@click.argument("schema")
+@click.argument("labels", type=_FILE)
+@click.argument("inputs", metavar="[INPUT]...", nargs=-1)
+@click.option("-o", "--output", type=_FILE, required=True, help="A .json file. It will hold the labelled texts.")
+@click.option("--max-error", type=float, default=0.02, show_default=True, help="The share that may be wrong.")
+@click.option("--example-tokens", type=click.IntRange(0), default=2000, show_default=True, help="For each request.")
+@_job_options
+def learn(model: str | None, api_base: str | None, **options: Any) -> int:
+    """Learn from labels which values can be accepted unseen.
+
+    SCHEMA, LABELS and INPUT are as for eval. Give the file that it writes to extract or eval, as --learned.
+    """
+    from axar.cli import _learn
+
+    with _session(model, api_base) as out:
+        return _learn.run(_learn.Options(**options), out)

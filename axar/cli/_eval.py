@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
 from axar.cli._labels import Labelled, read_labels
-from axar.cli._results import check_writable
+from axar.cli._outputs import check_writable
 from axar.cli._terminal import as_json, note, plain_data
 from axar.documents._encoding import decode
 from axar.errors import AxarError, InputError

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +17,7 @@ from axar.cli import _report
 from axar.cli._feed import Feed
 from axar.cli._inputs import Inputs, find
 from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
-from axar.cli._results import Result, check_writable, csv_lines, json_lines, write_output
+from axar.cli._outputs import Layout, check_format, check_writable, json_lines, write_output, write_results
 from axar.cli._terminal import note
 from axar.errors import AxarError, InputError, LimitError
 from axar.evaluation._wording import counted, spent
@@ -33,6 +32,7 @@ class Options(JobOptions):
 
     output: Path | None
     report: Path | None
+    limit: int | None
 
 
 def extract(options: Options, out: TextIO) -> int:
@@ -47,7 +47,7 @@ def extract(options: Options, out: TextIO) -> int:
         check_writable(path)
 
     files = find(options.inputs, bool(options.table), schema_file, outputs)
-    inputs = Inputs(files, options.table, options.load)
+    inputs = Inputs(files, options.table, options.load, options.limit)
     with (
         closing(Feed(inputs, keep_text=bool(options.report))) as feed,
         job_setup(options, agent, schema_file, checkpoint),
@@ -56,8 +56,8 @@ def extract(options: Options, out: TextIO) -> int:
 
 
 def _check(options: Options) -> None:
-    if options.output and options.output.suffix.lower() not in (".jsonl", ".ndjson", ".csv"):
-        raise InputError(f"{options.output}: the format is taken from the name. End it in .jsonl or .csv.")
+    if options.output:
+        check_format(options.output)
     if not options.column and (options.id_column or options.sheet):
         raise InputError("--id-column and --sheet are for tables. Give --column too.")
 
@@ -91,7 +91,11 @@ def _finish(options: Options, agent: Any, feed: Feed, batch: Batch[Any], out: Te
     counts = Counter(result.status for result in results())
     summary = _summary(counts, batch.usage)
 
-    _write_results(options.output, results, spec.output_type, out)
+    if options.output:
+        write_results(options.output, results, Layout(spec._shape))
+    else:
+        out.writelines(json_lines(results()))
+        out.flush()
     if options.report:
         write_output(options.report, _report.render(results, counts, spec._shape.name, summary))
 
@@ -104,22 +108,6 @@ def _finish(options: Options, agent: Any, feed: Feed, batch: Batch[Any], out: Te
         summary += f". From the checkpoint: {counted(batch.reused, 'row')}; spent now: {spent(batch.spent)}"
     note(summary, bold=True)
     return 1 if counts["error"] else 0
-
-
-def _write_results(path: Path | None, results: Callable[[], Iterator[Result]], output_type: Any, out: TextIO) -> None:
-    if path is None:
-        out.writelines(json_lines(results()))
-        out.flush()
-    elif path.suffix.lower() == ".csv":
-        write_output(path, csv_lines(results, _declared_fields(output_type)))
-    else:
-        write_output(path, json_lines(results()))
-
-
-def _declared_fields(output_type: Any) -> Iterable[str]:
-    if isinstance(output_type, dict):
-        return list(output_type.get("properties", ()))
-    return list(getattr(output_type, "model_fields", ()))
 
 
 def _summary(counts: Counter[str], usage: Usage) -> str:

@@ -55,7 +55,7 @@ class Feed:
         for index, line in enumerate(self._ids):
             id = json.loads(line)
             if row is None or row.index != index:
-                yield Result(id, self._text(index), "Not run: the job stopped before this row was done.")
+                yield Result(id, "Not run: the job stopped before this row was done.", text=self._text(index))
             else:
                 yield _result(id, self._text(index), row)
                 row = next(rows, None)
@@ -87,4 +87,6 @@ class Feed:
 def _result(id: Any, text: str, row: Row[Any]) -> Result:
     error = None if row.error is None else f"{type(row.error).__name__}: {row.error}"
     reply = getattr(row.error, "raw", "")
-    return Result(id, text, error, plain_data(row.output), row.sources, row.warnings, reply, row.doubtful)
+    return Result(
+        id, error, plain_data(row.output), row.sources, row.warnings, reply, row.doubtful, row.confidence, text=text
+    )

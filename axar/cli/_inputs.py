@@ -7,11 +7,11 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from itertools import combinations
+from itertools import combinations, islice
 from pathlib import Path
 from typing import Any
 
-from axar.cli._results import is_ours
+from axar.cli._outputs import is_ours
 from axar.cli._tables import SUFFIXES, Table
 from axar.cli._terminal import note
 from axar.documents._document import Document
@@ -127,17 +127,23 @@ def _reason_to_skip(path: Path, named: bool, tables: bool, schema: Path | None) 
 class Inputs:
     """The rows of tables, read one at a time, or files, which the batch reads."""
 
-    def __init__(self, files: Sequence[Path], table: Table | None, load: Callable[[Path], Document]) -> None:
+    def __init__(
+        self, files: Sequence[Path], table: Table | None, load: Callable[[Path], Document], limit: int | None = None
+    ) -> None:
         self._files = files
         self._table = table
         self._load = load
+        self._limit = limit
         self._warn_once = cache(note)
         # A first pass over tables finds a fault in the last row before anything is paid for.
-        self.count = sum(1 for _ in self) if table else len(files)
+        self.count = sum(1 for _ in self) if table else len(files[:limit])
         if not self.count:
             raise InputError(f"{files[0]}: has a header but no rows. Check the table.")
 
     def __iter__(self) -> Iterator[Item]:
+        return islice(self._items(), self._limit)
+
+    def _items(self) -> Iterator[Item]:
         for file in self._files:
             if self._table:
                 yield from self._rows(file, self._table)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,6 +25,7 @@ from axar.errors import InputError
 from axar.evaluation._wording import counted
 from axar.extraction import extractor
 from axar.extraction._images import PageImages
+from axar.learning._learned import Learned
 from axar.middleware._limits import Limits
 
 _SCHEMA_KEYWORDS = {"type", "properties", "$ref", "anyOf", "oneOf", "allOf"}
@@ -49,6 +51,11 @@ class JobOptions:
     budget_usd: float | None
     budget_tokens: int | None
     engine: Any
+    learned: Path | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def what_was_learned(self) -> Learned | None:
+        return Learned.load(self.learned) if self.learned else None
 
     @property
     def table(self) -> Table | None:
@@ -70,12 +77,13 @@ class JobOptions:
 @contextmanager
 def job_setup(options: JobOptions, agent: Any, schema_file: Path | None, checkpoint: Path | None) -> Iterator[None]:
     """Apply the options that are not arguments of `run_batch`. Enter it once all is checked, since it may delete."""
+    learned = [options.what_was_learned] if options.what_was_learned else []
     if options.engine == "ray" and schema_file:
         _target.send_by_value(schema_file.parent)
     if options.fresh and checkpoint:
         run_sync(lambda: _delete_checkpoint(checkpoint))
     pages = [PageImages()] if options.images and not _shows_pages(agent) else []
-    with using(*pages):
+    with using(*pages, *learned):
         yield
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from axar._output.expected import Expected
 from axar._output.shape import Shape
 from axar.cli._cells import CellReader, Unclear
-from axar.cli._results import is_ours, without_apostrophe
+from axar.cli._outputs import is_ours, without_apostrophe
 from axar.cli._tables import MAX_BYTES, Table, TableRow, Typed, column_position, columns_called, json_records
 from axar.cli._terminal import note
 from axar.documents._encoding import decode
@@ -26,12 +26,19 @@ _FORM = 'Write each line as {"id": ..., "output": {...}}.'
 
 
 class LabelRow(NamedTuple):
-    """One row. Its `label` may be `UNLABELLED`, and its `id` and `input` may be `None`."""
+    """One row. Its `label` may be `UNLABELLED`, and its `id` and `input` may be `None`.
+
+    Attributes:
+        is_random: Whether it belongs to a fair sample. A correction of a doubtful value does not.
+        digest: That of the document as it was when it was labelled, if the row says.
+    """
 
     line: int
     id: Any
     label: Any
     input: Any = None
+    is_random: bool = True
+    digest: str | None = None
 
 
 def label_rows(file: Path, shape: Shape, table: Table) -> Iterator[LabelRow]:
@@ -48,7 +55,8 @@ def _json_rows(file: Path, encoding: str | None) -> Iterator[LabelRow]:
             raise InputError(f'{file}:{line}: has no "output". {_FORM}')
         has_failed = record["output"] is None and record.get("error")
         label = UNLABELLED if has_failed else record["output"]
-        yield LabelRow(line, record.get("id"), label, record.get("input"))
+        is_random = record.get("random") is not False
+        yield LabelRow(line, record.get("id"), label, record.get("input"), is_random, record.get("sha256"))
 
 
 class _Column(NamedTuple):

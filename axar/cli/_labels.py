@@ -31,6 +31,7 @@ class Labelled(NamedTuple):
     id: Any
     input: Any
     label: Any
+    is_random: bool
 
 
 class _Source(NamedTuple):
@@ -62,7 +63,7 @@ def read_labels(file: Path, agent: Any, options: JobOptions) -> list[Labelled]:
         source = source_of(row)
         first = first_places.setdefault(source.identity, at)
         if first == at:
-            labelled.append(Labelled(row.id or places[at], source.input, row.label))
+            labelled.append(Labelled(row.id or places[at], source.input, row.label, row.is_random))
         elif not _agree(cases[first].expected, cases[at].expected):
             raise InputError(f"{places[at]}: {row.id!r} has another label on line {rows[first].line}. Keep one.")
     return labelled

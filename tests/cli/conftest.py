@@ -51,7 +51,7 @@ def write(folder):
 @pytest.fixture
 def axar(folder, server):
     def invoke(command, *arguments, input=None, model="direct:gpt-4o-mini"):
-        options = ["--api-base", server.url] if command in ("run", "chat", "extract", "eval") else []
+        options = ["--api-base", server.url] if command in ("run", "chat", "extract", "eval", "learn") else []
         return CliRunner().invoke(
             main, [command, *options, *arguments], input, {"AXAR_MODEL": model}, catch_exceptions=False
         )

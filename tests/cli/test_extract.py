@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from axar.cli import _target
-from axar.cli._results import write_output
+from axar.cli._outputs import write_output
 from axar.errors import InputError
 from tests.support.server import error
 

@@ -12,7 +12,8 @@ from pydantic import BaseModel
 from axar import extractor
 from axar.cli._job import JobOptions
 from axar.cli._labels import read_labels
-from axar.cli._results import Result, csv_lines, json_lines
+from axar.cli._outputs import csv_lines, json_lines
+from axar.cli._results import Result
 from axar.cli._terminal import plain_data
 from axar.errors import InputError
 from axar.evaluation._cases import read_cases
@@ -69,7 +70,7 @@ def column(read, name, *cells):
 
 
 def test_what_extract_writes_is_read_back_without_its_failed_rows(read, capsys):
-    results = [Result("a.txt", "", None, plain_data(ORDER), warnings=["hm"]), Result("b.txt", "", "It failed.")]
+    results = [Result("a.txt", None, plain_data(ORDER), warnings=["hm"]), Result("b.txt", "It failed.")]
     assert read("".join(csv_lines(lambda: iter(results), ()))) == [("a.txt", "A", dict(ORDER))]
     assert read("".join(json_lines(results)), "labels.jsonl") == [("a.txt", "A", dict(ORDER))]
     assert capsys.readouterr().err.count("left out 1 row with no label") == 2

@@ -21,7 +21,7 @@ MARKUP = '</div></script><script>document.title="run"</script><img src=x onerror
 
 def cited(id, text, **values):
     spans = {name: Span(at := text.index(value), at + len(value), value) for name, value in values.items()}
-    return Result(id, text, None, values, spans)
+    return Result(id, None, values, spans, text=text)
 
 
 def page(*rows):
@@ -58,8 +58,10 @@ def test_what_needs_a_look_comes_first(extract, write):
 
 def test_text_stays_text():
     rows = [
-        Result(MARKUP, MARKUP + "\x00\u202e\udcff", MARKUP),
-        Result("b", MARKUP, None, {MARKUP: [MARKUP, None, {}]}, {f"{MARKUP}.0": Span(0, 20, MARKUP[:20], 3)}, [MARKUP]),
+        Result(MARKUP, MARKUP, text=MARKUP + "\x00\u202e\udcff"),
+        Result(
+            "b", None, {MARKUP: [MARKUP, None, {}]}, {f"{MARKUP}.0": Span(0, 20, MARKUP[:20], 3)}, [MARKUP], text=MARKUP
+        ),
     ]
     tree = lxml.html.fromstring(page(*rows).encode())
     assert (len(tree.findall(".//script")), tree.xpath("//*[@src or @href or @onerror]")) == (1, [])
@@ -115,7 +117,7 @@ def browser(folder):
 def test_reviewing_a_thousand_documents(browser):
     rows = [cited(f"r{n}", f"Shop {n}\n" + "item\n" * 200 + f"{n}.50", total=f"{n}.50") for n in range(998)]
     overlap = cited("overlap", "😀 Acme Tools Ltd", company="Acme Tools", kind="Tools Ltd")
-    browser.open(page(overlap, *rows, Result("bad", MARKUP, MARKUP)))
+    browser.open(page(overlap, *rows, Result("bad", MARKUP, text=MARKUP)))
     shown = "article:not([hidden]) bdi"
     assert browser.texts(shown) == ["bad", "overlap", *(row.id for row in rows)]
     assert browser.evaluate("document.title") == "Receipt: results to review"

@@ -1,0 +1,59 @@
+"""`axar learn`."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
+from axar.cli._labels import read_labels
+from axar.cli._outputs import check_writable, is_ours
+from axar.cli._terminal import note, safe
+from axar.errors import AxarError, InputError
+from axar.learning._learn import learn
+
+
+@dataclass
+class Options(JobOptions):
+    """The command's options."""
+
+    labels: Path
+    output: Path
+    max_error: float
+    example_tokens: int
+
+
+def run(options: Options, out: TextIO) -> int:
+    """Run the command, and give its exit code."""
+    if not 0 < options.max_error < 1:
+        raise InputError(f"--max-error: got {options.max_error:g}. Give a share between 0 and 1, such as 0.02 for 2%.")
+    agent, schema_file = load_schema(options)
+    labelled = read_labels(options.labels, agent, options)
+    checkpoint = options.checkpoint or Path(f"{options.output}.axar.db")
+    check_writable(options.output)
+    check_writable(checkpoint)
+    if options.output.exists() and options.output.stat().st_size and not is_ours(options.output):
+        raise InputError(f"{options.output}: is not a file that `axar learn` wrote. Choose another name.")
+
+    try:
+        with job_setup(options, agent, schema_file, checkpoint):
+            learned = learn(
+                agent,
+                [(item.input, item.label) for item in labelled],
+                options.max_error,
+                example_tokens=options.example_tokens,
+                concurrency=options.concurrency,
+                checkpoint=checkpoint,
+                progress=sys.stderr.isatty(),
+                limits=options.budget,
+                engine=options.engine,
+            )
+    except (AxarError, KeyboardInterrupt) as error:
+        note_kept(getattr(error, "batch", None), checkpoint)
+        raise
+    learned.save(options.output)
+    print(safe(str(learned)), file=out, flush=True)
+    note(f"Wrote {options.output}, for --learned. It holds the labelled documents' texts: share it as you would them.")
+    return 0
