@@ -7,23 +7,43 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn, TextIO
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import click
 
 from axar.cli._terminal import data_stream, describe, note
 from axar.errors import GuardError, OutputError
 
+if TYPE_CHECKING:
+    from axar.cli._settings import Given
+
 __all__ = ["main"]
+
+
+def _read_settings(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> Given:
+    """It runs while the arguments are read, before click could repeat a stray one that is a key."""
+    from axar.cli._settings import read_settings
+
+    return read_settings(pairs)
+
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _model = click.option("-m", "--model", help="Such as openai:gpt-4o-mini. Default: the agent's, or else AXAR_MODEL.")
 _api_base = click.option("--api-base", metavar="URL", help="The server. Keys come from the environment.")
+_set = click.option(
+    "--set",
+    "settings",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_read_settings,
+    help="A model setting, such as temperature=0, or reasks. Repeat it for more.",
+)
 _json = click.option("--json", is_flag=True, help="Write JSON.")
 _learned = click.option("--learned", type=_FILE, help="What `axar learn` wrote: adds examples and confidences.")
 _JOB_OPTIONS = (
     _model,
     _api_base,
+    _set,
     click.option("--instructions", help="Added to the prompt."),
     click.option(
         "--uncited", type=click.Choice(["error", "flag"]), help="For a Cited value that is not in its document."
@@ -75,11 +95,13 @@ class _Group(click.Group):
 
 
 @contextmanager
-def _session(model: str | None = None, api_base: str | None = None) -> Iterator[TextIO]:
+def _session(model: str | None = None, api_base: str | None = None, given: Given | None = None) -> Iterator[TextIO]:
     """Applies the options that all commands share, and gives the stream for their data."""
     from axar._launch.overrides import using
 
-    settings: dict[str, Any] = {"api_base": api_base} if api_base else {}
+    settings = dict(given.model) if given else {}
+    if api_base:
+        settings["api_base"] = api_base
     with using(model=model, **settings), data_stream() as out:
         yield out
 
@@ -98,7 +120,8 @@ def main() -> None:
 @click.argument("input", required=False)
 @_model
 @_api_base
-def run(target: str, input: str | None, model: str | None, api_base: str | None) -> None:
+@_set
+def run(target: str, input: str | None, model: str | None, api_base: str | None, settings: Given) -> None:
     """Run an agent once.
 
     TARGET is app.py:Agent or module:Agent. INPUT is text, or JSON for a typed input; without it, standard input is
@@ -106,8 +129,8 @@ def run(target: str, input: str | None, model: str | None, api_base: str | None)
     """
     from axar.cli import _run
 
-    with _session(model, api_base) as out:
-        _run.run(target, input, out)
+    with _session(model, api_base, settings) as out:
+        _run.run(target, input, out, settings.reasks)
 
 
 @main.command()
@@ -116,26 +139,30 @@ def run(target: str, input: str | None, model: str | None, api_base: str | None)
 @click.option("--id", help="The stored conversation to begin or carry on.")
 @_model
 @_api_base
-def chat(target: str, store: str | None, id: str | None, model: str | None, api_base: str | None) -> int:
+@_set
+def chat(
+    target: str, store: str | None, id: str | None, model: str | None, api_base: str | None, settings: Given
+) -> int:
     """Talk to an agent, and approve or deny its tool calls.
 
     TARGET is app.py:Agent or module:Agent. Each line is a message; Ctrl-D leaves.
     """
     from axar.cli import _chat
 
-    with _session(model, api_base) as out:
-        return _chat.chat(target, store, id, out)
+    with _session(model, api_base, settings) as out:
+        return _chat.chat(target, store, id, out, settings.reasks)
 
 
 @main.command()
 @click.argument("target")
 @_model
+@_set
 @_json
-def show(target: str, model: str | None, json: bool) -> None:
+def show(target: str, model: str | None, settings: Given, json: bool) -> None:
     """Show an agent's prompt, tools and schema as they would be sent."""
     from axar.cli import _describe
 
-    with _session(model) as out:
+    with _session(model, given=settings) as out:
         _describe.show(target, json, out)
 
 
@@ -157,12 +184,14 @@ def models(words: tuple[str, ...], api_base: str | None, json: bool) -> None:
 @main.command()
 @click.argument("schema")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-@click.option("-o", "--output", type=_FILE, help="A .jsonl or .csv file. Default: JSON Lines on stdout.")
+@click.option("-o", "--output", type=_FILE, help="A .xlsx, .csv or .jsonl file. Default: JSON Lines on stdout.")
+@click.option("--rows", metavar="FIELD", help="One row for each item of this list.")
 @click.option("--report", type=_FILE, help="Also write an HTML page that shows the results and their evidence.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N inputs.")
+@click.option("--dry-run", is_flag=True, help="Estimate the tokens and the cost. Send and write nothing.")
 @_learned
 @_job_options
-def extract(model: str | None, api_base: str | None, **options: Any) -> int:
+def extract(model: str | None, api_base: str | None, settings: Given, **options: Any) -> int:
     """Extract typed data from documents or a table's column.
 
     SCHEMA is file.py:Model, a JSON Schema file, or an agent. Each INPUT is a file, a folder or a glob. The same command
@@ -170,8 +199,23 @@ def extract(model: str | None, api_base: str | None, **options: Any) -> int:
     """
     from axar.cli import _extract
 
-    with _session(model, api_base) as out:
-        return _extract.extract(_extract.Options(**options), out)
+    with _session(model, api_base, settings) as out:
+        return _extract.extract(_extract.Options(**options, reasks=settings.reasks), out)
+
+
+@main.command()
+@click.argument("output", type=_FILE)
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
+@click.option("--open/--no-open", "opens", default=None, help="Open the browser. Default: in a terminal.")
+def review(output: Path, port: int, opens: bool | None) -> int:
+    """Check the doubtful values of a job in a browser, and correct them.
+
+    OUTPUT is the file that extract wrote. Corrections are kept beside it, as labels.
+    """
+    from axar.cli._review import command
+
+    with _session() as out:
+        return command.review(output, port, opens, out)
 
 
 @main.command("eval")
@@ -183,7 +227,7 @@ def extract(model: str | None, api_base: str | None, **options: Any) -> int:
 @_json
 @_learned
 @_job_options
-def evaluate(model: str | None, api_base: str | None, **options: Any) -> int:
+def evaluate(model: str | None, api_base: str | None, settings: Given, **options: Any) -> int:
     """Measure accuracy against labels.
 
     SCHEMA is as for extract. LABELS is JSON Lines of {"id": ..., "output": {...}}, or a table as extract writes it.
@@ -191,8 +235,8 @@ def evaluate(model: str | None, api_base: str | None, **options: Any) -> int:
     """
     from axar.cli import _eval
 
-    with _session(model, api_base) as out:
-        return _eval.run(_eval.Options(**options), out)
+    with _session(model, api_base, settings) as out:
+        return _eval.run(_eval.Options(**options, reasks=settings.reasks), out)
 
 
 @main.command()
@@ -203,12 +247,12 @@ def evaluate(model: str | None, api_base: str | None, **options: Any) -> int:
 @click.option("--max-error", type=float, default=0.02, show_default=True, help="The share that may be wrong.")
 @click.option("--example-tokens", type=click.IntRange(0), default=2000, show_default=True, help="For each request.")
 @_job_options
-def learn(model: str | None, api_base: str | None, **options: Any) -> int:
+def learn(model: str | None, api_base: str | None, settings: Given, **options: Any) -> int:
     """Learn from labels which values can be accepted unseen.
 
     SCHEMA, LABELS and INPUT are as for eval. Give the file that it writes to extract or eval, as --learned.
     """
     from axar.cli import _learn
 
-    with _session(model, api_base) as out:
-        return _learn.run(_learn.Options(**options), out)
+    with _session(model, api_base, settings) as out:
+        return _learn.run(_learn.Options(**options, reasks=settings.reasks), out)

@@ -12,7 +12,7 @@ from decimal import Decimal
 from typing import Any
 
 from axar._output.expected import Expected
-from axar.cli._outputs import without_apostrophe
+from axar.cli._outputs.delimited import without_apostrophe
 from axar.cli._tables import Typed
 from axar.extraction._matching.dates import index_dates
 from axar.extraction._matching.numbers import readings

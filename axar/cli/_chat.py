@@ -10,6 +10,7 @@ from typing import Any, TextIO
 import click
 
 from axar.cli._run import answer, show_output, show_stream
+from axar.cli._settings import with_reasks
 from axar.cli._target import load_agent
 from axar.cli._terminal import as_json, describe, note, plain_data
 from axar.conversation import Conversation
@@ -17,11 +18,11 @@ from axar.errors import ApprovalRequired, AuthError, AxarError, DefinitionError,
 from axar.stores import PostgresStore, SqliteStore, Store
 
 
-def chat(target: str, address: str | None, id: str | None, out: TextIO) -> int:
+def chat(target: str, address: str | None, id: str | None, out: TextIO, reasks: int | None = None) -> int:
     """Run the command, and give its exit code."""
     if id and not address:
         raise InputError("--id names a stored conversation. Give --store too.")
-    agent = load_agent(target)
+    agent = with_reasks(load_agent(target), reasks)
     with _open_store(address) as store:
         conversation = Conversation(agent, id=id, store=store)
         if address:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -14,10 +14,21 @@ from typing import Any, TextIO
 from axar._declare.spec import spec_of
 from axar.batch import Batch, run_batch
 from axar.cli import _report
+from axar.cli._dry_run import dry_run
+from axar.cli._failures import with_plain_error
 from axar.cli._feed import Feed
 from axar.cli._inputs import Inputs, find
 from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
-from axar.cli._outputs import Layout, check_format, check_writable, json_lines, write_output, write_results
+from axar.cli._outputs import (
+    Layout,
+    check_format,
+    check_layout,
+    check_writable,
+    json_lines,
+    write_output,
+    write_results,
+)
+from axar.cli._results import Result
 from axar.cli._terminal import note
 from axar.errors import AxarError, InputError, LimitError
 from axar.evaluation._wording import counted, spent
@@ -33,12 +44,15 @@ class Options(JobOptions):
     output: Path | None
     report: Path | None
     limit: int | None
+    rows: str | None
+    dry_run: bool
 
 
 def extract(options: Options, out: TextIO) -> int:
     """Run the command, and give its exit code."""
     _check(options)
     agent, schema_file = load_schema(options)
+    check_layout(Layout(spec_of(agent)._shape, options.rows))
     checkpoint = options.checkpoint
     if options.output and not checkpoint:
         checkpoint = Path(f"{options.output}.axar.db")
@@ -48,6 +62,8 @@ def extract(options: Options, out: TextIO) -> int:
 
     files = find(options.inputs, bool(options.table), schema_file, outputs)
     inputs = Inputs(files, options.table, options.load, options.limit)
+    if options.dry_run:
+        return dry_run(options, agent, inputs, checkpoint, out)
     with (
         closing(Feed(inputs, keep_text=bool(options.report))) as feed,
         job_setup(options, agent, schema_file, checkpoint),
@@ -86,15 +102,19 @@ def _run(options: Options, agent: Any, feed: Feed, checkpoint: Path | None, out:
 
 def _finish(options: Options, agent: Any, feed: Feed, batch: Batch[Any], out: TextIO) -> int:
     """Write the output, the report and the summary, and give the exit code."""
+
+    def results() -> Iterator[Result]:
+        return map(with_plain_error, feed.results(batch))
+
     spec = spec_of(agent)
-    results = partial(feed.results, batch)
+    layout = Layout(spec._shape, options.rows)
     counts = Counter(result.status for result in results())
     summary = _summary(counts, batch.usage)
 
     if options.output:
-        write_results(options.output, results, Layout(spec._shape))
+        write_results(options.output, results, layout)
     else:
-        out.writelines(json_lines(results()))
+        out.writelines(json_lines(results(), layout))
         out.flush()
     if options.report:
         write_output(options.report, _report.render(results, counts, spec._shape.name, summary))

@@ -13,9 +13,11 @@ from typing import Any, Literal
 from axar._declare.spec import spec_of
 from axar._launch.overrides import using
 from axar._runtime.drivers import run_sync
+from axar._runtime.middleware import Middleware
 from axar.batch import Batch
 from axar.batch._checkpoint import CheckpointFile
 from axar.cli import _target
+from axar.cli._settings import with_reasks
 from axar.cli._tables import Table
 from axar.cli._terminal import note
 from axar.documents._document import Document
@@ -52,6 +54,7 @@ class JobOptions:
     budget_tokens: int | None
     engine: Any
     learned: Path | None = field(default=None, kw_only=True)
+    reasks: int | None = field(default=None, kw_only=True)
 
     @cached_property
     def what_was_learned(self) -> Learned | None:
@@ -77,14 +80,23 @@ class JobOptions:
 @contextmanager
 def job_setup(options: JobOptions, agent: Any, schema_file: Path | None, checkpoint: Path | None) -> Iterator[None]:
     """Apply the options that are not arguments of `run_batch`. Enter it once all is checked, since it may delete."""
-    learned = [options.what_was_learned] if options.what_was_learned else []
+    middleware = job_middleware(options, agent)
     if options.engine == "ray" and schema_file:
         _target.send_by_value(schema_file.parent)
     if options.fresh and checkpoint:
         run_sync(lambda: _delete_checkpoint(checkpoint))
-    pages = [PageImages()] if options.images and not _shows_pages(agent) else []
-    with using(*pages, *learned):
+    with using(*middleware):
         yield
+
+
+def job_middleware(options: JobOptions, agent: Any) -> list[Middleware]:
+    """What `--images` and `--learned` add to each run."""
+    middleware: list[Middleware] = []
+    if options.images and not _shows_pages(agent):
+        middleware.append(PageImages())
+    if options.what_was_learned:
+        middleware.append(options.what_was_learned)
+    return middleware
 
 
 def note_kept(done: Batch[Any] | None, checkpoint: Path | None) -> None:
@@ -103,10 +115,11 @@ def load_schema(options: JobOptions) -> tuple[Any, Path | None]:
         file = Path(schema)
         found = _json_schema(file)
     if not _target.is_agent(found):
-        return extractor(found, instructions=options.instructions, uncited=options.uncited or "error"), file
+        reader = extractor(found, instructions=options.instructions, uncited=options.uncited or "error")
+        return with_reasks(reader, options.reasks), file
     if options.instructions or options.uncited:
         raise InputError(f"{schema}: is an agent, which --instructions and --uncited cannot change. Declare them.")
-    return _target.as_instance(found, schema), file
+    return with_reasks(_target.as_instance(found, schema), options.reasks), file
 
 
 def _shows_pages(agent: Any) -> bool:

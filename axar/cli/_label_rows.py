@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from axar._output.expected import Expected
 from axar._output.shape import Shape
 from axar.cli._cells import CellReader, Unclear
-from axar.cli._outputs import is_ours, without_apostrophe
+from axar.cli._outputs import is_ours
+from axar.cli._outputs.delimited import without_apostrophe
 from axar.cli._tables import MAX_BYTES, Table, TableRow, Typed, column_position, columns_called, json_records
 from axar.cli._terminal import note
 from axar.documents._encoding import decode

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from axar import events
 from axar._declare.spec import spec_of
 from axar._output.validators import adapter_for, explain
+from axar.cli._settings import with_reasks
 from axar.cli._target import load_agent
 from axar.cli._terminal import as_json, note, plain_data, safe
 from axar.documents._encoding import decode
@@ -20,8 +21,8 @@ from axar.errors import InputError
 from axar.results import RunResult
 
 
-def run(target: str, text: str | None, out: TextIO) -> None:
-    agent = load_agent(target)
+def run(target: str, text: str | None, out: TextIO, reasks: int | None = None) -> None:
+    agent = with_reasks(load_agent(target), reasks)
     if text is None and sys.stdin.isatty():
         raise InputError(f"{target}: has no input. Give it as an argument, or on standard input.")
     if text is None or text == "-":

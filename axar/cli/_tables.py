@@ -155,6 +155,11 @@ class Table:
         return any(columns_called(row.cells, self.column) for row in islice(_cells(sheet), HEADER_ROWS))
 
 
+def continued(title: str, part: int) -> str:
+    """The title of a further sheet or column, for what the one called `title` has no room for. Parts count from 0."""
+    return f"{title} (part {part + 1})" if part else title
+
+
 def _cells(sheet: Any) -> Iterator[TableRow]:
     from openpyxl.utils.escape import unescape
 

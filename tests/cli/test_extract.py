@@ -126,7 +126,7 @@ def test_starting_afresh_deletes_only_a_checkpoint(extract, docs):
     [
         (["docs", "--report", "receipt.py"], "would overwrite"),
         (["docs", "-o", "a.csv", "--report", "./a.csv"], "would overwrite"),
-        (["docs", "-o", "a.xlsx"], ".jsonl or .csv"),
+        (["docs", "-o", "a.xls"], ".jsonl or .csv"),
         (["docs", "-o", "no/a.csv"], "folder does not exist"),
         (["docs", "--report", "pipe"], "not a file that can be written"),
         (["docs", "--id-column", "n"], "Give --column"),

@@ -10,9 +10,11 @@ import pytest
 from pydantic import BaseModel
 
 from axar import extractor
+from axar._output.shape import Shape
 from axar.cli._job import JobOptions
 from axar.cli._labels import read_labels
-from axar.cli._outputs import csv_lines, json_lines
+from axar.cli._outputs import Layout, json_lines
+from axar.cli._outputs.delimited import csv_lines
 from axar.cli._results import Result
 from axar.cli._terminal import plain_data
 from axar.errors import InputError
@@ -71,7 +73,9 @@ def column(read, name, *cells):
 
 def test_what_extract_writes_is_read_back_without_its_failed_rows(read, capsys):
     results = [Result("a.txt", None, plain_data(ORDER), warnings=["hm"]), Result("b.txt", "It failed.")]
-    assert read("".join(csv_lines(lambda: iter(results), ()))) == [("a.txt", "A", dict(ORDER))]
+    assert read("".join(csv_lines(lambda: iter(results), Layout(Shape(Order, "test"))))) == [
+        ("a.txt", "A", dict(ORDER))
+    ]
     assert read("".join(json_lines(results)), "labels.jsonl") == [("a.txt", "A", dict(ORDER))]
     assert capsys.readouterr().err.count("left out 1 row with no label") == 2
 
