@@ -12,7 +12,7 @@ from decimal import Decimal
 from typing import Any
 
 from axar._output.expected import Expected
-from axar.cli._outputs.delimited import without_apostrophe
+from axar.cli._outputs.workbook_values import spelt_out
 from axar.cli._tables import Typed
 from axar.extraction._matching.dates import index_dates
 from axar.extraction._matching.numbers import readings
@@ -26,6 +26,7 @@ _SHORTENED = re.compile(r"\d[.,]\d{1,5}E\+\d\d")
 _SIGNED = re.compile(r"[-−] ?(.+)|\((.+)\)|(.+)-")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
+_SPELT_OUT = re.compile(r"\\u([0-9a-f]{4})")
 _TIME = re.compile(r"(?i),? ?(?<![\d:])(?P<hour>\d\d?)(?P<rest>:\d\d(:\d\d)?)( ?(?P<half>[ap])\.?m\.?)?$")
 
 
@@ -55,20 +56,20 @@ class CellReader:
             raise Unclear("has lost digits in a spreadsheet. Format the column as text, and enter them again.")
         if {"[": "array", "{": "object"}.get(text[0]) in field.kinds:
             try:
-                return json.loads(without_apostrophe(cell), parse_float=Decimal, strict=False)
+                return json.loads(cell, parse_float=Decimal, strict=False)
             except (ValueError, RecursionError) as error:
                 if not field.free_text:
                     raise Unclear(f"is not JSON ({error}). Write it as `axar extract` does.") from None
         if field.free_text:
-            return _text_or_other(without_apostrophe(cell), field)
+            return _text_or_other(unspelt(cell), field)
         if choices := [choice for choice in field.choices if choice.casefold() == text.casefold()]:
             return choices[0] if len(choices) == 1 else text
         if "boolean" in field.kinds and text.casefold() in _TRUTH:
             return _TRUTH[text.casefold()]
         if _takes_numbers(field) and (number := self._number(cell, field)) is not None:
             return _in_kind(number, field)
-        if _takes_dates(field) and not isinstance(cell, Typed):
-            return self._moment(text, field)
+        if _takes_dates(field):
+            return _typed_moment(text, field) if isinstance(cell, Typed) else self._moment(text, field)
         if "time" in field.formats and (time := _TIME.fullmatch(text)):
             return _iso_time(time)
         return text
@@ -99,8 +100,25 @@ class CellReader:
         return str(days[0]) if "date" in field.formats else f"{days[0]}T00:00:00"
 
 
+def unspelt(cell: str) -> str:
+    """A cell's text, with the characters that `extract` has spelt out as themselves again."""
+
+    def character(found: re.Match[str]) -> str:
+        meant = chr(int(found[1], 16))
+        return meant if spelt_out(meant) == found[0] else found[0]
+
+    return _SPELT_OUT.sub(character, cell)
+
+
+def _typed_moment(text: str, field: Expected) -> str:
+    """A workbook has no type for a day, and gives its midnight."""
+    if "date" in field.formats:
+        text = text.removesuffix(" 00:00:00")
+    return text.replace(" ", "T")
+
+
 def _tidy(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", without_apostrophe(cell)).split())
+    return " ".join(unicodedata.normalize("NFKC", cell).split())
 
 
 def _takes_numbers(field: Expected) -> bool:

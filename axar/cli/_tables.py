@@ -10,16 +10,18 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from axar._extras import require
+from axar.cli._outputs.recognition import SHEET, is_ours, parts_of
 from axar.documents._encoding import decode
 from axar.documents._limits import MAX_UNPACKED_BYTES, check_size, check_zip
 from axar.errors import AxarError, InputError
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
+WORKBOOKS = (".xlsx", ".xlsm")
 MAX_BYTES = MAX_UNPACKED_BYTES
 HEADER_ROWS = 100
 
@@ -71,7 +73,7 @@ class Table:
         suffix = file.suffix.lower()
         if suffix in (".xls", ".ods", ".numbers", ".parquet", ".pdf", ".docx"):
             raise InputError(f"{file}: a table cannot be read from the {suffix} format. Save it as .xlsx or .csv.")
-        if suffix in (".xlsx", ".xlsm"):
+        if suffix in WORKBOOKS:
             return self._workbook(file)
         text = decode(file.read_bytes(), str(file), self.encoding, warn)
         if suffix in (".jsonl", ".ndjson", ".json"):
@@ -130,9 +132,10 @@ class Table:
         try:
             check_zip(file, file)
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-                sheet = self._sheet(file, book.worksheets)
+                ours = _our_sheets(file, book.worksheets) if self.sheet in (None, SHEET) else []
+                sheet = ours[0] if ours else self._sheet(file, book.worksheets)
                 header = self._header(file, list(islice(_cells(sheet), HEADER_ROWS)))
-                yield from islice(_cells(sheet), header.line - 1, None)
+                yield from _joined(header, ours) if ours else islice(_cells(sheet), header.line - 1, None)
         except AxarError:
             raise
         except Exception as error:  # Parsers raise all kinds of errors on a damaged file.
@@ -155,9 +158,28 @@ class Table:
         return any(columns_called(row.cells, self.column) for row in islice(_cells(sheet), HEADER_ROWS))
 
 
-def continued(title: str, part: int) -> str:
-    """The title of a further sheet or column, for what the one called `title` has no room for. Parts count from 0."""
-    return f"{title} (part {part + 1})" if part else title
+def _our_sheets(file: Path, sheets: Sequence[Any]) -> list[Any]:
+    """The sheets over which `extract` has spread its rows, if it wrote this workbook."""
+    by_title = {sheet.title: sheet for sheet in sheets}
+    return [by_title[title] for title in parts_of(SHEET, by_title)] if is_ours(file) else []
+
+
+def _joined(header: TableRow, sheets: Sequence[Any]) -> Iterator[TableRow]:
+    """One table, with each text that `extract` has spread over several columns in one cell again."""
+    places = {title: at for at, title in enumerate(header.cells)}
+    further = {at: [places[part] for part in parts_of(title, places)[1:]] for title, at in places.items()}
+    left_out = {at for parts in further.values() for at in parts}
+    rows = enumerate(chain.from_iterable(map(_cells, sheets)), 1)
+    for line, row in islice(rows, header.line - 1, None):
+        cells = [*row.cells, *[""] * (len(header.cells) - len(row.cells))]
+        # Each sheet repeats the header.
+        if cells[: len(header.cells)] != header.cells:
+            for at, parts in further.items():
+                if rest := "".join(cells[part] for part in parts):
+                    cells[at] += rest
+        elif line != header.line:
+            continue
+        yield TableRow(line, [cell for at, cell in enumerate(cells) if at not in left_out])
 
 
 def _cells(sheet: Any) -> Iterator[TableRow]:

@@ -1,16 +1,19 @@
-"""Telling the files that axar wrote from a job's inputs."""
+"""Telling the files that axar wrote from a job's inputs, and the marks that our workbooks have."""
 
 from __future__ import annotations
 
 import json
 import re
 import zipfile
+from collections.abc import Container
+from itertools import count, takewhile
 from pathlib import Path
 
 from axar._stored.tables import CHECKPOINT
 
 # The author in a workbook's properties, which spreadsheets keep when they save it again.
 AUTHOR = "axar extract"
+SHEET = "Results"
 
 _JSON_KEYS = ("id", "error", "output", "sources", "warnings")
 _OUR_CSV = re.compile(rb"\xef\xbb\xbfid,([^\n]*,)?error,warnings\r\n")
@@ -18,6 +21,17 @@ _OUR_REPORT = re.compile(rb'\s*<!doctype html>.{,80}<meta name="generator" conte
 _OUR_LEARNED = b'{"format":"axar-learned"'
 _SQLITE_APPLICATION_ID = slice(68, 72)
 _HEAD = 8192
+
+
+def continued(title: str, part: int) -> str:
+    """The title of a further sheet or column, for what the one called `title` has no room for. Parts count from 0."""
+    return f"{title} (part {part + 1})" if part else title
+
+
+def parts_of(title: str, titles: Container[str]) -> list[str]:
+    """`title` and those that continue it, as far as they are among `titles`."""
+    parts = (continued(title, part) for part in count())
+    return list(takewhile(titles.__contains__, parts))
 
 
 def is_ours(path: Path) -> bool:

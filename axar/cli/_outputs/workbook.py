@@ -19,11 +19,10 @@ from openpyxl.utils import get_column_letter
 
 from axar.cli._outputs.files import binary_output
 from axar.cli._outputs.layout import BARE, Layout
-from axar.cli._outputs.recognition import AUTHOR
+from axar.cli._outputs.recognition import AUTHOR, SHEET, continued
 from axar.cli._outputs.table import Column, Results, ResultTable
 from axar.cli._outputs.workbook_values import TEXT, Value, pieces_of, text_value, value_of
 from axar.cli._results import Result
-from axar.cli._tables import continued
 from axar.errors import InputError
 
 _MOST_ROWS = 1_048_576
@@ -111,7 +110,7 @@ class _Writer:
                 sheet.close()
 
     def _start_sheet(self) -> None:
-        self._sheet: Any = self._book.create_sheet(continued("Results", len(self._book.worksheets)))
+        self._sheet: Any = self._book.create_sheet(continued(SHEET, len(self._book.worksheets)))
         self._sheet.freeze_panes = "B2"
         header = []
         for column in self._columns:

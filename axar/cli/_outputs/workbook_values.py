@@ -42,9 +42,7 @@ def value_of(data: Any, expected: Expected | None) -> Value:
     if data is None:
         # What a person types into a cell for text must stay text too.
         return Value(None, TEXT if expected and expected.free_text else "General")
-    if isinstance(data, bool):
-        return Value(data, "General")
-    if isinstance(data, float):
+    if isinstance(data, (bool, float)):
         return Value(data, "General")
     if isinstance(data, int):
         return _number(Decimal(data)) or text_value(data)
@@ -56,8 +54,13 @@ def value_of(data: Any, expected: Expected | None) -> Value:
 def text_value(data: Any) -> Value:
     if data is None:
         return Value(None, TEXT)
-    text = safe(data) if isinstance(data, str) else as_json(data)
-    return Value(_NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", text) or None, TEXT)
+    text = data if isinstance(data, str) else as_json(data)
+    return Value(spelt_out(text) or None, TEXT)
+
+
+def spelt_out(text: str) -> str:
+    """`text` as `safe` gives it, and without the two further characters that XML does not allow."""
+    return _NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", safe(text))
 
 
 def _typed(text: str, expected: Expected) -> Value | None:
