@@ -1,4 +1,4 @@
-"""The tables, application ids and versions of the three kinds of database that axar keeps."""
+"""The tables, application ids and versions of the kinds of database that axar keeps."""
 
 from __future__ import annotations
 
@@ -65,6 +65,21 @@ CHECKPOINT = Layout(
 )
 # What OCR found in each picture. A checkpoint gains this table with its first scan.
 SCANS = "CREATE TABLE IF NOT EXISTS scans (key BLOB PRIMARY KEY, data BLOB, crc INTEGER)"
+
+# What `extract` keeps for `review`. Texts have tables of their own, so that a pass over the results need not read them.
+REVIEW = Layout(
+    name="review file",
+    statements=(
+        "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE results (position INTEGER PRIMARY KEY, id TEXT NOT NULL, digest TEXT, data TEXT NOT NULL)",
+        "CREATE TABLE documents (position INTEGER PRIMARY KEY, data BLOB)",
+        "CREATE TABLE words (position INTEGER PRIMARY KEY, words TEXT NOT NULL)",
+        "CREATE INDEX results_by_id ON results (id)",
+        "CREATE INDEX results_by_digest ON results (digest)",
+    ),
+    application_id=int.from_bytes(b"axrv"),
+    version=1,
+)
 
 
 class WrongFormat(ValueError):

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
 from axar._declare.spec import spec_of
 from axar.batch import Batch, run_batch
-from axar.cli import _report
 from axar.cli._dry_run import dry_run
-from axar.cli._failures import with_plain_error
 from axar.cli._feed import Feed
 from axar.cli._inputs import Inputs, find
 from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
@@ -26,13 +27,18 @@ from axar.cli._outputs import (
     check_writable,
     json_lines,
     write_output,
-    write_results,
 )
-from axar.cli._results import Result
+from axar.cli._results import Result, tally
+from axar.cli._review import report
+from axar.cli._review.answers import AnswerType
+from axar.cli._review.corrections import CorrectionsFile
+from axar.cli._review.job import Job
+from axar.cli._review.job_file import About, JobFile
+from axar.cli._review.kept import file_digest
+from axar.cli._review.publishing import Publisher
 from axar.cli._terminal import note
 from axar.errors import AxarError, InputError, LimitError
 from axar.evaluation._wording import counted, spent
-from axar.results import Usage
 
 _ERRORS_SHOWN = 5
 
@@ -57,6 +63,9 @@ def extract(options: Options, out: TextIO) -> int:
     if options.output and not checkpoint:
         checkpoint = Path(f"{options.output}.axar.db")
     outputs = [path for path in (options.output, options.report, checkpoint) if path]
+    if options.output:
+        CorrectionsFile(options.output).read()  # A fault in it is named before anything is paid for.
+        outputs.append(JobFile.beside(options.output).path)
     for path in outputs:
         check_writable(path)
 
@@ -65,7 +74,7 @@ def extract(options: Options, out: TextIO) -> int:
     if options.dry_run:
         return dry_run(options, agent, inputs, checkpoint, out)
     with (
-        closing(Feed(inputs, keep_text=bool(options.report))) as feed,
+        closing(Feed(inputs, keeps_documents=bool(options.output or options.report))) as feed,
         job_setup(options, agent, schema_file, checkpoint),
     ):
         return _run(options, agent, feed, checkpoint, out)
@@ -102,36 +111,46 @@ def _run(options: Options, agent: Any, feed: Feed, checkpoint: Path | None, out:
 
 def _finish(options: Options, agent: Any, feed: Feed, batch: Batch[Any], out: TextIO) -> int:
     """Write the output, the report and the summary, and give the exit code."""
-
-    def results() -> Iterator[Result]:
-        return map(with_plain_error, feed.results(batch))
-
-    spec = spec_of(agent)
-    layout = Layout(spec._shape, options.rows)
-    counts = Counter(result.status for result in results())
-    summary = _summary(counts, batch.usage)
-
+    shape = spec_of(agent)._shape
+    answers = AnswerType(shape)
     if options.output:
-        write_results(options.output, results, layout)
-    else:
-        out.writelines(json_lines(results(), layout))
-        out.flush()
-    if options.report:
-        write_output(options.report, _report.render(results, counts, spec._shape.name, summary))
+        job = Publisher(options.output, answers, note).publish_run(_about(options, batch), feed.entries(batch))
+        if options.report:
+            write_output(options.report, report.render(job))
+        return _sum_up(options, job.results(), job.counts(), batch, corrected=len(job.lines))
 
-    failures = (result for result in results() if result.error)
+    out.writelines(json_lines(feed.results(batch), Layout(shape, options.rows)))
+    out.flush()
+    if options.report:
+        with tempfile.TemporaryDirectory() as folder:
+            file = JobFile(Path(folder, "job"))
+            file.fill(_about(options, batch), feed.entries(batch))
+            write_output(options.report, report.render(Job(file, None, answers)))
+    return _sum_up(options, feed.results(batch), Counter(result.status for result in feed.results(batch)), batch)
+
+
+def _about(options: Options, batch: Batch[Any]) -> About:
+    folder = os.path.relpath(Path.cwd(), options.output.parent.resolve()) if options.output else "."
+    about = About(options.schema, folder, spent(batch.usage), options.rows)
+    if options.learned and (learned := options.what_was_learned):
+        return replace(about, learned=file_digest(options.learned), max_error=learned.max_error)
+    return about
+
+
+def _sum_up(
+    options: Options, results: Iterator[Result], counts: Counter[str], batch: Batch[Any], corrected: int = 0
+) -> int:
+    failures = (result for result in results if result.error)
     for result in islice(failures, min(_ERRORS_SHOWN, counts["error"])):
         # An error about a file starts with its name, which is also the id.
         line = f"{result.id}: {result.error}".replace(f": {result.id}: ", ": ", 1)
         note(line[:400], fg="red")
+    if options.output and corrected:
+        note(f"With the corrections in {CorrectionsFile(options.output).path} for {counted(corrected, 'document')}.")
+    if options.output and (counts["error"] or counts["flagged"]):
+        note(f"To check what is in doubt: axar review {shlex.quote(str(options.output))}")
+    summary = f"{tally(counts)}; {spent(batch.usage)}"
     if batch.reused:
         summary += f". From the checkpoint: {counted(batch.reused, 'row')}; spent now: {spent(batch.spent)}"
     note(summary, bold=True)
     return 1 if counts["error"] else 0
-
-
-def _summary(counts: Counter[str], usage: Usage) -> str:
-    parts = [counted(counts.total(), "row"), counted(counts["error"], "error"), f"{counts['flagged']:,} flagged"]
-    if counts["warned"]:
-        parts.append(f"{counts['warned']:,} with warnings")
-    return f"{', '.join(parts)}; {spent(usage)}"

@@ -6,31 +6,39 @@ import json
 import os
 import tempfile
 import threading
+from array import array
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from axar.batch import Batch, Row
+from axar.cli._failures import plain_error
 from axar.cli._inputs import Inputs, Load
-from axar.cli._results import Result
+from axar.cli._results import NOT_RUN, Result
+from axar.cli._review.job_file import Entry
+from axar.cli._review.kept import file_digest, pack, text_digest
 from axar.cli._terminal import plain_data
 from axar.documents._document import Document
 from axar.errors import InputError
 
+_NOT_KEPT = -1
+
 
 class Feed:
-    """Gives a batch its inputs, and keeps their ids, and their texts for a report, on disk. Close it when done."""
+    """Gives a batch its inputs, and keeps their ids, and their documents for a review, on disk. Close it when done."""
 
-    def __init__(self, inputs: Inputs, keep_text: bool) -> None:
+    def __init__(self, inputs: Inputs, keeps_documents: bool) -> None:
         self._count = inputs.count
         self._items = enumerate(inputs)
-        self._keep_text = keep_text
+        self._keeps_documents = keeps_documents
         # Buffered by line: a tool may fork, and its child would write out a second copy of what was still buffered.
         self._ids = tempfile.TemporaryFile("w+", buffering=1, encoding="ascii")  # noqa: SIM115
-        self._texts = tempfile.TemporaryFile("w+", buffering=1, encoding="ascii")  # noqa: SIM115
+        self._documents = tempfile.TemporaryFile("w+", buffering=1, encoding="ascii")  # noqa: SIM115
         # Files are read on several threads, and finish in any order.
         self._lock = threading.Lock()
-        self._text_offsets: dict[int, int] = {}
+        self._offsets = array("q", [_NOT_KEPT]) * inputs.count if keeps_documents else array("q")
 
     def __len__(self) -> int:
         return self._count
@@ -38,12 +46,13 @@ class Feed:
     def __iter__(self) -> Iterator[Document | Load | InputError]:
         for index, (id, item) in self._items:
             self._ids.write(json.dumps(id) + "\n")
-            if isinstance(item, Document):
-                yield self._kept(index, item)
-            elif isinstance(item, InputError):
+            if isinstance(item, InputError) or not self._keeps_documents:
+                yield item
+            elif isinstance(item, Document):
+                self._keep(index, text_digest(item.text), item)
                 yield item
             else:
-                yield partial(self._load, index, item)
+                yield partial(self._load, index, Path(id), item)
 
     def results(self, batch: Batch[Any]) -> Iterator[Result]:
         """One for each input, also for those that a stopped batch has no row for."""
@@ -55,38 +64,44 @@ class Feed:
         for index, line in enumerate(self._ids):
             id = json.loads(line)
             if row is None or row.index != index:
-                yield Result(id, "Not run: the job stopped before this row was done.", text=self._text(index))
+                yield Result(id, NOT_RUN)
             else:
-                yield _result(id, self._text(index), row)
+                yield _result(id, row)
                 row = next(rows, None)
+
+    def entries(self, batch: Batch[Any]) -> Iterator[Entry]:
+        for index, result in enumerate(self.results(batch)):
+            if self._offsets[index] == _NOT_KEPT:
+                # Its correction must not look outdated, just because the job has stopped before it.
+                yield Entry(result, file_digest(Path(str(result.id))))
+                continue
+            with self._lock:
+                self._documents.seek(self._offsets[index])
+                digest, packed = json.loads(self._documents.readline())
+            yield Entry(result, digest, b64decode(packed))
 
     def close(self) -> None:
         with self._lock:
             self._ids.close()
-            self._texts.close()
+            self._documents.close()
 
-    def _load(self, index: int, load: Load) -> Document:
-        return self._kept(index, load())
-
-    def _kept(self, index: int, document: Document) -> Document:
-        if self._keep_text:
-            with self._lock:
-                self._text_offsets[index] = self._texts.seek(0, os.SEEK_END)
-                self._texts.write(json.dumps(document.text) + "\n")
+    def _load(self, index: int, file: Path, load: Load) -> Document:
+        digest = file_digest(file)
+        document = load()
+        self._keep(index, digest or text_digest(document.text), document, file)
         return document
 
-    def _text(self, index: int) -> str:
+    def _keep(self, index: int, digest: str, document: Document, file: Path | None = None) -> None:
+        line = json.dumps([digest, b64encode(pack(document, file, digest)).decode()]) + "\n"
         with self._lock:
-            if index not in self._text_offsets:
-                return ""
-            self._texts.seek(self._text_offsets[index])
-            text: str = json.loads(self._texts.readline())
-        return text
+            self._offsets[index] = self._documents.seek(0, os.SEEK_END)
+            self._documents.write(line)
 
 
-def _result(id: Any, text: str, row: Row[Any]) -> Result:
-    error = None if row.error is None else f"{type(row.error).__name__}: {row.error}"
-    reply = getattr(row.error, "raw", "")
-    return Result(
-        id, error, plain_data(row.output), row.sources, row.warnings, reply, row.doubtful, row.confidence, text=text
-    )
+def _result(id: Any, row: Row[Any]) -> Result:
+    if row.error is None:
+        output = plain_data(row.output)
+        return Result(id, None, output, row.sources, row.warnings, doubtful=row.doubtful, confidence=row.confidence)
+    error = plain_error(f"{type(row.error).__name__}: {row.error}")
+    obtained = plain_data(getattr(row.error, "partial", None))
+    return Result(id, error, warnings=row.warnings, reply=getattr(row.error, "raw", ""), partial=obtained)

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from axar.cli._outputs import is_ours
+from axar.cli._review import corrections, job_file
+from axar.cli._review.hand_edits import is_copy
 from axar.cli._tables import SUFFIXES, Table
 from axar.cli._terminal import note
 from axar.documents._document import Document
@@ -33,7 +35,7 @@ def find(patterns: Sequence[str], tables: bool, schema: Path | None, outputs: Se
         for path, named in _expand(pattern):
             output = written.get(_identity(path))
             # An output that is still empty has no content by which to know it.
-            if not named and (is_ours(path) or (output and not path.stat().st_size)):
+            if not named and (is_ours(path) or _is_from_a_review(path) or (output and not path.stat().st_size)):
                 reason: str | None = "written by axar"
             elif output:
                 raise InputError(f"{output}: would overwrite the input {path}. Choose another name.")
@@ -49,6 +51,10 @@ def find(patterns: Sequence[str], tables: bool, schema: Path | None, outputs: Se
     if not files:
         raise InputError(f"{', '.join(patterns[:5])}: there is nothing to read. Check the inputs.")
     return list(files.values())
+
+
+def _is_from_a_review(path: Path) -> bool:
+    return path.name.endswith((corrections.SUFFIX, job_file.SUFFIX)) or is_copy(path)
 
 
 def _check_distinct(paths: Sequence[Path]) -> None:

@@ -14,6 +14,8 @@ from axar._declare.spec import spec_of
 from axar.cli._inputs import Inputs, find
 from axar.cli._job import JobOptions
 from axar.cli._label_rows import UNLABELLED, LabelRow, label_rows
+from axar.cli._review.corrections import normal_id
+from axar.cli._review.kept import file_digest, text_digest
 from axar.cli._tables import Table
 from axar.cli._terminal import note
 from axar.documents._document import Document
@@ -39,6 +41,7 @@ class _Source(NamedTuple):
 
     identity: Hashable
     input: Any
+    digest: Callable[[], str | None] | None = None
 
 
 def read_labels(file: Path, agent: Any, options: JobOptions) -> list[Labelled]:
@@ -61,11 +64,16 @@ def read_labels(file: Path, agent: Any, options: JobOptions) -> list[Labelled]:
     first_places: dict[Hashable, int] = {}
     for at, row in enumerate(rows):
         source = source_of(row)
+        if row.digest and source.digest and source.digest() != row.digest:
+            note(f"{places[at]}: left out, since {row.id} has changed since it was checked. Review it again.")
+            continue
         first = first_places.setdefault(source.identity, at)
         if first == at:
             labelled.append(Labelled(row.id or places[at], source.input, row.label, row.is_random))
         elif not _agree(cases[first].expected, cases[at].expected):
             raise InputError(f"{places[at]}: {row.id!r} has another label on line {rows[first].line}. Keep one.")
+    if not labelled:
+        raise InputError(f"{file}: all of its documents have changed. Run extract and review again.")
     return labelled
 
 
@@ -119,7 +127,7 @@ class _Documents:
             return _Source(row.line, input)
         if type(row.id) not in (str, int) or not str(row.id).strip():
             raise InputError(f"{where}: has no id. Give the document's path, or the id that `axar extract` wrote.")
-        id = _normal(row.id)
+        id = normal_id(row.id)
         found = self._by_id.get(id) or self._by_short_id.get(id) or self._at_path(str(row.id))
         if len({source.identity for source in found}) > 1:
             raise InputError(f"{where}: several inputs have the id {row.id!r}. Give an id that only one has.")
@@ -130,28 +138,30 @@ class _Documents:
     def _add_rows(self, files: Sequence[Path]) -> None:
         for id, document in Inputs(files, self._options.table, self._options.load):
             if isinstance(document, Document):
-                source = _Source((id, document.text), partial(Document, document.text))
-                self._by_id[_normal(id)].append(source)
+                source = _Source(
+                    (id, document.text), partial(Document, document.text), partial(text_digest, document.text)
+                )
+                self._by_id[normal_id(id)].append(source)
                 # A spreadsheet saves 007 as 7.
-                self._by_short_id[_normal(id).lstrip("0")].append(source)
+                self._by_short_id[normal_id(id).lstrip("0")].append(source)
 
     def _add_files(self, files: Sequence[Path]) -> None:
         for file in files:
             source = self._source(file)
-            self._by_id[_normal(file)].append(source)
+            self._by_id[normal_id(file)].append(source)
             for short in {file.name, file.stem, file.stem.lstrip("0")}:
-                self._by_short_id[_normal(short)].append(source)
+                self._by_short_id[normal_id(short)].append(source)
 
     def _at_path(self, id: str) -> list[_Source]:
         if self._options.table:
             return []
-        spellings = (id, _normal(id), unicodedata.normalize("NFD", _normal(id)))
+        spellings = (id, normal_id(id), unicodedata.normalize("NFD", normal_id(id)))
         paths = (folder / spelling for folder in (Path(), self._labels.parent) for spelling in spellings)
         file = next(filter(os.path.isfile, paths), None)
         return [self._source(file)] if file else []
 
     def _source(self, file: Path) -> _Source:
-        return _Source(os.path.realpath(file), partial(self._options.load, file))
+        return _Source(os.path.realpath(file), partial(self._options.load, file), partial(file_digest, file))
 
     def _advice(self) -> str:
         if self._options.table:
@@ -164,8 +174,3 @@ class _Documents:
 
 def _is_same(first: Path, second: Path) -> bool:
     return os.path.realpath(first) == os.path.realpath(second)
-
-
-def _normal(id: Any) -> str:
-    """An id without what differs between Windows, macOS and Linux."""
-    return unicodedata.normalize("NFC", str(id)).strip().replace("\\", "/").removeprefix("./")

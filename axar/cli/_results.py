@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from axar.results import Span
+from axar.evaluation._wording import counted
+from axar.results import Box, Span
 
 STATUSES = {"error": "Failed", "flagged": "Flagged", "warned": "Warnings", "ok": "OK"}  # In the order of review.
+NOT_RUN = "Not run: the job stopped before this row was done."
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Result:
         output: JSON data.
         reply: The model's last reply, if it was refused.
         checked: The paths of the values that a person has accepted or corrected.
+        partial: What a failed row had obtained, as JSON data.
     """
 
     id: Any
@@ -30,7 +34,7 @@ class Result:
     doubtful: Mapping[str, str] = field(default_factory=dict)
     confidence: Mapping[str, float] = field(default_factory=dict)
     checked: Sequence[str] = ()
-    text: str = ""
+    partial: Any = None
 
     @property
     def status(self) -> str:
@@ -39,3 +43,32 @@ class Result:
         if self.doubtful:
             return "flagged"
         return "warned" if self.warnings else "ok"
+
+
+def sureness(path: str, confidence: Mapping[str, float], sources: Mapping[str, Span | None]) -> float:
+    """For putting doubtful values in order. Without a confidence, one that stands in the document is the surer."""
+    return confidence.get(path, 0.5 if sources.get(path) else 0.0)
+
+
+def span_record(span: Span | None) -> dict[str, Any] | None:
+    if span is None:
+        return None
+    record: dict[str, Any] = {"start": span.start, "end": span.end, "text": span.text, "page": span.page}
+    if span.boxes:
+        record["boxes"] = [box._asdict() for box in span.boxes]
+    return record
+
+
+def span_from(record: Mapping[str, Any] | None) -> Span | None:
+    if record is None:
+        return None
+    boxes = tuple(Box(**box) for box in record.get("boxes", ()))
+    return Span(record["start"], record["end"], record["text"], record["page"], boxes)
+
+
+def tally(counts: Counter[str]) -> str:
+    """How many rows have each status."""
+    parts = [counted(counts.total(), "row"), counted(counts["error"], "error"), f"{counts['flagged']:,} flagged"]
+    if counts["warned"]:
+        parts.append(f"{counts['warned']:,} with warnings")
+    return ", ".join(parts)

@@ -25,6 +25,7 @@ from axar.messages import Message
 from axar.results import Span
 
 _MOST_NAMED = 10
+UNCITED_WARNING = "Kept, but not found in the source: "
 
 
 class Citations(Middleware, place="citations"):
@@ -122,7 +123,7 @@ async def pass_on_doubts(
 
 def warn_of_uncited(run: Run, names: Sequence[str]) -> None:
     if names:
-        run.warn(f"Kept, but not found in the source: {', '.join(names)}")
+        run.warn(UNCITED_WARNING + ", ".join(names))
 
 
 def keep_uncited(run: Run) -> None:

@@ -54,7 +54,7 @@ def test_globs_and_repeats_give_each_file_once_on_stdout(extract, docs, write):
 def test_a_failed_or_unreadable_row_stops_no_other(extract, write):
     names = [write("a.pdf", "no PDF"), write("b.txt", "Wrong: 1.00"), write("c.txt", "Acme: 2"), write("d.txt", "")]
     result = extract(*names, "-o", "out.jsonl", "--report", "r.html")
-    assert "Last reply:</b> {&#34;company&#34;: &#34;Wrong&#34;" in Path("r.html").read_text("utf-8")
+    assert '{&#34;company&#34;: &#34;Wrong&#34;' in Path("r.html").read_text("utf-8")
     assert result.exit_code == 1
     assert [row["error"] and row["error"].split(":")[0] for row in saved()] == [
         *("InputError", "OutputError", None, "InputError")

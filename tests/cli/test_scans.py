@@ -48,7 +48,7 @@ def test_a_doubt_reaches_every_output(extract, pages):
     result = extract("scans/1.tif", "-o", "out.jsonl", "--report", "out.html")
     reason = lines()[0]["doubtful"]["total"]
     assert "1 flagged" in result.stderr
-    assert "<b>total:</b>" in Path("out.html").read_text()
+    assert "OCR is unsure" in Path("out.html").read_text()
 
     extract("scans/1.tif", "-o", "out.csv")
     (row,) = csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines(keepends=True))

@@ -1,0 +1,76 @@
+"""`axar review`."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+import threading
+import webbrowser
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+from typing import TextIO
+
+from axar._declare.spec import spec_of
+from axar._output.shape import Shape
+from axar.cli import _target
+from axar.cli._job import _json_schema
+from axar.cli._loopback import Guard, serve
+from axar.cli._review.answers import AnswerType
+from axar.cli._review.corrections import CorrectionsFile
+from axar.cli._review.job import Job
+from axar.cli._review.job_file import JobFile
+from axar.cli._review.server import ReviewServer
+from axar.cli._terminal import note
+from axar.errors import InputError
+from axar.evaluation._wording import counted
+from axar.extraction import extractor
+
+
+def review(output: Path, port: int, opens: bool | None, out: TextIO) -> int:
+    """Run the command, and give its exit code."""
+    named = output
+    output = Path(os.path.abspath(output))
+    file = JobFile.beside(output)
+    if not file.path.exists():
+        mend = "Run its `axar extract` again, which reuses finished rows" if output.exists() else "Check the path"
+        raise InputError(f"{named}: has no {file.path.name} beside it, which `extract -o` writes. {mend}.")
+    about = file.about()
+    folder = output.parent.resolve() / about.folder
+    if not folder.is_dir():
+        raise InputError(f"{named}: the job was run in {about.folder}, which is gone. Run its `axar extract` again.")
+
+    # The schema's name and the documents' paths count from there.
+    with chdir(folder):
+        job = Job(file, CorrectionsFile(output), AnswerType(shape_of(about.schema)))
+        asyncio.run(_serve(output, job, port, sys.stderr.isatty() if opens is None else opens, out))
+        job.refresh()
+    if job.lines:
+        corrected = counted(len(job.lines), "document")
+        note(f"{CorrectionsFile(named).path} has your changes to {corrected}, and {named} is up to date.")
+    return 0
+
+
+async def _serve(output: Path, job: Job, port: int, opens: bool, out: TextIO) -> None:
+    guard = Guard()
+    application = ReviewServer(output, job).application(guard)
+    await serve(application, guard, port, partial(_announce, job, opens, out))
+
+
+def _announce(job: Job, opens: bool, out: TextIO, address: str) -> None:
+    counts = job.counts()
+    waiting = counts["error"] + counts["flagged"]
+    note(
+        f"{counted(len(job), 'document')}, {waiting:,} in doubt. Open this address, and press Ctrl-C when you are done:"
+    )
+    print(address, file=out, flush=True)
+    if opens:
+        # Some browsers are not started in the background, and would hold up the server.
+        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+
+def shape_of(schema: str) -> Shape:
+    is_python = schema.endswith(".py") or (":" in schema and not Path(schema).exists())
+    found = _target.load(schema)[0] if is_python else _json_schema(Path(schema))
+    return spec_of(_target.as_instance(found, schema) if _target.is_agent(found) else extractor(found))._shape

@@ -1,0 +1,53 @@
+"""Where in its document to look for a value that has no source of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from axar.cli._review.answers import AnswerType
+from axar.cli._review.trees import places_in
+from axar.documents._document import Document
+from axar.extraction._cited import Leaf, Value
+from axar.extraction._matching.finder import Finder
+from axar.extraction._matching.locate import locate
+from axar.extraction._matching.near_misses import NearMisses
+from axar.extraction._matching.spans import span_of
+from axar.results import Span
+
+
+def found_in(document: Document, tree: Any, answers: AnswerType) -> dict[str, Span]:
+    """The place of each value that stands in the document, whether or not its field is `Cited`."""
+    leaves = list(_leaves(tree, answers))
+    places = locate(leaves, document)
+    return {leaf.name: span_of(leaf, places[leaf.path], document) for leaf in leaves if leaf.path in places}
+
+
+def closest_in(document: Document, tree: Any, answers: AnswerType, names: Collection[str]) -> dict[str, Span]:
+    """For values that are not in the document, the text that is most like each."""
+    leaves = [leaf for leaf in _leaves(tree, answers) if leaf.name in names]
+    if not leaves:
+        return {}
+    near_misses = NearMisses(Finder(document, ()), {leaf.value for leaf in leaves})
+    places = {leaf.name: near_misses.closest(leaf, None) for leaf in leaves}
+    return {name: document.span(*place) for name, place in places.items() if place}
+
+
+def _leaves(tree: Any, answers: AnswerType) -> Iterator[Leaf]:
+    for path, value in places_in(tree):
+        if isinstance(value, (str, int, float)) and not isinstance(value, bool) and str(value).strip():
+            field = answers.expected_at(tree, path)
+            is_number = field.decimal or not isinstance(value, str)
+            yield Leaf(path, _as_looked_up(str(value), is_number, "date" in field.formats), cited=True)
+
+
+def _as_looked_up(text: str, is_number: bool, is_date: bool) -> Value:
+    with suppress(ValueError, ArithmeticError):
+        if is_date:
+            return date.fromisoformat(text)
+        if is_number and Decimal(text).is_finite():
+            return Decimal(text)
+    return text

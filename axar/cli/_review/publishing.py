@@ -1,0 +1,119 @@
+"""Writing the output from a job and its corrections, without losing what a person has typed into it."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from axar.cli._outputs import Layout, write_results
+from axar.cli._review.answers import AnswerType
+from axar.cli._review.corrections import CorrectionsFile
+from axar.cli._review.hand_edits import adopt, keep_copy
+from axar.cli._review.job import Job
+from axar.cli._review.job_file import About, Entry, JobFile, Written
+from axar.errors import AxarError, StoreError
+from axar.evaluation._wording import counted
+
+_EDITS_NAMED = 5
+
+
+class Publisher:
+    """Of all processes, one at a time writes an output. `tell` gets what the user should know."""
+
+    def __init__(self, output: Path, answers: AnswerType, tell: Callable[[str], None]) -> None:
+        self._output = output
+        self._answers = answers
+        self._tell = tell
+        self._file = JobFile.beside(output)
+        self._lock = FileLock(output.with_name(f".{output.name}.lock"))
+
+    def publish_run(self, about: About, entries: Iterable[Entry]) -> Job:
+        """Put a new run in the place of the last one."""
+        draft = JobFile(self._output.with_name(f".axar-{os.urandom(6).hex()}.tmp"))
+        try:
+            draft.fill(about, entries)
+            with self._lock:
+                last = self._last_job()
+                unknown = None if last else self._keep_unknown_output()
+                if last and self._is_edited():
+                    self._keep_edits(last)
+                # Were the command killed before it has written, the old output must not look edited.
+                draft.note_written(Written(_digest(self._output)))
+                draft.path.replace(self._file.path)
+                job = self._job()
+                self._write(job)
+                self._settle_unknown_output(unknown)
+        finally:
+            draft.path.unlink(missing_ok=True)
+        return job
+
+    def publish_corrections(self) -> None:
+        """Bring the output up to date, if it is not. What has been typed into it becomes corrections first."""
+        with self._lock:
+            job = self._job()
+            assert job.corrections
+            if self._is_edited():
+                self._keep_edits(job)
+            elif self._file.written().corrections == job.corrections.digest() and self._output.exists():
+                return
+            self._write(job)
+
+    def _job(self) -> Job:
+        return Job(self._file, CorrectionsFile(self._output), self._answers)
+
+    def _last_job(self) -> Job | None:
+        try:
+            return self._job() if self._file.path.exists() else None
+        except StoreError:
+            return None
+
+    def _write(self, job: Job) -> None:
+        assert job.corrections
+        write_results(self._output, job.results, Layout(self._answers.shape, job.about.rows))
+        self._file.note_written(Written(_digest(self._output), job.corrections.digest()))
+
+    def _is_edited(self) -> bool:
+        return _digest(self._output) not in ("", self._file.written().output)
+
+    def _keep_edits(self, job: Job) -> None:
+        assert job.corrections
+        copy = keep_copy(self._output)
+        kept = f"{self._output.name} was changed by hand, and is kept as {copy.name}."
+        try:
+            taken, refused = adopt(self._output, job)
+        except AxarError as error:
+            problem = str(error).replace(str(self._output), copy.name)
+            self._tell(f"{kept} Its values could not be taken over: {problem} Then copy it back and run again.")
+            return
+        if taken:
+            kept += f" Now in {job.corrections.path.name}: {counted(len(taken), 'correction')} ({_first(taken)})."
+        if refused:
+            kept += f" Not taken over: {_first(refused)}"
+        self._tell(kept)
+
+    def _keep_unknown_output(self) -> Path | None:
+        """With no record of what was written, as after an older axar, there is no telling an edit from the rest."""
+        return keep_copy(self._output) if _digest(self._output) else None
+
+    def _settle_unknown_output(self, copy: Path | None) -> None:
+        if copy and _digest(copy) == _digest(self._output):
+            copy.unlink()
+        elif copy:
+            self._tell(f"The earlier {self._output.name} may have been changed by hand, and is kept as {copy.name}.")
+
+
+def _digest(file: Path) -> str:
+    """Empty for a file that is missing or empty."""
+    if not file.is_file() or not file.stat().st_size:
+        return ""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _first(items: Sequence[str]) -> str:
+    more = f"; and {len(items) - _EDITS_NAMED:,} more" if len(items) > _EDITS_NAMED else ""
+    return "; ".join(items[:_EDITS_NAMED]) + more
