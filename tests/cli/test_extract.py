@@ -54,7 +54,7 @@ def test_globs_and_repeats_give_each_file_once_on_stdout(extract, docs, write):
 def test_a_failed_or_unreadable_row_stops_no_other(extract, write):
     names = [write("a.pdf", "no PDF"), write("b.txt", "Wrong: 1.00"), write("c.txt", "Acme: 2"), write("d.txt", "")]
     result = extract(*names, "-o", "out.jsonl", "--report", "r.html")
-    assert '{&#34;company&#34;: &#34;Wrong&#34;' in Path("r.html").read_text("utf-8")
+    assert "{&#34;company&#34;: &#34;Wrong&#34;" in Path("r.html").read_text("utf-8")
     assert result.exit_code == 1
     assert [row["error"] and row["error"].split(":")[0] for row in saved()] == [
         *("InputError", "OutputError", None, "InputError")
@@ -83,9 +83,8 @@ def test_it_resumes_by_default_and_skips_its_own_files(extract, docs, write, ser
     assert "From the checkpoint: 3 rows; spent now: 10 input" in result.stderr
     for said in ("(hidden): docs/.DS_Store, docs/.git", "lock files): docs/~$a.docx", "--column): docs/table.csv"):
         assert said in result.stderr
-    assert "(written by axar): docs/out.csv, docs/out.csv.axar.db, docs/out.csv.axar.db-shm, docs/out.html" in (
-        result.stderr
-    )
+    ours = [f"docs/out.{end}" for end in ("csv", "csv.axar-review.db", "csv.axar.db", "csv.axar.db-shm", "html")]
+    assert f"(written by axar): {', '.join(ours)}" in result.stderr
     assert extract(*command, "--fresh").exit_code == 0
     assert len(server.requests) == 8
 

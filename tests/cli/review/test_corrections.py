@@ -69,7 +69,10 @@ def test_for_a_changed_document_it_is_shown_again_and_not_applied(tab, run, axar
     tab.type("Acme Ltd", "shop")
     run({"a.txt": ("Acme Total 11.00", {"shop": "Acme", "total": "11.00"})})
     assert table()["docs/a.txt"]["total"] == "11.00"
-    assert 'total: The document has changed since this was checked. It was then "9.50".' in table()["docs/a.txt"]["warnings"]
+    assert (
+        'total: The document has changed since this was checked. It was then "9.50".'
+        in table()["docs/a.txt"]["warnings"]
+    )
     assert "docs/a.txt has changed" in axar("eval", "invoice.py:Invoice", "out.labels.jsonl").stderr
 
     assert tab.look(stop=None)["stop"].position == 0
@@ -102,7 +105,9 @@ def test_eval_reads_the_same_file_without_what_is_unsettled(run, open_tab, axar)
     tab.type("1", "lines", 0, "price")
 
     def measured():
-        report = json.loads(axar("eval", "invoice.py:Invoice", "out.labels.jsonl", "--uncited", "flag", "--json").stdout)
+        report = json.loads(
+            axar("eval", "invoice.py:Invoice", "out.labels.jsonl", "--uncited", "flag", "--json").stdout
+        )
         return report["right"], report["total"]
 
     assert measured() == (0, 1)
@@ -120,7 +125,13 @@ def test_lines_that_others_wrote_are_applied_and_kept(tab, run, write, labels):
 
 
 @pytest.mark.parametrize(
-    "line", ['{"id": "a"', '{"id": "a"}', '{"id": "a", "output": {}, "checked": 1}', '{"id": "a", "output": {}, "sources": {"total": 1}}']
+    "line",
+    [
+        '{"id": "a"',
+        '{"id": "a"}',
+        '{"id": "a", "output": {}, "checked": 1}',
+        '{"id": "a", "output": {}, "sources": {"total": 1}}',
+    ],
 )
 def test_a_broken_labels_file_is_named_before_any_request(run, write, refused, server, line):
     write("out.labels.jsonl", line)
@@ -155,7 +166,8 @@ def test_what_a_spreadsheet_changes_unasked_is_no_correction(tab, run):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "words"), [("9.60", "-4", "Not taken over: docs/a.txt: total: It should be"), ("9.60", '"9', "could not be taken over")]
+    ("old", "new", "words"),
+    [("9.60", "-4", "Not taken over: docs/a.txt: total: It should be"), ("9.60", '"9', "could not be taken over")],
 )
 def test_an_edit_that_cannot_be_taken_over_is_named_and_kept(tab, run, old, new, words):
     edit(old, new)

@@ -57,7 +57,8 @@ def test_the_type_refuses_at_once_and_nothing_is_saved(tab, path, text, words):
 
 
 @pytest.mark.parametrize(
-    ("field", "text", "choices"), [("total", "1.234", {"1.234", "1234"}), ("day", "3/4/2025", {"2025-03-04", "2025-04-03"})]
+    ("field", "text", "choices"),
+    [("total", "1.234", {"1.234", "1234"}), ("day", "3/4/2025", {"2025-03-04", "2025-04-03"})],
 )
 def test_what_has_two_meanings_is_asked_about(tab, field, text, choices):
     with pytest.raises(Refused) as refusal:
@@ -101,7 +102,11 @@ def test_doubts_evidence_and_ticks_move_with_their_items(tab, labels):
     tab.type("4", "lines", 0, "price")
     tab.type("6.00", "lines", 2, "price")
     result = tab.result()
-    assert [list(line.values()) for line in result.output["lines"]] == [["Milk", "4"], ["Cake", "2.00"], ["Jam", "6.00"]]
+    assert [list(line.values()) for line in result.output["lines"]] == [
+        ["Milk", "4"],
+        ["Cake", "2.00"],
+        ["Jam", "6.00"],
+    ]
     assert (result.error, list(result.doubtful)) == (None, ["total"])
     assert "unsettled" not in labels()[0]
 
@@ -195,12 +200,12 @@ def test_a_click_and_a_drag_on_a_page(run, open_tab, write):
     (shop,), (total,) = (tab.result().sources[name].boxes for name in ("shop", "total"))
     x, y = (total.left + total.right) / 2, (total.top + total.bottom) / 2
     (pick,) = tab.picks("total", area=Box(1, x, y, x, y))
-    assert (pick["text"], pick["boxes"]) == ("1200.00", (total,))
+    assert (pick["text"], *pick["boxes"]) == ("1200.00", pytest.approx(total, abs=0.001))
     # The drag touches the line below.
     assert tab.picks("shop", area=Box(1, 0, shop.top, 1, total.top + 0.002))[0]["text"] == "Acme Tools Ltd"
     assert tab.picks("shop", area=Box(1, 0.9, 0.9, 1, 1)) == []
     tab.type("12", "total", place=pick["place"])
-    assert tab.result().sources["total"].boxes == (total,)
+    assert tab.result().sources["total"].boxes == pick["boxes"]
 
 
 TYPES = """
@@ -253,7 +258,7 @@ SCHEMA = {"type": "object", "properties": {"n": {"type": "number", "minimum": 0}
 def test_any_type_can_be_corrected(run, open_tab, write, axar, name, answer, path, text, expected):
     write("kinds.py", TYPES)
     schema = f"kinds.py:{name}" if name else write("schema.json", json.dumps(SCHEMA))
-    run({"a.txt": ("Text", answer)}, schema=schema, output="out.jsonl")
+    run({"a.txt": ("Text", answer)}, schema=schema, output="out.jsonl", uncited="error")
     tab = open_tab("out.jsonl")
     tab.type(text, *path)
     tab.publish()

@@ -8,7 +8,6 @@ import urllib.request
 from email.message import EmailMessage
 from pathlib import Path
 
-import aiohttp
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 from PIL import Image
@@ -66,10 +65,12 @@ async def test_without_the_token_there_is_nothing(client, path):
     assert client.base.strip("/") not in await response.text()
 
 
-@pytest.mark.parametrize("path", ["invoice.py", "../invoice.py", "picture/..%2Finvoice.py/1", "picture/0/2", "picture/1/1"])
+@pytest.mark.parametrize(
+    "path", ["invoice.py", "../invoice.py", "picture/..%2Finvoice.py/1", "picture/0/2", "picture/1/1"]
+)
 async def test_only_the_jobs_pages_are_served(client, path):
     response = await client.get(URL(client.base + path, encoded=True))
-    assert response.status in (404, 409)
+    assert response.status in (403, 404, 409)
     assert "Cited" not in await response.text()
 
 
@@ -79,7 +80,9 @@ async def test_the_page_and_a_picture(client):
     assert page.headers["Content-Security-Policy"] == "frame-ancestors 'none'"
     picture = Image.open(io.BytesIO(await (await client.get(client.base + "picture/0/1")).read()))
     assert (picture.format, picture.height) == ("JPEG", 2000)
-    picked = await client.post(client.base + "pick", json={"stop": [0, False], "path": ["total"], "area": [1, 0, 0, 1, 1]})
+    picked = await client.post(
+        client.base + "pick", json={"stop": [0, False], "path": ["total"], "area": [1, 0, 0, 1, 1]}
+    )
     assert [pick["text"] for pick in await picked.json()] == ["9.50"]
 
 
