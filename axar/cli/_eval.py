@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
+from axar._declare.spec import spec_of
 from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
 from axar.cli._labels import Labelled, read_labels
 from axar.cli._outputs import check_writable
@@ -21,7 +22,8 @@ from axar.evaluation._comparison import Comparison, Difference, check_same_cases
 from axar.evaluation._evaluate import evaluate
 from axar.evaluation._marks import Marks
 from axar.evaluation._report import Accuracy, Report
-from axar.evaluation._wording import percent
+from axar.evaluation._wording import counted, percent
+from axar.learning._learned import Learned
 
 _TOO_INACCURATE = 3
 
@@ -45,6 +47,10 @@ def run(options: Options, out: TextIO) -> int:
     earlier = _earlier_run(options.compare, agent, labelled) if options.compare else None
     if options.checkpoint:
         check_writable(options.checkpoint)
+    learned_from: list[Any] = []
+    if learned := options.what_was_learned:
+        learned._check_type(str(options.learned), spec_of(agent)._shape)
+        labelled = [_watched(item, learned, learned_from) for item in labelled]
     with job_setup(options, agent, schema_file, options.checkpoint):
         report = _evaluate(options, agent, labelled)
 
@@ -56,7 +62,29 @@ def run(options: Options, out: TextIO) -> int:
         if comparison is not None:
             print(f"\nAgainst the earlier run: {comparison}", file=out)
     out.flush()
+    if chosen := sum(not item.is_random for item in labelled):
+        note(
+            f"Not drawn at random: {chosen:,} of {counted(len(labelled), 'label')}. "
+            "They are no fair sample, so these figures do not say how other documents fare."
+        )
+    if learned_from:
+        note(
+            f"{options.learned} was learned from {len(learned_from):,} of these documents, "
+            "so the figures are too good. Measure it on others."
+        )
     return _exit_code(report, options.min_accuracy)
+
+
+def _watched(item: Labelled, learned: Learned, learned_from: list[Any]) -> Labelled:
+    """The case, whose id is added to `learned_from` if its text turns out to be among the labelled ones."""
+
+    def load() -> Any:
+        document = item.input()
+        if learned._library.has(document.text):
+            learned_from.append(item.id)
+        return document
+
+    return item._replace(input=load) if callable(item.input) else item
 
 
 def _evaluate(options: Options, agent: Any, labelled: Sequence[Labelled]) -> Report:
@@ -106,6 +134,8 @@ def _counts(fields: Any) -> dict[str, tuple[int, int]]:
 def _as_data(report: Report, labelled: Sequence[Labelled], comparison: Comparison | None) -> dict[str, Any]:
     data = _accuracy_data(report._overall)
     data["fields"] = {name: _accuracy_data(accuracy) for name, accuracy in report.fields.items()}
+    if report.accepted:
+        data["accepted"] = _accuracy_data(report.accepted)
     data["mistakes"] = [{"id": labelled[item.index].id, **plain_data(item)} for item in report.mistakes]
     data["failed"] = len(report.failures)
     data |= {"usage": asdict(report.usage), "spent": asdict(report.spent), "seconds": round(report.seconds, 3)}
@@ -125,7 +155,7 @@ def _as_data(report: Report, labelled: Sequence[Labelled], comparison: Compariso
 
 
 def _accuracy_data(accuracy: Accuracy) -> dict[str, Any]:
-    return {"accuracy": accuracy.accuracy, **asdict(accuracy)}
+    return {"accuracy": accuracy.accuracy if accuracy.total else None, **asdict(accuracy)}
 
 
 def _difference_data(difference: Difference) -> dict[str, Any]:

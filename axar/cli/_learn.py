@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
-from axar.cli._labels import read_labels
+from axar.cli._labels import Labelled, read_labels
 from axar.cli._outputs import check_writable, is_ours
 from axar.cli._terminal import note, safe
+from axar.documents._document import Document
 from axar.errors import AxarError, InputError
 from axar.learning._learn import learn
 
@@ -41,8 +43,9 @@ def run(options: Options, out: TextIO) -> int:
         with job_setup(options, agent, schema_file, checkpoint):
             learned = learn(
                 agent,
-                [(item.input, item.label) for item in labelled],
+                [_pair(item) for item in labelled if item.is_random],
                 options.max_error,
+                chosen=[_pair(item) for item in labelled if not item.is_random],
                 example_tokens=options.example_tokens,
                 concurrency=options.concurrency,
                 checkpoint=checkpoint,
@@ -57,3 +60,14 @@ def run(options: Options, out: TextIO) -> int:
     print(safe(str(learned)), file=out, flush=True)
     note(f"Wrote {options.output}, for --learned. It holds the labelled documents' texts: share it as you would them.")
     return 0
+
+
+def _pair(item: Labelled) -> tuple[Any, Any]:
+    return partial(_named, item), item.label
+
+
+def _named(item: Labelled) -> Any:
+    """A table's text is given its id as a name, so that an error can say which it is."""
+    document = item.input() if callable(item.input) else item.input
+    is_nameless = isinstance(document, Document) and not document.name
+    return Document(document.text, str(item.id)) if is_nameless else document

@@ -21,7 +21,7 @@ from axar.batch._rows import Batch, Row
 from axar.documents._document import Document
 from axar.evaluation._cases import NO_LABEL, Case, read_cases
 from axar.evaluation._compare import Verdict, all_missing, compare
-from axar.evaluation._marks import Marks
+from axar.evaluation._marks import Count, Marks
 from axar.evaluation._report import Mistake, Report
 from axar.evaluation._scorers import Outcome, Scorer, Scoring, named, tool_use
 from axar.evaluation._values import as_tree
@@ -127,7 +127,7 @@ class _Evaluation:
         started = time.perf_counter()
         await self.job.run()
         batch = self.job.batch()
-        outcomes, marks, mistakes = await in_thread(self._mark, batch)
+        outcomes, marks, mistakes, accepted = await in_thread(self._mark, batch)
         scoring = Scoring(self._agent, self._scorers)
         if self._scorers:
             await scoring.run(outcomes, self._for_judges(), self._concurrency, self._progress)
@@ -139,6 +139,7 @@ class _Evaluation:
             spent=batch.spent + scoring.usage,
             seconds=time.perf_counter() - started,
             _marks=marks,
+            _accepted=accepted if any(row.confidence for row in batch) else None,
         )
 
     def _inputs(self) -> list[Any]:
@@ -152,19 +153,21 @@ class _Evaluation:
         self._documents[index] = Document.load(file) if isinstance(file, os.PathLike) else file()
         return self._documents[index]
 
-    def _mark(self, batch: Batch[Any]) -> tuple[list[Outcome], list[Marks], list[Mistake]]:
+    def _mark(self, batch: Batch[Any]) -> tuple[list[Outcome], list[Marks], list[Mistake], list[Count]]:
         outcomes = []
         marks = []
         mistakes = []
+        accepted = []
         for case, row in zip(self._cases, batch, strict=True):
             verdicts = _verdicts(case, row)
             marks.append(Marks.of(case, verdicts))
+            accepted.append(_accepted(verdicts, row))
             wrong = (verdict for verdict in verdicts if not verdict.right)
             mistakes += [Mistake(row.index, dotted(item.path), item.expected, item.got) for item in wrong]
             input = self._documents.get(row.index, case.input)
             calls = list(map(tool_use, row._calls or ()))
             outcomes.append(Outcome(row.index, input, self._labels[row.index], row.output, row.error, calls, row.usage))
-        return outcomes, marks, mistakes
+        return outcomes, marks, mistakes, accepted
 
     def _for_judges(self) -> list[Middleware]:
         middleware: list[Middleware] = [Pace(self._concurrency)]
@@ -175,6 +178,24 @@ class _Evaluation:
 
             middleware.append(Cache(f"{os.fspath(self._checkpoint)}.judges"))
         return middleware
+
+
+def _accepted(verdicts: Iterable[Verdict], row: Row[Any]) -> Count:
+    """How many of the values that nobody would look at are right, and how many there are."""
+    if row.error is not None:
+        return 0, 0
+    unseen = [verdict.right for verdict in verdicts if row.doubtful.keys().isdisjoint(_shown_by(verdict, row))]
+    return sum(unseen), len(unseen)
+
+
+def _shown_by(verdict: Verdict, row: Row[Any]) -> list[str]:
+    """The paths at which a doubt would lead a person to this value."""
+    path = verdict.path
+    if not verdict.is_missing and dotted(path) in row.confidence:
+        return [dotted(path)]
+    # A missing item has no place in the answer, so it is the list that must be in doubt.
+    ends = next((at for at, step in enumerate(path) if isinstance(step, int) and verdict.is_missing), len(path))
+    return [dotted(path[:end]) for end in range(ends + 1)]
 
 
 def _verdicts(case: Case, row: Row[Any]) -> list[Verdict]:

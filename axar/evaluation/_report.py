@@ -80,6 +80,8 @@ class Report:
     spent: Usage
     seconds: float
     _marks: Sequence[Marks]
+    # Under a `Learned`: how many of each case's accepted values were right, and how many there were.
+    _accepted: Sequence[Count] | None = None
     # What the tables call the cases, in place of their indexes.
     _names: Sequence[str] = field(default=())
 
@@ -101,6 +103,11 @@ class Report:
     @cached_property
     def _fields(self) -> dict[str, Accuracy]:
         return {name: _accuracy(list(counts.values())) for name, counts in by_field(self._marks).items()}
+
+    @property
+    def accepted(self) -> Accuracy | None:
+        """The accuracy of the values that were not doubtful. `None` unless the agent ran with a `Learned`."""
+        return None if self._accepted is None else _accuracy([count for count in self._accepted if count[1]])
 
     @property
     def failures(self) -> list[Outcome]:
@@ -141,6 +148,8 @@ class Report:
         if overall.total:
             values = f"{overall.right:,} of {counted(overall.total, 'value')}"
             lines.append(f"{percent(self.accuracy)} right: {values} (95% interval {_range(self.interval)})")
+        if overall.total and self.accepted:
+            lines.append(_acceptance(self.accepted, overall.total))
         lines.append(f"{counted(len(self.cases), 'case')}, {len(self.failures):,} failed; {self.seconds:,.1f} s")
         lines.append(spent(self.usage))
         if self.spent.requests < self.usage.requests:
@@ -172,6 +181,14 @@ class Report:
 
 def _accuracy(counts: Sequence[Count]) -> Accuracy:
     return Accuracy(*summed(counts), share_interval(counts))
+
+
+def _acceptance(accepted: Accuracy, values: int) -> str:
+    if not accepted.total:
+        return "No value was accepted unseen"
+    low, high = accepted.interval
+    wrong = f"{percent(1 - accepted.accuracy)} wrong (95% interval {_range((1 - high, 1 - low))})"
+    return f"{percent(accepted.total / values)} accepted unseen, and of those {wrong}"
 
 
 def _field_row(name: str, field: Accuracy) -> list[str]:

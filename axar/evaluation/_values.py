@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Hashable
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from axar._output.values import as_tree
@@ -62,6 +63,7 @@ def key(value: Any) -> Hashable:
     return repr(value)
 
 
+@lru_cache(maxsize=256)
 def _text_key(text: str) -> str | None:
     text = unicodedata.normalize("NFKC", text).casefold()
     if text.isalnum() and text.isascii():

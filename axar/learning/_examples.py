@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
+from itertools import islice
 from typing import Any
 
+from axar._output.shape import Shape
 from axar._request import Reply, Request
 from axar._runtime.middleware import Middleware, NextModel, NextRun
 from axar._runtime.run import Run, plan_of, track_of
@@ -67,17 +69,19 @@ class Examples(Middleware, place="learning"):
         return await next(run, replace(request, messages=_before_the_text(request.messages, track.state[Examples])))
 
     def _is_for(self, run: Run) -> bool:
-        plan = plan_of(run)
-        changes = differences(self._fields, fields_of(plan.shape))
-        if changes:
+        if not self._fits(run):
             # A `using` block also reaches the agents that tools run, and may hold what was learned for another type.
             if run.parent or any(each._fits(run) for each in run.middleware if isinstance(each, Examples)):
                 return False
-            problem = f"Learned is for another type ({', '.join(changes[:5])})"
-            raise DefinitionError(f"{run.name}: {problem}. Run learn again, or use the type that it was learned for.")
+            self._check_type(run.name, plan_of(run).shape)
         if track_of(run).source is None and not run.resumed:
             raise DefinitionError(f"{run.name}: Learned needs a text to read. Make the input a str or a Document.")
         return self is next(each for each in run.middleware if isinstance(each, Examples) and each._fits(run))
+
+    def _check_type(self, where: str, shape: Shape) -> None:
+        if changes := differences(self._fields, fields_of(shape)):
+            problem = f"Learned is for another type ({', '.join(changes[:5])})"
+            raise DefinitionError(f"{where}: {problem}. Run learn again, or use the type that it was learned for.")
 
     def _fits(self, run: Run) -> bool:
         return self._fields == fields_of(plan_of(run).shape)
@@ -85,7 +89,7 @@ class Examples(Middleware, place="learning"):
     def _turns_for(self, source: Document, whole: Document, budget: int) -> list[Message]:
         """The likest example comes last, next to the text."""
         turns: list[Message] = []
-        for example in self._library.examples_like(source.text, whole.text)[:_MOST_CONSIDERED]:
+        for example in islice(self._library.examples_like(source.text, whole.text), _MOST_CONSIDERED):
             pair = [Message.user(example.text), Message.assistant(example.answer)]
             if len(turns) < 2 * _MOST_EXAMPLES and estimate_tokens(pair) <= budget:
                 budget -= estimate_tokens(pair)

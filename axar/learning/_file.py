@@ -45,6 +45,7 @@ def encode(knowledge: Knowledge, setup: Setup) -> str:
         "threshold": knowledge.threshold,
         "least_likeness": knowledge.least_likeness,
         "may_overrule": list(knowledge.may_overrule),
+        "covered": list(knowledge.covered),
         "forecast": forecast._asdict() | {"fields": {name: each._asdict() for name, each in forecast.fields.items()}},
         "judge": knowledge.judge.weights,
         "reader": {field: _encode_weights(each, knowledge.vocabulary) for field, each in knowledge.weights.items()},
@@ -72,17 +73,33 @@ def decode(written: str, where: str) -> tuple[Knowledge, Setup]:
 def _decode_knowledge(data: Mapping[str, Any]) -> Knowledge:
     names = dict.fromkeys(name for reader in data["reader"].values() for name in reader["tokens"])
     vocabulary = {name: column for column, name in enumerate(names)}
-    fields = {name: FieldForecast(**counts) for name, counts in data["forecast"]["fields"].items()}
+    forecast = _decode_forecast(data["forecast"])
+    if len(data["labelled"]) != forecast.documents + forecast.chosen:
+        raise ValueError("Labelled documents were added or removed.")
     return Knowledge(
-        library=Library([_decode_labelled(each) for each in data["labelled"]]),
+        library=Library([_decode_labelled(each) for each in data["labelled"]], forecast.documents),
         vocabulary=vocabulary,
         weights={field: _decode_weights(reader, vocabulary) for field, reader in data["reader"].items()},
         judge=Judge({name: float(weight) for name, weight in data["judge"].items()}),
-        may_overrule=list(data["may_overrule"]),
+        may_overrule=list(map(str, data["may_overrule"])),
+        covered=list(map(str, data["covered"])),
         max_error=float(data["max_error"]),
         threshold=None if data["threshold"] is None else float(data["threshold"]),
         least_likeness=float(data["least_likeness"]),
-        forecast=Forecast(**{**data["forecast"], "fields": fields}),
+        forecast=forecast,
+    )
+
+
+def _decode_forecast(data: Mapping[str, Any]) -> Forecast:
+    counts = {name: [int(each[count]) for count in FieldForecast._fields] for name, each in data["fields"].items()}
+    return Forecast(
+        documents=int(data["documents"]),
+        chosen=int(data["chosen"]),
+        fields={name: FieldForecast(*each) for name, each in counts.items()},
+        wrong=int(data["wrong"]),
+        curve=[(int(accepted), int(wrong)) for accepted, wrong in data["curve"]],
+        documents_needed=data["documents_needed"] and int(data["documents_needed"]),
+        notes=list(map(str, data["notes"])),
     )
 
 
@@ -97,7 +114,7 @@ def _encode_weights(weights: Weights, vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def _decode_weights(data: Mapping[str, Any], vocabulary: Vocabulary) -> Weights:
-    extent = Extent(**data["extent"])
+    extent = Extent(data["extent"]["kind"], int(data["extent"]["tokens"]), int(data["extent"]["lines"]))
     if extent.kind not in KINDS:
         raise ValueError(extent.kind)
     tokens = np.zeros((len(vocabulary), 3))
@@ -118,7 +135,7 @@ def _encode_labelled(labelled: Labelled) -> dict[str, Any]:
 
 def _decode_labelled(data: Mapping[str, Any]) -> Labelled:
     values = {field: [_decode_value(value) for value in values] for field, values in data["values"].items()}
-    example = Example(data.get("passages", data["text"]), data["answer"]) if "answer" in data else None
+    example = Example(str(data.get("passages", data["text"])), str(data["answer"])) if "answer" in data else None
     return Labelled(data["text"], values, example)
 
 

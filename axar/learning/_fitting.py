@@ -9,27 +9,31 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 from scipy.stats import binom
 
-from axar._output.paths import DataPath, is_in_list, value_at
-from axar.documents._document import Document
-from axar.evaluation._compare import compare, field_of, values_in
+from axar._output.paths import is_in_list
+from axar.evaluation._compare import field_of, values_in
 from axar.evaluation._values import key
 from axar.extraction._cited import dotted
 from axar.extraction._matching.characters import TextRange
 from axar.learning._candidates import as_looked_up, kind_of
-from axar.learning._judge import Decision, Judge
+from axar.learning._judge import Decision, Judge, as_chosen
 from axar.learning._knowledge import FieldForecast, Forecast, Knowledge
 from axar.learning._labelled import Library
-from axar.learning._promise import Level, Outcome, choose, levels_of, times_as_many_needed
-from axar.learning._questions import Examiner, Question, places_of_items, values_to_look_up
+from axar.learning._marking import Marked, Trial, covered_fields, marked_by_label
+from axar.learning._promise import Level, Outcome, choose, documents_needed, levels_of
+from axar.learning._questions import Examiner, places_of_items, values_to_look_up
 from axar.learning._reader import Text, Vocabulary, read
 from axar.learning._teaching import Course, Lesson, extent_of
 
-_FOLDS = 10
+_MOST_FOLDS = 10
+_LEAST_FOLDS = 3
+# Each fold is another fit, and a large set can spare more of its texts. So folds times texts is kept to about this.
+_FITTED_TEXTS = 3000
 # A field gets a second reader if at least so many of its labels, and this share of them, stand in their texts.
 _LEAST_FOUND = 2
 _LEAST_SHARE_FOUND = 0.5
@@ -40,34 +44,8 @@ _LONELINESS = 0.8
 _CURVE_POINTS = 50
 
 
-class Trial(NamedTuple):
-    """A labelled document, and what the model made of it.
-
-    Attributes:
-        label: As a tree.
-        answer: As a tree; `None` too if the run failed.
-        doubtful: The paths that are doubtful whatever their confidence.
-        uncited: The paths that fail the run, unless they are overruled.
-    """
-
-    source: Document
-    label: Any
-    answer: Any
-    has_failed: bool
-    doubtful: Collection[str]
-    uncited: Collection[str]
-
-
-class _Marked(NamedTuple):
-    """A question that the label answers. Each option stands for so many `values`, of which some are `wrong`."""
-
-    trial: int
-    question: Question
-    values: int
-    wrong: Sequence[int]
-
-
 def fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequence[str]) -> Knowledge:
+    """`trials` are in the order of the library. All of them teach, and only those of the fair sample decide."""
     likenesses = [library.likeness(trial.source.text) for trial in trials]
     vocabulary: Vocabulary = {}
     texts = []
@@ -76,8 +54,9 @@ def fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequ
         texts.append(Text(trial.source, values, vocabulary, learns=True))
     courses = dict(_courses(trials, texts, vocabulary))
 
-    marked: list[_Marked] = []
-    for fold in _folds(len(trials)):
+    folds = _folds(library.fair, len(trials))
+    marked: list[Marked] = []
+    for fold in folds:
         weights = {field: course.weights(without=fold) for field, course in courses.items()}
         for number in fold:
             trial = trials[number]
@@ -85,31 +64,56 @@ def fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequ
                 places = places_of_items(trial.answer, trial.source)
                 readings = read(texts[number], weights)
                 examiner = Examiner(trial.answer, places, texts[number], readings, library, likenesses[number])
-                marked += _marked(number, trial, examiner.questions())
+                marked += marked_by_label(number, trial, examiner.questions())
 
-    judges = _judges_without_each(marked, len(trials))
-    may_overrule = _fields_that_gain(marked, judges)
-    decisions = [judges[each.trial].decide(each.question, may_overrule) for each in marked]
-    closeness = [max(0.0, float(likeness.max())) for likeness in likenesses]
-    least_likeness = _LONELINESS * float(np.quantile(closeness, 0.02))
-    is_open = _open_to_acceptance(trials, marked, decisions, [value >= least_likeness for value in closeness])
+    fair = [each for each in marked if each.trial < library.fair]
+    judges = _judges_without_each(marked, folds, library.fair)
+    may_overrule = _fields_that_gain(fair, judges)
+    covered = covered_fields(trials[: library.fair], fair)
+    closeness = [float(likeness[: library.fair].max(initial=0)) for likeness in likenesses[: library.fair]]
+    least_likeness = _LONELINESS * float(np.quantile(closeness or [0], 0.02))
+    is_familiar = [value >= least_likeness for value in closeness]
+    # As in a run, the second reader changes nothing in an unfamiliar text.
+    decisions = [
+        judges[each.trial].decide(each.question, may_overrule if is_familiar[each.trial] else ()) for each in fair
+    ]
+    is_open = _open_to_acceptance(trials, fair, decisions, is_familiar, covered)
     outcomes = [
         Outcome(each.trial, confidence if is_open[at] else -1.0, each.values, each.wrong[option])
-        for at, (each, (option, confidence)) in enumerate(zip(marked, decisions, strict=True))
+        for at, (each, (option, confidence)) in enumerate(zip(fair, decisions, strict=True))
     ]
     levels = levels_of([outcome for outcome in outcomes if outcome.confidence >= 0])
     level = choose(levels, max_error)
 
-    forecast = _forecast(trials, marked, outcomes, levels, level, max_error, notes)
-    weights = {field: course.weights() for field, course in courses.items()}
-    threshold = level.threshold if level else None
-    judge = _judge(marked)
-    return Knowledge(library, vocabulary, weights, judge, may_overrule, max_error, threshold, least_likeness, forecast)
+    values_each = fmean(len(list(values_in(trial.answer))) for trial in trials if not trial.has_failed)
+    forecast = Forecast(
+        documents=library.fair,
+        chosen=len(trials) - library.fair,
+        fields=_counts_by_field(trials[: library.fair], fair, outcomes, level),
+        wrong=level.wrong if level else 0,
+        curve=_curve(levels),
+        documents_needed=None if level else documents_needed(levels, library.fair, values_each, max_error),
+        notes=notes,
+    )
+    return Knowledge(
+        library=library,
+        vocabulary=vocabulary,
+        weights={field: course.weights() for field, course in courses.items()},
+        judge=_judge(marked, library.fair),
+        may_overrule=may_overrule,
+        covered=covered,
+        max_error=max_error,
+        threshold=level.threshold if level else None,
+        least_likeness=least_likeness,
+        forecast=forecast,
+    )
 
 
-def _folds(count: int) -> list[list[int]]:
-    order = np.random.default_rng(0).permutation(count).tolist()
-    return [order[start::_FOLDS] for start in range(min(_FOLDS, count))]
+def _folds(fair: int, count: int) -> list[list[int]]:
+    """Each has an even share of the fair sample, and of the chosen texts."""
+    order = [*np.random.default_rng(0).permutation(fair).tolist(), *range(fair, count)]
+    folds = min(max(_FITTED_TEXTS // count, _LEAST_FOLDS), _MOST_FOLDS, count)
+    return [order[start::folds] for start in range(folds)]
 
 
 def _courses(trials: Sequence[Trial], texts: Sequence[Text], vocabulary: Vocabulary) -> Iterator[tuple[str, Course]]:
@@ -154,45 +158,27 @@ def _covers(empty: str, field: str) -> bool:
     return empty in (field, "value") or field.startswith(f"{empty}.")
 
 
-def _marked(number: int, trial: Trial, questions: Sequence[Question]) -> Iterator[_Marked]:
-    totals: Counter[DataPath] = Counter()
-    wrong: Counter[DataPath] = Counter()
-    asked = {question.path for question in questions}
-    for verdict in compare(trial.label, trial.answer):
-        path = verdict.path
-        if verdict.is_missing:
-            path = path[: next((at for at, step in enumerate(path) if isinstance(step, int)), len(path))]
-        # What the answer lacks counts against the nearest thing that it has.
-        while path and path not in asked:
-            path = path[:-1]
-        totals[path] += 1
-        wrong[path] += not verdict.right
-
-    for question in questions:
-        path = question.path
-        if question.is_about_items and isinstance(value_at(trial.label, path), list):
-            yield _Marked(number, question, wrong[path], [wrong[path]])
-        elif totals[path] and not question.is_about_items:
-            label = value_at(trial.label, path)
-            rivals = [int(key(option.finding.value) != key(label)) for option in question.options[1:]]
-            yield _Marked(number, question, totals[path], [wrong[path], *rivals])
-
-
-def _judge(marked: Sequence[_Marked]) -> Judge:
-    evidence = [option.evidence for each in marked for option in each.question.options]
+def _judge(marked: Sequence[Marked], fair: int) -> Judge:
+    evidence = []
+    for each in marked:
+        # With no fair sample, the chosen labels are all that there is to go by.
+        is_set_apart = 0 < fair <= each.trial
+        evidence += [
+            as_chosen(option.evidence) if is_set_apart else option.evidence for option in each.question.options
+        ]
     return Judge.fitted(evidence, [not wrong for each in marked for wrong in each.wrong])
 
 
-def _judges_without_each(marked: Sequence[_Marked], count: int) -> dict[int, Judge]:
-    """For each trial, a judge that has not learned from it."""
+def _judges_without_each(marked: Sequence[Marked], folds: Sequence[Sequence[int]], fair: int) -> dict[int, Judge]:
+    """For each trial of the fair sample, a judge that has not learned from it."""
     judges: dict[int, Judge] = {}
-    for fold in _folds(count):
+    for fold in folds[:fair]:
         left_out = set(fold)
-        judges |= dict.fromkeys(fold, _judge([each for each in marked if each.trial not in left_out]))
+        judges |= dict.fromkeys(fold, _judge([each for each in marked if each.trial not in left_out], fair))
     return judges
 
 
-def _fields_that_gain(marked: Sequence[_Marked], judges: Mapping[int, Judge]) -> list[str]:
+def _fields_that_gain(marked: Sequence[Marked], judges: Mapping[int, Judge]) -> list[str]:
     gains: Counter[str] = Counter()
     losses: Counter[str] = Counter()
     for each in marked:
@@ -203,7 +189,11 @@ def _fields_that_gain(marked: Sequence[_Marked], judges: Mapping[int, Judge]) ->
 
 
 def _open_to_acceptance(
-    trials: Sequence[Trial], marked: Sequence[_Marked], decisions: Sequence[Decision], is_familiar: Sequence[bool]
+    trials: Sequence[Trial],
+    marked: Sequence[Marked],
+    decisions: Sequence[Decision],
+    is_familiar: Sequence[bool],
+    covered: Collection[str],
 ) -> list[bool]:
     """Whether nothing but its confidence stands between each value and being accepted."""
     overruled = defaultdict(set)
@@ -216,19 +206,14 @@ def _open_to_acceptance(
         name = dotted(each.question.path)
         has_doubt = name in trial.doubtful and name not in overruled[each.trial]
         would_fail = not overruled[each.trial].issuperset(trial.uncited)
-        is_open.append(is_familiar[each.trial] and not has_doubt and not would_fail)
+        is_covered = is_familiar[each.trial] and field_of(each.question.path) in covered
+        is_open.append(is_covered and not has_doubt and not would_fail)
     return is_open
 
 
-def _forecast(
-    trials: Sequence[Trial],
-    marked: Sequence[_Marked],
-    outcomes: Sequence[Outcome],
-    levels: Sequence[Level],
-    level: Level | None,
-    max_error: float,
-    notes: Sequence[str],
-) -> Forecast:
+def _counts_by_field(
+    trials: Sequence[Trial], marked: Sequence[Marked], outcomes: Sequence[Outcome], level: Level | None
+) -> dict[str, FieldForecast]:
     counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(FieldForecast._fields), dtype=int))
     for each, outcome in zip(marked, outcomes, strict=True):
         accepted = each.values if level and outcome.confidence >= level.threshold else 0
@@ -237,10 +222,9 @@ def _forecast(
     for trial in trials:
         for path, _ in values_in(trial.label) if trial.has_failed else ():
             counts[field_of(path)][0] += 1
+    return {field: FieldForecast(*numbers.tolist()) for field, numbers in counts.items() if numbers[0]}
 
-    fields = {field: FieldForecast(*numbers.tolist()) for field, numbers in counts.items() if numbers[0]}
+
+def _curve(levels: Sequence[Level]) -> list[tuple[int, int]]:
     step = math.ceil(len(levels) / _CURVE_POINTS) or 1
-    curve = [(each.accepted, each.wrong) for each in levels[::-step]][::-1]
-    times = None if level else times_as_many_needed(levels, max_error)
-    needed = math.ceil(times * len(trials) / 10) * 10 if times else None
-    return Forecast(len(trials), fields, level.wrong if level else 0, curve, needed, notes)
+    return [(each.accepted, each.wrong) for each in levels[::-step]][::-1]

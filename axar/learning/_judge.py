@@ -16,6 +16,8 @@ _FREEDOM = 1.0
 _OWN_SHARE = 0.5
 # A rival must be so much likelier than the model's value to take its place.
 _MARGIN = 0.2
+# The mark of a chosen label is large, so that its weight is hardly held back.
+_CHOSEN = 3.0
 
 
 class Decision(NamedTuple):
@@ -23,6 +25,16 @@ class Decision(NamedTuple):
 
     option: int
     confidence: float
+
+
+def as_chosen(evidence: Evidence) -> Evidence:
+    """The evidence from a label that was not drawn at random.
+
+    Among corrections the model is wrong far more often than elsewhere. A mark that no new document has takes up that
+    difference, so that they show which evidence tells, and not how often the model errs.
+    """
+    marks = [name for name in evidence if name.partition(" @")[0] in ("model", "rival")]
+    return evidence | {f"chosen: {name}": _CHOSEN for name in marks}
 
 
 class Judge(NamedTuple):

@@ -28,12 +28,15 @@ class Forecast(NamedTuple):
     """What to expect of new documents, going by labelled ones that were judged without their own labels.
 
     Attributes:
+        documents: Those that were drawn at random. All the figures are of these alone.
+        chosen: How many more only taught.
         wrong: Among the accepted values.
         curve: For a range of thresholds, how many values are accepted, and how many of those are wrong.
         documents_needed: If nothing can be accepted: about how many labels would do. `None` if no number would.
     """
 
     documents: int
+    chosen: int
     fields: Mapping[str, FieldForecast]
     wrong: int
     curve: Sequence[tuple[int, int]]
@@ -65,8 +68,9 @@ class Knowledge:
 
     Attributes:
         may_overrule: The fields in which the second reader's changes were for the better.
+        covered: The fields that the labels give often enough for the promise to be about them.
         threshold: The least confidence that is accepted. `None` if nothing is.
-        least_likeness: A text that is less like every labelled one is not covered by the promise.
+        least_likeness: A text that is less like every one of the fair sample is not covered by the promise.
     """
 
     library: Library
@@ -74,6 +78,7 @@ class Knowledge:
     weights: Mapping[str, Weights]
     judge: Judge
     may_overrule: Collection[str]
+    covered: Collection[str]
     max_error: float
     threshold: float | None
     least_likeness: float
@@ -85,16 +90,16 @@ class Knowledge:
         text = Text(source, values_to_look_up(tree, self.library, likeness), self.vocabulary, learns=False)
         readings = read(text, self.weights)
         examiner = Examiner(tree, places_of_items(tree, source), text, readings, self.library, likeness)
-        is_familiar = likeness.max() >= self.least_likeness or likeness.min() < 0
+        to_fair = likeness[: self.library.fair]
+        is_familiar = to_fair.max(initial=0) >= self.least_likeness or to_fair.min(initial=0) < 0
         # In an unfamiliar text, nothing shows that the second reader is the better one.
         may_overrule = self.may_overrule if is_familiar else ()
         return [self._verdict(question, may_overrule) for question in examiner.questions()], bool(is_familiar)
 
-    def has_labels_for(self, path: DataPath) -> bool:
-        """Whether the labels give this field, or any inside it."""
+    def covers(self, path: DataPath) -> bool:
+        """Whether the promise is about this field, or any inside it."""
         field = field_of(path)
-        known = self.forecast.fields
-        return not path or field in known or any(each.startswith(f"{field}.") for each in known)
+        return not path or field in self.covered or any(each.startswith(f"{field}.") for each in self.covered)
 
     def _verdict(self, question: Question, may_overrule: Collection[str]) -> Verdict:
         kept, confidence = self.judge.decide(question, may_overrule)

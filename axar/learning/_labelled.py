@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from hashlib import sha256
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+from scipy.sparse import csr_array, vstack
 
 from axar.evaluation._compare import field_of, values_in
 from axar.evaluation._values import key
+from axar.learning._candidates import Indexes
 from axar.learning._reader import Floats
 from axar.learning._tokens import words_in
 
-_DIMENSIONS = 2**18
+_NONE: Indexes = np.array([], dtype=np.intp)
 
 
 class Example(NamedTuple):
@@ -47,21 +49,31 @@ def fingerprint(text: str) -> bytes:
 
 
 class Library:
-    """The labelled texts, indexed by their words and by their values."""
+    """The labelled texts, indexed by their words and by their values.
 
-    def __init__(self, labelled: Sequence[Labelled]) -> None:
+    Args:
+        fair: How many of them, from the first on, were drawn at random. The rest were chosen.
+    """
+
+    def __init__(self, labelled: Sequence[Labelled], fair: int) -> None:
         self.labelled = labelled
+        self.fair = fair
         self._numbers = {fingerprint(each.text): number for number, each in enumerate(labelled)}
-        # With hashing, a word that no labelled text has still counts, and makes a text less like all of them.
-        self._counter = HashingVectorizer(analyzer=words_in, n_features=_DIMENSIONS, alternate_sign=False, norm=None)
-        counts = self._counter.transform([each.text for each in labelled])
-        self._weigher = TfidfTransformer(sublinear_tf=True).fit(counts)
-        self._by_word = self._weigher.transform(counts).T.tocsr()
-        self._holders: dict[tuple[str, Hashable], list[int]] = defaultdict(list)
-        for number, each in enumerate(labelled):
-            for field, values in each.values.items():
-                for name in {key(value) for value in values}:
-                    self._holders[field, name].append(number)
+        counts = [Counter(words_in(each.text)) for each in labelled]
+        self._columns = {word: column for column, word in enumerate(dict.fromkeys(chain.from_iterable(counts)))}
+        # Chosen texts do not weigh the words. So to add some moves neither the likeness limit nor other examples.
+        self._weighing = fair or len(labelled)
+        self._texts_with = Counter(chain.from_iterable(counts[: self._weighing]))
+        self._by_word = vstack([self._vector(each) for each in counts]).T.tocsr()
+
+        self._given = [
+            {(field, key(value)) for field, values in each.values.items() for value in values} for each in labelled
+        ]
+        holders = defaultdict(list)
+        for number, given in enumerate(self._given):
+            for name in given:
+                holders[name].append(number)
+        self._holders: dict[tuple[str, Hashable], Indexes] = {name: np.array(each) for name, each in holders.items()}
 
     def likeness(self, text: str, *, whole: str | None = None) -> Floats:
         """How like `text` each labelled text is, from 0 to 1.
@@ -69,22 +81,38 @@ class Library:
         A text must never be its own example or evidence, so a labelled copy of it gets -1. For a chunk, give the
         `whole` that it is a part of.
         """
-        weighed = self._weigher.transform(self._counter.transform([text]))
-        likeness: Floats = (weighed @ self._by_word).toarray()[0]
+        likeness: Floats = (self._vector(Counter(words_in(text))) @ self._by_word).toarray()[0]
         if (own := self._numbers.get(fingerprint(whole or text))) is not None:
             likeness[own] = -1
         return likeness
 
-    def examples_like(self, text: str, whole: str) -> list[Example]:
+    def _vector(self, counts: Counter[str]) -> csr_array:
+        """TF-IDF, in which a word that no labelled text has still counts, and makes a text less like all of them."""
+        texts_with = np.array([self._texts_with[word] for word in counts])
+        weights = (1 + np.log(list(counts.values()))) * (1 + np.log((1 + self._weighing) / (1 + texts_with)))
+        weights /= np.linalg.norm(weights) or 1
+        columns = np.array([self._columns.get(word, -1) for word in counts], dtype=np.intp)
+        is_known = columns >= 0
+        return csr_array((weights[is_known], columns[is_known], [0, is_known.sum()]), (1, len(self._columns)))
+
+    def has(self, text: str) -> bool:
+        return fingerprint(text) in self._numbers
+
+    def examples_like(self, text: str, whole: str) -> Iterator[Example]:
         """The likest first."""
         in_order = likest(self.likeness(text, whole=whole), len(self.labelled))
-        return [example for number in in_order if (example := self.labelled[number].example)]
+        return (example for number in in_order if (example := self.labelled[number].example))
 
-    def holders(self, field: str, value: Any) -> list[int]:
+    def holders_among(self, numbers: Sequence[int], field: str, value: Any) -> list[int]:
+        name = (field, key(value))
+        return [number for number in numbers if name in self._given[number]]
+
+    def holders(self, field: str, value: Any) -> Indexes:
         """The numbers of the texts in which `field` has `value`."""
-        return self._holders.get((field, key(value)), [])
+        return self._holders.get((field, key(value)), _NONE)
 
 
 def likest(likeness: Floats, count: int) -> list[int]:
     """The numbers of the most alike labelled texts, the likest first."""
-    return [int(number) for number in np.argsort(-likeness, kind="stable")[:count] if likeness[number] >= 0]
+    in_order = np.argsort(-likeness, kind="stable")[:count]
+    return list(in_order[likeness[in_order] >= 0].tolist())

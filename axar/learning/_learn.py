@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from axar._checks import Rule, check, instance_of, number, whole_number
@@ -23,7 +24,9 @@ from axar.learning._learned import Learned, require_extra
 from axar.learning._schema import fields_of
 
 if TYPE_CHECKING:
-    from axar.learning._fitting import Trial
+    from axar._runtime.middleware import Middleware
+    from axar.learning._marking import Trial
+    from axar.learning._preparing import Given
     from axar.middleware._limits import Limits
 
 _SHARE = Rule(lambda value: number(0, 1).fits(value) and 0 < value < 1, "a share between 0 and 1, such as 0.02 for 2%")
@@ -34,6 +37,7 @@ def learn(
     labelled: Iterable[tuple[Any, Any]],
     max_error: float = 0.02,
     *,
+    chosen: Iterable[tuple[Any, Any]] = (),
     example_tokens: int = 2000,
     concurrency: int = 8,
     checkpoint: str | os.PathLike[str] | None = None,
@@ -47,9 +51,12 @@ def learn(
         reader: An agent that takes text, such as an `extractor`.
         labelled: Pairs of a document and its answer, as for `evaluate`. They must be a fair sample of what is to come.
         max_error: The share of accepted values that may be wrong.
+        chosen: More pairs, which are no fair sample, such as corrections of doubtful values. They teach, but do not
+            count for the threshold or the figures. With only these, nothing is accepted.
         example_tokens: The most that examples add to one request; 0 for none.
         concurrency: As for `run_batch`.
-        checkpoint: As for `run_batch`. With it, learning resumes after a kill, and another `max_error` costs nothing.
+        checkpoint: As for `run_batch`. With it, learning resumes after a kill, another `max_error` costs nothing, and
+            new labels pay only for the requests that they change. For that, replies are kept in `CHECKPOINT.replies`.
         progress: As for `run_batch`.
         limits: As for `run_batch`.
         engine: As for `run_batch`.
@@ -66,9 +73,8 @@ def learn(
         ```
     """
     options: Any = {"concurrency": concurrency, "progress": progress, "limits": limits, "engine": engine}
-    return run_sync(
-        lambda: alearn(reader, labelled, max_error, example_tokens=example_tokens, checkpoint=checkpoint, **options)
-    )
+    options |= {"chosen": chosen, "example_tokens": example_tokens, "checkpoint": checkpoint}
+    return run_sync(lambda: alearn(reader, labelled, max_error, **options))
 
 
 async def alearn(
@@ -76,6 +82,7 @@ async def alearn(
     labelled: Iterable[tuple[Any, Any]],
     max_error: float = 0.02,
     *,
+    chosen: Iterable[tuple[Any, Any]] = (),
     example_tokens: int = 2000,
     concurrency: int = 8,
     checkpoint: str | os.PathLike[str] | None = None,
@@ -93,22 +100,26 @@ async def alearn(
     from axar.learning._fitting import fit
     from axar.learning._preparing import distinct, library_of
 
-    given = await _with_documents(read_cases("learn", reader, labelled), checkpoint)
-    cases = await in_thread(distinct, given)
-    if len(cases) == 1:
+    given = [*_checked(reader, labelled, "labelled"), *_checked(reader, chosen, "chosen")]
+    if not given:
+        raise InputError("learn: there are no cases. Give a list of (document, answer) pairs.")
+    earlier_replies = await in_thread(_replies_beside, checkpoint, engine)
+    kept = await in_thread(distinct, await _with_documents(given, checkpoint))
+    if len(kept) == 1:
         raise InputError("learn: got 1 distinct document. Label more: about 100 serve most needs.")
     shape = start.spec._shape
-    library = await in_thread(library_of, cases, shape, example_tokens)
+    library = await in_thread(library_of, kept, shape, example_tokens)
     setup = Setup(fields_of(shape), start.backend.name, example_tokens)
 
-    with using(Examples(library, setup.fields, example_tokens)):
+    cases = [each.case for each in kept]
+    with using(Examples(library, setup.fields, example_tokens), *earlier_replies):
         options: Any = {"concurrency": concurrency, "progress": progress, "limits": limits, "engine": engine}
         batch = await arun_batch(reader, [case.input for case in cases], checkpoint=checkpoint, **options)
     trials = [_trial(case, row, start.spec.uncited) for case, row in zip(cases, batch, strict=True)]
 
-    notes = _notes(batch, copies=len(given) - len(cases))
+    notes = _notes(batch, library.fair, copies=len(given) - len(kept))
     if example_tokens and not any(each.example for each in library.labelled):
-        notes.append("No label can be an example: each lacks a required field, or is longer than example_tokens.")
+        notes.append("No label can be an example: each lacks a field, or is longer than example_tokens.")
     knowledge = await in_thread(fit, trials, library, max_error, notes)
     return await in_thread(lambda: Learned(encode(knowledge, setup)))
 
@@ -122,21 +133,51 @@ def _checked_start(reader: Agent[Any, Any]) -> Start:
     return start
 
 
-async def _with_documents(cases: Sequence[Case], checkpoint: str | os.PathLike[str] | None) -> list[Case]:
+def _checked(reader: Agent[Any, Any], pairs: Any, argument: str) -> list[Given]:
+    from axar.learning._preparing import Given
+
+    if isinstance(pairs, (str, bytes, Mapping)) or not isinstance(pairs, Iterable):
+        raise InputError(f"learn: {argument} is one {type(pairs).__name__}. Give a list of (document, answer) pairs.")
+    pairs = list(pairs)
+    names = [f"{argument}[{index}]" for index in range(len(pairs))]
+    cases = read_cases("learn", reader, pairs, [f"learn: {name}" for name in names]) if pairs else []
+    return [Given(case, name, argument == "labelled") for case, name in zip(cases, names, strict=True)]
+
+
+def _replies_beside(checkpoint: str | os.PathLike[str] | None, engine: str) -> list[Middleware]:
+    """A new label makes all of a checkpoint's rows stale. This answers the requests that keep their examples."""
+    from axar.middleware import Cache
+
+    if not isinstance(checkpoint, (str, os.PathLike)) or not checkpoint:
+        return []
+    path = Path(checkpoint).expanduser()
+    replies = f"{path}.replies"
+    # Whoever deletes a checkpoint wants new answers.
+    for ending in () if path.exists() else ("", "-wal", "-shm"):
+        Path(replies + ending).unlink(missing_ok=True)
+    # Ray's workers may be on other machines.
+    return [Cache(replies)] if engine == "local" else []
+
+
+async def _with_documents(given: Sequence[Given], checkpoint: str | os.PathLike[str] | None) -> list[Given]:
     """All are read before the first request, since each may be another's example."""
-    inputs = await read_all([case.input for case in cases], checkpoint)
+    inputs = await read_all([each.case.input for each in given], checkpoint)
     read = []
-    for index, (case, item) in enumerate(zip(cases, inputs, strict=True)):
+    for each, item in zip(given, inputs, strict=True):
         if isinstance(item, Exception):
             raise item
-        if not isinstance(item, (str, Document)) or not str(item).strip():
-            raise InputError(f"learn: labelled[{index}] has no text. Give a str, a Document or a Path, and its answer.")
-        read.append(case._replace(input=Document(item) if isinstance(item, str) else item))
+        document = Document(item) if isinstance(item, str) else item
+        name = f"{each.name} ({document.name})" if isinstance(document, Document) and document.name else each.name
+        if not isinstance(document, Document) or not document.text.strip():
+            raise InputError(
+                f"learn: {name} has no text. Give a str, a Document or a Path that has some, or remove it."
+            )
+        read.append(each._replace(case=each.case._replace(input=document), name=name))
     return read
 
 
 def _trial(case: Case, row: Row[Any], uncited: str) -> Trial:
-    from axar.learning._fitting import Trial
+    from axar.learning._marking import Trial
 
     # An outage says nothing about the model, and to count it as a wrong answer would spoil the figures.
     if getattr(row.error, "retryable", False):
@@ -146,16 +187,13 @@ def _trial(case: Case, row: Row[Any], uncited: str) -> Trial:
     return Trial(case.input, case.expected, as_tree(row.output), row.error is not None, row.doubtful, fatal)
 
 
-def _notes(batch: Batch[Any], copies: int) -> list[str]:
+def _notes(batch: Batch[Any], fair: int, copies: int) -> list[str]:
+    if batch.failed == len(batch):
+        raise next(row.error for row in batch if row.error)
     notes = []
-    if batch.failed:
-        error = next(row.error for row in batch if row.error)
-        if batch.failed == len(batch):
-            raise error
-        cause = "no valid answer" if isinstance(error, OutputError) else type(error).__name__
-        notes.append(
-            f"The agent failed on {batch.failed:,} of the documents (first with {cause}). They count as wrong."
-        )
+    if errors := [row.error for row in batch if row.error and row.index < fair]:
+        cause = "no valid answer" if isinstance(errors[0], OutputError) else type(errors[0]).__name__
+        notes.append(f"The agent failed on {len(errors):,} of the documents (first with {cause}). They count as wrong.")
     if copies:
         notes.append(f"Left out, since they are copies of others: {copies:,} of the documents.")
     return notes

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from axar.learning._knowledge import Verdict
 
 _UNFAMILIAR = "The document is unlike the labelled ones, so the promised error rate does not cover it."
-_NO_LABELS = "No label gives this field, so nothing is known of its errors."
+_NO_LABELS = "Too few labels give this field for its errors to be known."
 _NOTHING_ACCEPTED = "The labels are not enough to accept any value unseen."
 
 
@@ -48,7 +48,7 @@ class Learned(Examples):
     Attributes:
         max_error: The promised share of wrong values among those that are not doubtful.
         threshold: The least confidence that is accepted; `None` if the labels are not enough to accept any.
-        accuracy: The share of values to expect right.
+        accuracy: The share of values to expect right; 0 if no label was drawn at random.
         accepted: The share of values to expect accepted.
 
     Raises:
@@ -104,7 +104,7 @@ class Learned(Examples):
         return Learned, (self._written,)
 
     def __repr__(self) -> str:
-        return f"Learned({self._knowledge.forecast.documents} documents, {self.accepted:.0%} accepted)"
+        return f"Learned({len(self._library.labelled)} documents, {self.accepted:.0%} accepted)"
 
     def __str__(self) -> str:
         from axar.learning._summary import as_text
@@ -163,7 +163,7 @@ class Learned(Examples):
     def _doubt(self, verdict: Verdict, confidence: float) -> str | None:
         if self.threshold is None:
             return _NOTHING_ACCEPTED
-        if not self._knowledge.has_labels_for(verdict.path):
+        if not self._knowledge.covers(verdict.path):
             return _NO_LABELS
         if confidence >= self.threshold:
             return None

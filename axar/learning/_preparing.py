@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from axar._output.shape import Shape
 from axar._tokens import estimate_tokens
@@ -18,49 +18,81 @@ from axar.extraction._matching.locate import locate
 from axar.learning._examples import passages_around
 from axar.learning._labelled import Example, Labelled, Library, by_field, fingerprint, likest
 
-# Two texts that are so alike, and have the same label, are two scans of one document.
+# Two texts that are so alike, and have the same label, may be two scans of one document.
 _SAME_DOCUMENT = 0.95
+_MOST_COMPARED = 10
 
 
-def distinct(cases: Sequence[Case]) -> list[Case]:
-    """Each document once. A copy would vouch for its twin, and make the figures too good."""
-    first_with: dict[bytes, int] = {}
-    for number, case in enumerate(cases):
-        first = first_with.setdefault(fingerprint(case.input.text), number)
-        if _contradict(cases[first], case):
-            name = f" ({case.input.name})" if case.input.name else ""
-            problem = f"labelled[{first}] and labelled[{number}]{name} are the same text with different labels"
-            raise InputError(f"learn: {problem}. Correct one, or remove it.")
-    unique = [cases[number] for number in first_with.values()]
+class Given(NamedTuple):
+    """One of the user's pairs. `name` is what errors call it."""
 
-    library = Library([Labelled(case.input.text, {}, None) for case in unique])
-    kept = []
-    for number, case in enumerate(unique):
-        likeness = library.likeness(case.input.text)
-        twins = [other for other in likest(likeness, 5) if other < number and likeness[other] >= _SAME_DOCUMENT]
-        if all(_contradict(unique[other], case) for other in twins):
-            kept.append(case)
-    return kept
+    case: Case
+    name: str
+    is_fair: bool
 
 
-def _contradict(one: Case, other: Case) -> bool:
-    """Whether two labels differ in what both give."""
+def distinct(given: Sequence[Given]) -> list[Given]:
+    """Each document once. A copy would vouch for its twin, and make the figures too good.
+
+    Of copies the first is kept, so the fair sample must come first.
+    """
+    by_text: dict[bytes, Given] = {}
+    for each in given:
+        text = fingerprint(each.case.input.text)
+        by_text[text] = _joined(by_text[text], each) if text in by_text else each
+    unique = list(by_text.values())
+
+    cases = [each.case for each in unique]
+    library = Library([Labelled(case.input.text, {}, None) for case in cases], sum(each.is_fair for each in unique))
+    return [each for number, each in enumerate(unique) if not _is_scanned_again(number, cases, library)]
+
+
+def _joined(first: Given, copy: Given) -> Given:
+    """The first, with any further fields that its copy gives."""
+    if _agreement(first.case, copy.case) is False:
+        problem = f"{first.name} and {copy.name} are the same text with different labels"
+        raise InputError(f"learn: {problem}. Correct one, or remove it.")
+    # A field that was chosen for labelling would bias the fair sample.
+    if first.is_fair != copy.is_fair or _is_complete(first.case) or not isinstance(first.case.expected, dict):
+        return first
+    if _is_complete(copy.case):
+        return first._replace(case=copy.case)
+    return first._replace(case=Case(first.case.input, copy.case.expected | first.case.expected, None))
+
+
+def _is_scanned_again(number: int, cases: Sequence[Case], library: Library) -> bool:
+    """Whether an earlier text is nearly the same, and has the same label."""
+    likeness = library.likeness(cases[number].input.text)
+    # A chosen text has no say in what the fair sample holds.
+    others = likeness[: library.fair] if number < library.fair else likeness
+    agreement = {other: _agreement(cases[other], cases[number]) for other in likest(others, _MOST_COMPARED)}
+    # Papers from one template are as alike as two scans. A copy stands out from those that have other values.
+    template = max((likeness[other] for other, agrees in agreement.items() if agrees is False), default=0)
+    least = max(_SAME_DOCUMENT, (1 + template) / 2)
+    return any(agrees and other < number and likeness[other] >= least for other, agrees in agreement.items())
+
+
+def _agreement(one: Case, other: Case) -> bool | None:
+    """Whether two labels are the same in what both give. `None` if they give different fields."""
+    shared = one.expected
     if isinstance(one.expected, dict) and isinstance(other.expected, dict):
         shared = {name: value for name, value in one.expected.items() if name in other.expected}
-        return not all(verdict.right for verdict in compare(shared, other.expected)) if shared else False
-    return not all(verdict.right for verdict in compare(one.expected, other.expected))
+        if not shared:
+            return None
+    return all(verdict.right for verdict in compare(shared, other.expected))
 
 
-def library_of(cases: Sequence[Case], shape: Shape, example_tokens: int) -> Library:
-    # An example that leaves a field out teaches the model to do so. It is used only if there is no better one.
-    has_complete = any(map(_is_complete, cases))
+def library_of(given: Sequence[Given], shape: Shape, example_tokens: int) -> Library:
+    # An example that leaves a field out teaches the model to do so. It is used only if there is no better one, and
+    # never if it is chosen: a correction leaves out what nobody has looked at, and not what is absent.
+    has_complete = any(_is_complete(case) for case, _, is_fair in given if is_fair)
     outline = Outline(shape.declared)
     labelled = []
-    for case in cases:
-        may_be_example = _is_complete(case) if has_complete else case.whole is not None
+    for case, _, is_fair in given:
+        may_be_example = _is_complete(case) or (is_fair and not has_complete and case.whole is not None)
         example = _example(case.input, case.whole, shape, outline, example_tokens) if may_be_example else None
         labelled.append(Labelled(case.input.text, by_field(case.expected), example))
-    return Library(labelled)
+    return Library(labelled, sum(each.is_fair for each in given))
 
 
 def _is_complete(case: Case) -> bool:

@@ -127,8 +127,21 @@ def _chance_to_pass(level: Level, max_error: float) -> float:
     return float(binom.cdf(errors_allowed, values, min(level.expected, 1)))
 
 
-def times_as_many_needed(levels: Sequence[Level], max_error: float) -> float | None:
-    """By what factor the labels must grow for a threshold to pass, if they go on like these. `None` if none would."""
+def documents_needed(levels: Sequence[Level], documents: int, values_each: float, max_error: float) -> int | None:
+    """About how many labelled documents would let a threshold pass, if they go on like these. `None` if none would."""
+    if times := _times_as_many_needed(levels, max_error):
+        return _rounded_up(times * documents)
+    # A handful of labels cannot show that no number would do. Then it is the number that a good model needs.
+    faultless = Level(1.0, 1, 0, 0.0, min(values_each, _MOST_VALUES_A_DOCUMENT))
+    at_best = _times_as_many_needed([faultless], max_error)
+    return _rounded_up(at_best) if at_best and documents < at_best else None
+
+
+def _rounded_up(documents: float) -> int:
+    return math.ceil(documents / 10) * 10
+
+
+def _times_as_many_needed(levels: Sequence[Level], max_error: float) -> float | None:
     half = levels[-1].accepted / 2 if levels else 0
     # With few labels, to have seen no error is partly luck. So some are expected all the same.
     hopeful = [(max(level.error, max_error / 4), level.trials) for level in levels if level.accepted >= half]

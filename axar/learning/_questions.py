@@ -186,15 +186,14 @@ class Examiner:
         return evidence
 
     def _remembered(self, field: str, finding: Finding) -> Evidence:
-        holders = self._library.holders(field, finding.value)
-        votes = [self._likeness[number] for number in self._neighbours if number in holders]
+        votes = self._likeness[self._library.holders_among(self._neighbours, field, finding.value)]
         support = self._support(field, finding.value)
         return {
             "none": key(finding.value) is None,
             "in text": finding.place is not None,
             "known": support > 0,
             "support": support,
-            "votes": float(sum(votes) / (self._likeness[self._neighbours].sum() or 1)),
+            "votes": float(votes.sum() / (self._likeness[self._neighbours].sum() or 1)),
             "closeness": self._closeness,
         }
 

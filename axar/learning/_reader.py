@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import logsumexp
 
 from axar.documents._document import Document
 from axar.evaluation._values import key
@@ -104,7 +103,7 @@ class Reading:
         self._sums = np.append(0, np.cumsum(by_token[:, 2]))
         self._candidates = self._candidates_in(text)
         self._scores = self._scores_of(self._candidates)
-        self._total = float(logsumexp(np.append(self._scores, weights.absent)))
+        self._total = float(np.logaddexp.reduce(self._scores, initial=weights.absent))
 
     def absent(self) -> Finding:
         return Finding(None, float(np.exp(self._weights.absent - self._total)), None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from axar.evaluation._wording import counted
 from axar.learning._knowledge import FieldForecast, Knowledge
 from axar.learning._promise import CONFIDENCE
 
@@ -14,13 +15,15 @@ _MOST_FIELDS = 40
 def as_text(knowledge: Knowledge) -> str:
     forecast = knowledge.forecast
     total = FieldForecast(*map(sum, zip(*forecast.fields.values(), FieldForecast(0, 0, 0, 0), strict=True)))
-    parts = [[_promise(knowledge, total)], _table(knowledge, total), _chart(knowledge, total), forecast.notes]
+    parts = [[_promise(knowledge, total)], _table(knowledge, total), _chart(knowledge, total), _notes(knowledge)]
     return "\n\n".join(filter(None, map("\n".join, parts)))
 
 
 def _promise(knowledge: Knowledge, total: FieldForecast) -> str:
     forecast = knowledge.forecast
-    start = f"From your {forecast.documents:,} labelled documents:"
+    start = f"From your {counted(forecast.documents, 'labelled document')}:"
+    if forecast.chosen:
+        start = f"From your {counted(forecast.documents, 'document')} drawn at random, and {forecast.chosen:,} chosen:"
     most = f"{knowledge.max_error * 100:g}%"
     if knowledge.threshold is not None:
         share = total.accepted / total.total
@@ -30,15 +33,31 @@ def _promise(knowledge: Knowledge, total: FieldForecast) -> str:
             f"Of the {total.accepted:,} labelled values that it would accept, {forecast.wrong:,} were wrong."
         )
     if forecast.documents_needed:
-        mend = f"That needs about {forecast.documents_needed:,} labelled documents in all, or a higher max_error."
+        mend = f"That needs about {forecast.documents_needed:,} documents drawn at random and labelled"
+        mend += ", or a higher max_error." if forecast.documents else "."
     else:
         mend = "Too many of the surest values were wrong. Check the labels, use a better model, or raise max_error."
     return f"{start} nothing can be accepted unseen with at most {most} wrong.\n{mend}"
 
 
+def _notes(knowledge: Knowledge) -> Iterator[str]:
+    forecast = knowledge.forecast
+    if forecast.chosen:
+        yield "The chosen documents only teach. They are no fair sample, so no figure here counts them."
+    if scarce := [field for field in forecast.fields if field not in knowledge.covered]:
+        yield f"Never accepted, since too few of the labels give them: {', '.join(map(_printable, scarce))}."
+    yield from forecast.notes
+
+
+def _printable(field: str) -> str:
+    return field if field.isprintable() else ascii(field)[1:-1]
+
+
 def _table(knowledge: Knowledge, total: FieldForecast) -> Iterator[str]:
+    if not total.total:
+        return
     largest = sorted(knowledge.forecast.fields.items(), key=lambda item: -item[1].total)[:_MOST_FIELDS]
-    rows = [(ascii(field)[1:-1] if not field.isprintable() else field, counts) for field, counts in largest]
+    rows = [(_printable(field), counts) for field, counts in largest]
     width = max(len(name) for name, _ in [*rows, ("Field", total)])
     yield f"{'Field':<{width}}  Values  Model alone  With reader  Accepted"
     for name, counts in [*rows, ("All", total)]:

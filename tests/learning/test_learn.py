@@ -246,7 +246,7 @@ def test_a_json_schema_and_labels_that_give_only_some_fields():
     result = read(learned, {**LABEL, "law": DECOYS["law"]}, output=Contract.model_json_schema())
     assert result.output["law"] == LABEL["law"]
     assert "law" not in result.doubtful
-    assert "No label" in result.doubtful["supplier"]
+    assert "Too few labels" in result.doubtful["supplier"]
 
 
 def test_a_saved_or_pickled_one_gives_the_same(learned, tmp_path):
