@@ -83,8 +83,9 @@ def test_it_resumes_by_default_and_skips_its_own_files(extract, docs, write, ser
     assert "From the checkpoint: 3 rows; spent now: 10 input" in result.stderr
     for said in ("(hidden): docs/.DS_Store, docs/.git", "lock files): docs/~$a.docx", "--column): docs/table.csv"):
         assert said in result.stderr
-    ours = [f"docs/out.{end}" for end in ("csv", "csv.axar-review.db", "csv.axar.db", "csv.axar.db-shm", "html")]
-    assert f"(written by axar): {', '.join(ours)}" in result.stderr
+    assert "(written by axar): docs/out.csv, docs/out.csv.axar.db, docs/out.csv.axar.db-shm, docs/out.html" in (
+        result.stderr
+    )
     assert extract(*command, "--fresh").exit_code == 0
     assert len(server.requests) == 8
 
