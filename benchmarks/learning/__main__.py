@@ -4,7 +4,7 @@ python -m benchmarks.learning curve       10, 25, 50 and 100 labels, with a stan
 python -m benchmarks.learning promise     how often the promise holds, over 50 random splits
 python -m benchmarks.learning recorded    SmolLM2-360M's recorded answers, each tenth after learning from the rest
 python -m benchmarks.learning cost        time, for more labels and longer texts
-python -m benchmarks.learning real --model direct:smol --api-base URL    a real model, on texts and on scans
+python -m benchmarks.learning real --model direct:smol --api-base URL    a real model, on scans
 """
 
 import argparse
@@ -15,6 +15,7 @@ from functools import partial
 from statistics import median
 
 from axar import Document, extractor, learn, using
+from axar.middleware import Cache
 from benchmarks.learning.receipts import DATA, label_of, reader_for, receipts, small_model, stand_in
 from benchmarks.learning.tally import HEADING, counted, line, tried
 from tests.support.papers import Contract, Fallible, contract
@@ -106,13 +107,11 @@ def real(arguments):
     pairs = [(receipt["layout"], label_of(receipt)) for receipt in labelled]
     learned = learn(reader, pairs, 0.05, example_tokens=arguments.example_tokens, **options)
     print(learned, HEADING, sep="\n\n")
-    inputs = {
-        "Transcribed": [receipt["layout"] for receipt in scanned],
-        "From the scans": [partial(Document.load, scan_of(receipt)) for receipt in scanned],
-    }
-    for name, documents in inputs.items():
-        everywhere, unknown_shops = counted(learned, reader, documents, labelled, scanned, **options)
-        print(line(name, everywhere), line(f"{name}, shops that are in no label", unknown_shops), sep="\n")
+    scans = [partial(Document.load, scan_of(receipt)) for receipt in scanned]
+    # A change to the second reader makes the checkpoint's rows stale, and leaves the model's replies as good as ever.
+    with using(Cache(f"{arguments.checkpoint}.replies")):
+        everywhere, unknown_shops = counted(learned, reader, scans, labelled, scanned, **options)
+    print(line("From the scans", everywhere), line("Shops that are in no label", unknown_shops), sep="\n")
 
 
 def scan_of(receipt):
@@ -125,7 +124,7 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts)
     parser.add_argument("--model")
     parser.add_argument("--api-base")
-    parser.add_argument("--checkpoint", help="lets the real model's run resume")
+    parser.add_argument("--checkpoint", default="learning.db", help="lets the real model's run resume")
     parser.add_argument("--example-tokens", type=int, default=500, help="500 has room for about one receipt")
     arguments = parser.parse_args()
     parts[arguments.part](arguments)
