@@ -55,6 +55,7 @@ nav:
       - documents.md
       - batches.md
       - evaluation.md
+      - learning.md
       - command-line.md
   - Conversations:
       - conversations.md
@@ -99,6 +100,7 @@ nav:
       - reference/stores.md
       - reference/batch.md
       - reference/evaluation.md
+      - reference/learning.md
       - reference/compaction.md
       - reference/live.md
       - reference/testing.md
