@@ -12,6 +12,9 @@ from axar import _checks as checks
 from axar._checks import Rule
 from axar.errors import DefinitionError
 
+# The one model that errors give as an example.
+EXAMPLE_MODEL = "openai:gpt-5.4-mini"
+
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 SystemRole = Literal["system", "developer", "user"]
 # What belongs to one endpoint. `extra` is among them, since it may hold credentials.
@@ -173,8 +176,8 @@ _HINTS = {
     "deps deps_type context": "Keep dependencies in attributes of the agent, which its tools reach through self.",
     "messages message_history": "Pass earlier messages to run() as history=.",
     "stream": "Call the agent's stream() or astream() in place of run().",
-    "model model_name name": "Give the model first and with no keyword, as in @model('openai:gpt-4o-mini').",
-    "provider client": "Name the provider in the model, as in 'openai:gpt-4o-mini', and give api_base= and api_key=.",
+    "model model_name name": f"Give the model first and with no keyword, as in @model('{EXAMPLE_MODEL}').",
+    "provider client": f"Name the provider in the model, as in '{EXAMPLE_MODEL}', and give api_base= and api_key=.",
     "model_settings settings model_kwargs": "Give each setting as a keyword, as in @model(temperature=0).",
     "extra_body": "Use extra=.",
     "parallel_tool_calls": "Use @use(Limits(parallel_calls=1)), or pass it on with extra={'parallel_tool_calls': ...}.",

@@ -27,7 +27,6 @@ class Agent(Generic[In, Out], metaclass=AgentMeta):
 
     Example:
         ```python
-        @model("openai:gpt-4o-mini")
         @system_prompt("Say whether the review is positive.")
         class Mood(Agent[str, bool]):
             pass

@@ -18,7 +18,7 @@ from axar._declare.prompts import text_of
 from axar._declare.spec import AgentMeta, check_output, promised_output, toolsets_of
 from axar._request import Backend, Mode
 from axar._runtime.middleware import Middleware, check_middleware
-from axar._settings import SettingArgs
+from axar._settings import EXAMPLE_MODEL, SettingArgs
 from axar.backends._resolve import check_model
 from axar.errors import DefinitionError
 from axar.tools._callables import first_parameter, label_of, unbind
@@ -35,7 +35,7 @@ def model(name_or_backend: str | Backend | None = None, /, **settings: Unpack[Se
     """Choose a class's model and settings. A subclass keeps the settings that it does not change.
 
     Args:
-        name_or_backend: `"openai:gpt-4o-mini"`, any LiteLLM name, `"local:<hub repo or folder>"`, `"direct:<model>"`
+        name_or_backend: `"<provider>:<model>"`, any LiteLLM name, `"local:<hub repo or folder>"`, `"direct:<model>"`
             or a `Backend`. Without one, the parent class's, or else `AXAR_MODEL`.
         **settings: `temperature`, `max_tokens`, `api_key` and the other settings.
 
@@ -44,7 +44,7 @@ def model(name_or_backend: str | Backend | None = None, /, **settings: Unpack[Se
 
     Example:
         ```python
-        @model("openai:gpt-4o-mini", temperature=0)
+        @model("openai:gpt-5.4-mini", temperature=0)
         class Support(Agent):
             pass
         ```
@@ -53,7 +53,7 @@ def model(name_or_backend: str | Backend | None = None, /, **settings: Unpack[Se
         name = name_or_backend.__name__
         raise DefinitionError(f"@model: {name} is a class. Pass an instance, as in @model({name}()).")
     if isinstance(name_or_backend, type):
-        raise _needs_argument(name_or_backend, "model", '"openai:gpt-4o-mini"')
+        raise _needs_argument(name_or_backend, "model", f'"{EXAMPLE_MODEL}"')
 
     def decorate(cls: C) -> C:
         check_model(name_of(cls), name_or_backend, settings)

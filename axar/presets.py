@@ -44,7 +44,7 @@ def preset(name: Name) -> Callable[[C], C]:
 
     Example:
         ```python
-        @model("openai:gpt-4o-mini", max_steps=4)
+        @model(max_steps=4)
         @preset("strict")
         class Clerk(Agent):
             pass

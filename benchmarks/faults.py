@@ -1,6 +1,6 @@
 """Many runs at once against a server on loopback that fails a fifth of all requests. Linux only.
 
-    python -m benchmarks.faults [direct:gpt-4o-mini | openai:gpt-4o-mini] [--runs 5000] [--at-once 500]
+    python -m benchmarks.faults [direct:gpt-5.4-mini | openai:gpt-5.4-mini] [--runs 5000] [--at-once 500]
 
 Each run calls a tool and then answers with what the tool gave. It exits with 1 if a run has a wrong answer, raises
 anything but an axar error, hangs or repeats its tool call, or if sockets or tasks are left over.
@@ -184,7 +184,7 @@ async def main(model, runs, at_once, timeout, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("model", nargs="?", default="direct:gpt-4o-mini")
+    parser.add_argument("model", nargs="?", default="direct:gpt-5.4-mini")
     for option, default in {"--runs": 5000, "--at-once": 500, "--timeout": 30, "--seed": 1}.items():
         parser.add_argument(option, type=int, default=default)
     sys.exit(0 if asyncio.run(main(**vars(parser.parse_args()))) else 1)

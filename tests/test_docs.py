@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from axar import using
+from axar._settings import EXAMPLE_MODEL
 from axar.testing import ScriptedModel, call
 
 ROOT = Path(__file__).parents[1]
@@ -33,6 +34,7 @@ def execute(source, where, namespace):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_page_runs(page, tmp_path, monkeypatch, request):
+    monkeypatch.setenv("AXAR_MODEL", EXAMPLE_MODEL)  # As the quick start tells its reader to.
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     module = types.ModuleType("page")

@@ -1,14 +1,14 @@
-"""The error for arguments to an agent that takes none, as in `Agent("openai:gpt-4o-mini")`."""
+"""The error for arguments to an agent that takes none, as in `Agent("provider:model")`."""
 
 from __future__ import annotations
 
 import inspect
 from typing import Any
 
-from axar._settings import SettingArgs, hint_for
+from axar._settings import EXAMPLE_MODEL, SettingArgs, hint_for
 from axar.errors import DefinitionError
 
-_SHAPE = 'An agent is declared as a class: put @model("openai:gpt-4o-mini") above `class Mine(Agent[In, Out])`.'
+_SHAPE = f'An agent is declared as a class: put @model("{EXAMPLE_MODEL}") above `class Mine(Agent[In, Out])`.'
 
 
 class UnexpectedArguments(DefinitionError, TypeError):

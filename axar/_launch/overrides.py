@@ -16,7 +16,7 @@ from axar._request import Backend
 from axar._runtime.middleware import Middleware, check_middleware
 from axar._runtime.plan import Plan
 from axar._runtime.run import Run, active_run, plan_of
-from axar._settings import ENDPOINT, SettingArgs, Settings
+from axar._settings import ENDPOINT, EXAMPLE_MODEL, SettingArgs, Settings
 from axar.backends._destination import provider_prefix
 from axar.backends._resolve import check_model, resolve
 from axar.errors import DefinitionError
@@ -94,7 +94,7 @@ def model_for(spec: AgentSpec, parent: Run | None, own: ModelMark | None) -> tup
             model, settings = change_model(model, settings, layer.model, layer.settings)
     model = model or os.environ.get("AXAR_MODEL")
     if not model:
-        raise DefinitionError(f'{spec.name}: has no model. Add @model("openai:gpt-4o-mini"), or set AXAR_MODEL.')
+        raise DefinitionError(f'{spec.name}: has no model. Add @model("{EXAMPLE_MODEL}"), or set AXAR_MODEL.')
     return resolve(model), Settings().updated(settings)
 
 

@@ -27,7 +27,7 @@ def model_info(model: str | Backend) -> ModelInfo:
 
     Example:
         ```python
-        model_info("openai:gpt-4o-mini").window  # 128000
+        model_info("openai:gpt-5.4-mini").window  # 272000
         ```
     """
     return _run_to_end(resolve(model).info())

@@ -225,7 +225,7 @@ def _introduce(name: str, provider: str, model: str, is_known: bool) -> None:
     """Check, once for each model, that LiteLLM can reach it."""
     if not internals.has_provider(provider):
         raise DefinitionError(
-            f"{name}: LiteLLM has no provider named {provider!r}. Write one such as 'openai:gpt-4o-mini', "
+            f"{name}: LiteLLM has no provider named {provider!r}. Write one such as 'openai:{name}', "
             f"'direct:{name}' for an OpenAI-compatible server, or 'local:{name}'."
         )
     profile = provider_named(provider)

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from axar._request import Backend
-from axar._settings import check_settings
+from axar._settings import EXAMPLE_MODEL, check_settings
 from axar.backends._profiles import canonical_name
 from axar.errors import DefinitionError
 
@@ -16,9 +16,7 @@ def resolve(model: str | Backend) -> Backend:
     if isinstance(model, Backend):
         return model
     if not isinstance(model, str):
-        raise DefinitionError(
-            f"model: {model!r} is not a model. Give a name such as 'openai:gpt-4o-mini', or a Backend."
-        )
+        raise DefinitionError(f"model: {model!r} is not a model. Give a name such as '{EXAMPLE_MODEL}', or a Backend.")
     return _backend_named(model.strip())
 
 
@@ -28,7 +26,7 @@ def check_model(where: str, model: Any, settings: Mapping[str, Any]) -> None:
     if model is None:
         return
     if not isinstance(model, (str, Backend)):
-        raise DefinitionError(f"{where}: the model must be a name such as 'openai:gpt-4o-mini', or a Backend object.")
+        raise DefinitionError(f"{where}: the model must be a name such as '{EXAMPLE_MODEL}', or a Backend object.")
     try:
         resolve(model)
     except DefinitionError as error:
@@ -39,7 +37,7 @@ def check_model(where: str, model: Any, settings: Mapping[str, Any]) -> None:
 def _backend_named(name: str) -> Backend:
     provider, model = _split(name)
     if not model or provider == "":
-        raise DefinitionError(f"model: {name!r} is incomplete. Write 'provider:model', such as 'openai:gpt-4o-mini'.")
+        raise DefinitionError(f"model: {name!r} is incomplete. Write 'provider:model', such as '{EXAMPLE_MODEL}'.")
 
     if name.startswith("local:"):
         from axar.backends._local import LocalBackend

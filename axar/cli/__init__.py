@@ -28,7 +28,7 @@ def _read_settings(ctx: click.Context, param: click.Parameter, pairs: tuple[str,
 
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_model = click.option("-m", "--model", help="Such as openai:gpt-4o-mini. Default: the agent's, or else AXAR_MODEL.")
+_model = click.option("-m", "--model", help="As provider:model. Default: the agent's, or else AXAR_MODEL.")
 _api_base = click.option("--api-base", metavar="URL", help="The server. Keys come from the environment.")
 _set = click.option(
     "--set",

@@ -53,7 +53,7 @@ Example:
         total: Cited[Decimal]
 
 
-    result = extractor(Receipt, model="openai:gpt-4o-mini").run_detailed("Total: 12.50")
+    result = extractor(Receipt).run_detailed("Total: 12.50")
     print(result.sources["total"].text)
     ```
 """

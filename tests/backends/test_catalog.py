@@ -35,7 +35,7 @@ def test_names(name, provider, model):
 
 @pytest.mark.parametrize("name", ["", "openai:", ":gpt-4o", "local:", None, ScriptedModel])
 def test_bad_names(name):
-    with pytest.raises(DefinitionError, match="openai:gpt-4o-mini"):
+    with pytest.raises(DefinitionError, match="such as .openai:gpt-"):
         resolve(name)
 
 

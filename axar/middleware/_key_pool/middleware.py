@@ -131,7 +131,7 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
 
         Example:
             ```python
-            reply = pool.request("openai:gpt-4o-mini", {"messages": [{"role": "user", "content": "Hello."}]})
+            reply = pool.request("openai:gpt-5.4-mini", {"messages": [{"role": "user", "content": "Hello."}]})
             ```
         """
         return run_sync(lambda: self.arequest(model, body, **settings))
