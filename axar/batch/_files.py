@@ -36,6 +36,15 @@ def is_file(item: Any) -> bool:
     return not isinstance(item, (str, Document)) and (isinstance(item, os.PathLike) or callable(item))
 
 
+def name_of(item: Any) -> str | None:
+    """The name of an input's document, as far as it is known before a file is read."""
+    if isinstance(item, partial) and item.func == Document.load and item.args:
+        item = Path(item.args[0]) if isinstance(item.args[0], str) else item.args[0]
+    if isinstance(item, os.PathLike):
+        return os.path.basename(os.fsdecode(item))
+    return str(item.name) if isinstance(item, Document) and item.name else None
+
+
 class Files:
     """Reads a job's files on threads, a few at a time."""
 

@@ -23,7 +23,7 @@ from axar.agent import Agent
 from axar.batch._checkpoint import CheckpointFile
 from axar.batch._claims import Claims
 from axar.batch._codec import Codec, as_row
-from axar.batch._files import File, Files, JobScanner, is_file, takes_documents
+from axar.batch._files import File, Files, JobScanner, is_file, name_of, takes_documents
 from axar.batch._inputs import check_inputs, feed
 from axar.batch._rows import Batch, Row
 from axar.batch._runner import (
@@ -96,6 +96,8 @@ class BatchJob:
         self._failed = 0
         self._reused = 0
         self._indexes = count()
+        # Those of the documents in progress. They come from the inputs, since a stored row may be another file's.
+        self._names: dict[int, str | None] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._freed = asyncio.Event()
         self._takes_documents = takes_documents(self._start.spec.input_type)
@@ -193,12 +195,14 @@ class BatchJob:
         task = asyncio.current_task()
         reading = None
         try:
+            self._names[index] = name_of(item)
             if self._takes_documents and is_file(item):
                 reading = self._read_ahead(item)
             # Rows start in the order of the inputs, whichever file is read first.
             async with self._running:
                 if reading:
                     item = await reading
+                    self._names[index] = name_of(item) or self._names[index]
                 if not self._ended.done():
                     await self._do_row(index, item)
         except BaseException as error:  # Let out of a task, SystemExit would stop the event loop.
@@ -279,6 +283,8 @@ class BatchJob:
         return outcome
 
     def _add(self, row: Row[Any], data: bytes | None = None) -> None:
+        if name := self._names.pop(row.index, None):
+            row = replace(row, _document=name)
         self._usage += row.usage
         self._failed += row.error is not None
         self._reused += row.reused

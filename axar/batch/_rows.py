@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, overload
 
-from axar._output.values import as_tree
 from axar.results import Span, Usage
 
 Out = TypeVar("Out", covariant=True)
@@ -30,6 +29,7 @@ class Row(Generic[Out]):
 
     index: int
     _calls: list[dict[str, Any]] | None = field(default=None, kw_only=True, compare=False, repr=False)
+    _document: str | None = field(default=None, kw_only=True, compare=False, repr=False)
     output: Out | None = None
     error: Exception | None = None
     sources: dict[str, Span | None] = field(default_factory=dict)
@@ -77,53 +77,25 @@ class Batch(Sequence[Row[Out]]):
     def __repr__(self) -> str:
         return f"Batch({len(self)} rows, {self.failed} failed, {self.reused} reused, {self.usage})"
 
-    def records(self) -> list[dict[str, Any]]:
+    def records(self, rows: str | None = None) -> list[dict[str, Any]]:
         """A flat dict for each row, all with the same keys, for `pandas.DataFrame` or `polars.DataFrame`.
 
         The keys are `index`, the output's fields (`address.city`; `output` if it has none), `error`, `warnings`,
         `requests`, `input_tokens`, `output_tokens` and `cost`. A field with one of these names gets `output.` in front.
+        If any input is a file or a `Document` with a name, `document` has that. It is `input.document` if a field
+        is so called.
+
+        Args:
+            rows: A list field, such as `"lines"`. Each item then gets a dict, with its number under `lines #`, its
+                fields as `lines.price`, and the row's other fields. A row with no item still gets one. Only the first
+                dict of a row has its usage, so that sums are right.
+
+        Raises:
+            InputError: No answer has a list called `rows`.
         """
-        records = []
-        field_names: dict[str, None] = {}
-        for row in self:
-            own = self._own_columns(row)
-            fields = _field_columns(row, taken=own)
-            field_names.update(dict.fromkeys(fields))
-            records.append({name: value for name, value in fields.items() if value is not None} | own)
-        # Where an optional `address` is None, so is `address.city`: it needs no column of its own.
-        parents = {name[:at] for name in field_names for at, letter in enumerate(name) if letter == "."}
-        columns = ["index", *(name for name in field_names if name not in parents)]
-        blank = dict.fromkeys(columns)
-        return [blank | record for record in records]
+        from axar.batch._records import records_of
 
-    def _own_columns(self, row: Row[Out]) -> dict[str, Any]:
-        cost = row.usage.cost
-        if not cost and self.usage.cost is None:
-            cost = None  # Among unknown prices, a row that was never answered must not look free.
-        return {
-            "index": row.index,
-            # Text even when there is none: Polars settles a column's type from its first 100 values.
-            "error": "" if row.error is None else f"{type(row.error).__name__}: {row.error}",
-            "warnings": "\n".join(row.warnings),
-            "requests": row.usage.requests,
-            "input_tokens": row.usage.input_tokens,
-            "output_tokens": row.usage.output_tokens,
-            "cost": cost,
-        }
-
-
-def _field_columns(row: Row[Any], taken: Container[str]) -> dict[str, Any]:
-    columns: dict[str, Any] = {}
-    if row.error is not None:
-        return columns
-    for path, value in flatten(as_tree(row.output), into=(dict,)):
-        if isinstance(value, dict):
-            continue  # An empty mapping has no fields.
-        if path in taken:
-            columns[f"output.{path}"] = value
-        else:
-            columns[path or "output"] = value
-    return columns
+        return records_of(self, rows)
 
 
 def flatten(data: Any, into: tuple[type[Any], ...], path: str = "") -> Iterator[tuple[str, Any]]:

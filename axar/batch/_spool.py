@@ -9,6 +9,7 @@ import threading
 import weakref
 from array import array
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,8 @@ from axar.batch._codec import Codec
 from axar.batch._rows import Row
 
 _BLOCK = 2**16
-# What comes before each row's data: its index, whether it was reused, and the data's length.
-_HEADER = struct.Struct("<Q?Q")
+# What comes before each row's data: its index, whether it was reused, and the lengths of its name and its data.
+_HEADER = struct.Struct("<Q?IQ")
 _MISSING = -1
 
 
@@ -42,7 +43,8 @@ class Spool(Sequence[Row[Any]]):
     def add(self, row: Row[Any], data: bytes) -> None:
         self._offsets.extend([_MISSING] * (row.index + 1 - len(self._offsets)))
         self._offsets[row.index] = self._written + len(self._unwritten)
-        self._unwritten += _HEADER.pack(row.index, row.reused, len(data)) + data
+        name = (row._document or "").encode(errors="surrogatepass")
+        self._unwritten += _HEADER.pack(row.index, row.reused, len(name), len(data)) + name + data
         try:
             while len(self._unwritten) > _BLOCK:
                 count = self._file.write(self._unwritten)
@@ -62,9 +64,11 @@ class Spool(Sequence[Row[Any]]):
 
     def __getitem__(self, at: Any) -> Any:
         start = self._offsets[at]
-        index, reused, size = _HEADER.unpack(self._read(start, _HEADER.size))
-        data = self._read(start + _HEADER.size, size)
-        return self._codec.read(index, data, reused)
+        index, reused, name_size, size = _HEADER.unpack(self._read(start, _HEADER.size))
+        body = self._read(start + _HEADER.size, name_size + size)
+        row = self._codec.read(index, body[name_size:], reused)
+        name = body[:name_size].decode(errors="surrogatepass")
+        return replace(row, _document=name) if name else row
 
     def _read(self, start: int, size: int) -> bytes:
         data = self._read_file(start, size)
