@@ -54,10 +54,12 @@ class CheckpointFile:
     """One writer's hold on the file. What rows ask of it at about the same time is one transaction, on a thread.
 
     Attributes:
+        has_earlier_rows: Whether it held any row when it was opened.
         has_first_release_rows: Whether it may hold rows under the first release's keys.
     """
 
     def __init__(self, path: Path) -> None:
+        self.has_earlier_rows = False
         self.has_first_release_rows = False
         self._path = path
         # Scans come and go on threads of their own, while rows are being written.
@@ -66,7 +68,6 @@ class CheckpointFile:
         self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._busy: asyncio.Task[None] | None = None
         self._unwritten_rows: list[tuple[Any, ...]] = []
-        self._has_earlier_rows = False
         self._new_ids = count(1)
 
     async def open(self) -> None:
@@ -82,7 +83,7 @@ class CheckpointFile:
 
     async def claim(self, key: bytes, position: int) -> Claim:
         """What an earlier job stored for `key`, at the same position if possible, or else a new place."""
-        if self._has_earlier_rows:
+        if self.has_earlier_rows:
             claim: Claim | None = await self._ask(lambda connection: _claim(connection, key, position))
             if claim:
                 return claim
@@ -138,7 +139,7 @@ class CheckpointFile:
                     connection.execute(statement)
                 [(last_id,)] = connection.execute("SELECT coalesce(max(id), 0) FROM rows")
                 self.has_first_release_rows = bool(connection.execute(_FROM_FIRST_RELEASE).fetchall())
-        self._has_earlier_rows = last_id > 0
+        self.has_earlier_rows = last_id > 0
         self._new_ids = count(last_id + 1)
 
     def _put(self, claim: Claim, data: bytes) -> None:

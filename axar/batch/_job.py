@@ -16,7 +16,6 @@ from axar._checks import Rule, check, instance_of, one_of, optional, whole_numbe
 from axar._launch.start import Start
 from axar._runtime.chain import in_order
 from axar._runtime.run import plan_of
-from axar._stored.checkpoint_keys import RowKeys
 from axar._stored.identities import unchecked
 from axar._stored.rows import StoredRow
 from axar.agent import Agent
@@ -38,7 +37,6 @@ from axar.batch._runner import (
 from axar.batch._spool import Spool
 from axar.documents._document import Document
 from axar.errors import LimitError
-from axar.extraction._cited import Outline
 from axar.middleware._limits import Limits
 from axar.results import Usage
 
@@ -144,9 +142,7 @@ class BatchJob:
         )
         self._executor: Runner | Cluster = self._runner
         if self._file and self._path:
-            outline = Outline(spec.output_type).schema
-            keys = RowKeys(spec.output_type, outline, spec.uncited, in_order(self._start.middleware))
-            self._claims = Claims(self._file, keys, self._codec.format)
+            self._claims = Claims(self._file, spec, in_order(self._start.middleware), self._codec.format)
             stack.push_async_callback(self._file.close)
             await self._file.open()
             self._spool = Spool(self._path, self._codec)
