@@ -89,7 +89,9 @@ class _Group(click.Group):
         except Exception as error:
             if os.environ.get("AXAR_DEBUG"):
                 raise
-            note(f"Error: {describe(error)}", fg="red")
+            from axar.cli._failures import for_a_shell
+
+            note(f"Error: {for_a_shell(describe(error))}", fg="red")
             code = 1 if isinstance(error, (OutputError, GuardError)) else 2
         ctx.exit(code or 0)
 

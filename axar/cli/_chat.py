@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 import click
 
+from axar.cli._failures import for_a_shell
 from axar.cli._run import answer, show_output, show_stream
 from axar.cli._settings import with_reasks
 from axar.cli._target import load_agent
@@ -62,7 +63,7 @@ def _talk(conversation: Any, agent: Any, out: TextIO) -> int:
             if pending or isinstance(error, (AuthError, DefinitionError)):
                 raise
             code = 1
-            note(f"Error: {describe(error)}", fg="red")
+            note(f"Error: {for_a_shell(describe(error))}", fg="red")
 
 
 def _resume(conversation: Any, agent: Any, decisions: dict[str, Any], out: TextIO) -> None:

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
-
-from axar.cli._results import Result
 
 _AGENT = r"[\w-]+: "
 _OUT_OF_TRIES = re.compile(
@@ -21,27 +18,45 @@ _UNREAD = re.compile(
 )
 _REFUSED = re.compile(rf"{_AGENT}the model or its filter refused\. See .*")
 _CUT_OFF = re.compile(rf"{_AGENT}the token limit cut off .*")
+_MISSING = re.compile(r"([^\s;]+): Field required")
+_BUDGET = re.compile(r"the shared budget Limits\((?P<unit>\w+)=(?P<amount>[^)]+)\)")
 _KIND = re.compile(r"(\w+: )(.*)", re.DOTALL)
 _BY_HAND = "enter the values with `axar review`"
 # Advice that names an argument in Python, and the same for the command.
 _OPTIONS = {
+    "See `.raw` for the reply. ": "",
+    "See `.raw`, and change the request.": "Change the request, or try another model.",
+    "more tries with @output(reasks=)": "more tries with --set reasks=N",
+    "Raise max_tokens or ask": "Give a higher --set max_tokens=N, or ask",
+    "Raise max_tokens to get": "Give a higher --set max_tokens=N to get",
+    ", or pass api_key=.": ".",
+    "Pass this server's key as api_key=:": "Name an agent that has this server's key as its api_key, since",
+    "set require_finish_reason=False": "give --set require_finish_reason=false",
+    "Limits(dollars=) cannot be kept. Limit tokens instead.": "a dollar budget cannot be kept. Use --budget-tokens.",
+    " For handwriting or another script, give another engine as reader=.": " Handwriting may have to be typed in.",
     "Raise timeout= if": "Give a higher --set timeout=SECONDS if",
     "or raise max_retries.": "and run the same command again.",
     "Raise max_steps if": "Give a higher --set max_steps=N if",
     "Shorten the input, or use Compaction or Chunked.": "Split the document, or choose a model with a larger window.",
     "Check the model's name, api_base and settings.": "Check --model, --api-base and --set.",
     'and ocr="never". Use ocr="auto"': "and --ocr is never. Use --ocr auto",
+    'Read it with ocr="auto"': "Read it with --ocr auto",
+    'ocr="always" needs': "--ocr always needs",
+    ", or send it to a vision model as an Attachment": "",
 }
-
-
-def with_plain_error(result: Result) -> Result:
-    return replace(result, error=plain_error(result.error)) if result.error else result
 
 
 def plain_error(error: str) -> str:
     """A row's error, from `Class: message`. The class's name stays in front, since scripts go by it."""
     found = _KIND.fullmatch(error)
     return found[1] + _plain(found[2]) if found else error
+
+
+def for_a_shell(message: str) -> str:
+    """Any error's or warning's message, with the command's options in place of Python's arguments."""
+    for in_python, in_a_shell in _OPTIONS.items():
+        message = message.replace(in_python, in_a_shell)
+    return _BUDGET.sub(r"the budget of \g<amount> \g<unit>", message)
 
 
 def _plain(message: str) -> str:
@@ -57,9 +72,7 @@ def _plain(message: str) -> str:
         return f"The model, or its provider's filter, refused to read this document. Try another model, or {_BY_HAND}."
     if _CUT_OFF.fullmatch(message):
         return f"The model's answer was too long, and was cut off. Give a higher --set max_tokens=N, or {_BY_HAND}."
-    for in_python, in_a_shell in _OPTIONS.items():
-        message = message.replace(in_python, in_a_shell)
-    return message
+    return for_a_shell(message)
 
 
 def _no_answer(problem: str, how: str) -> str:
@@ -69,6 +82,20 @@ def _no_answer(problem: str, how: str) -> str:
             f"{_BY_HAND}, or run again with --uncited flag to keep such values and have them marked."
         )
     return (
-        f"The model gave no usable answer {how} ({problem.rstrip('.')}). "
+        f"The model gave no usable answer {how} ({_with_missing_together(problem)}). "
         f"Check that this is the right kind of document. Then run again, or {_BY_HAND}."
     )
+
+
+def _with_missing_together(problem: str) -> str:
+    """Pydantic says "Field required" of each."""
+    missing = []
+    others = []
+    for part in problem.rstrip(".").split("; "):
+        if found := _MISSING.fullmatch(part):
+            missing.append(found[1])
+        else:
+            others.append(part)
+    if missing:
+        others.insert(0, f"it left out {', '.join(missing)}")
+    return "; ".join(others)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from axar.batch import Batch, Row
-from axar.cli._failures import plain_error
+from axar.cli._failures import for_a_shell, plain_error
 from axar.cli._inputs import Inputs, Load
 from axar.cli._results import NOT_RUN, Result
 from axar.cli._review.job_file import Entry
@@ -99,9 +99,10 @@ class Feed:
 
 
 def _result(id: Any, row: Row[Any]) -> Result:
+    warnings = [for_a_shell(warning) for warning in row.warnings]
     if row.error is None:
         output = plain_data(row.output)
-        return Result(id, None, output, row.sources, row.warnings, doubtful=row.doubtful, confidence=row.confidence)
+        return Result(id, None, output, row.sources, warnings, doubtful=row.doubtful, confidence=row.confidence)
     error = plain_error(f"{type(row.error).__name__}: {row.error}")
     obtained = plain_data(getattr(row.error, "partial", None))
-    return Result(id, error, warnings=row.warnings, reply=getattr(row.error, "raw", ""), partial=obtained)
+    return Result(id, error, warnings=warnings, reply=getattr(row.error, "raw", ""), partial=obtained)
