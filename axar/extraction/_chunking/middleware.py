@@ -82,7 +82,7 @@ class Chunked(Middleware, place="chunking"):
                     raise
                 if isinstance(error, ContextOverflowError):
                     size = min(length * 2 // 3, self._size(main, text, error.window))
-                elif _grows_with_the_text(plan.shape.schema):
+                elif grows_with_the_text(plan.shape.schema):
                     size = _size_for_answer(text.source.text, error.raw)
                 else:
                     raise
@@ -118,7 +118,7 @@ def _most_pages(window: int | None) -> int:
     return max(2, min(fitting, MOST_PAGES))
 
 
-def _grows_with_the_text(schema: Schema) -> bool:
+def grows_with_the_text(schema: Schema) -> bool:
     """Whether a shorter text can have a shorter answer, since the answer holds a list or a mapping."""
     return any(node.get("type") == "array" or node.get("additionalProperties") for node in nodes(schema))
 
