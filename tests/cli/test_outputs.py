@@ -273,6 +273,12 @@ def test_what_a_cell_or_a_sheet_has_no_room_for_goes_on_in_the_next(monkeypatch)
     assert [label for _, label in labels("out.xlsx", Order)] == values
 
 
+def test_a_row_is_tall_enough_to_read_its_error():
+    results = [Result("a", "Torn."), Result("b", "word " * 30), Result("c", "line\n" * 99)]
+    sheet = openpyxl.load_workbook(save("out.xlsx", results)).active
+    assert [sheet.row_dimensions[row].height for row in (2, 3, 4)] == [None, 45, 120]
+
+
 def test_too_many_columns_are_refused():
     with pytest.raises(InputError, match="16,384. Write a .jsonl"):
         save("out.xlsx", [Result("a", None, dict.fromkeys(map(str, range(16_384)), 1))], output=dict[str, int])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -32,6 +33,8 @@ _MOST_NOTES = 5000
 _LONGEST_NOTE = 1000
 _NARROWEST = 8
 _WIDEST = 60
+_LINE_POINTS = 15
+_MOST_LINES_SHOWN = 8
 _FILLS = {"header": "E7EAEE", "doubtful": "FFEB9C", "checked": "DDF0D9", "failed": "FFC7CE"}
 # A spreadsheet reads this as the code of one character.
 _CHARACTER_CODE = re.compile(r"_(?=x[0-9A-Fa-f]{1,4}_)")
@@ -80,6 +83,12 @@ def _measure(table: ResultTable) -> list[_Measured]:
     return columns
 
 
+def _lines_in(value: Value) -> int:
+    if not isinstance(value.content, str):
+        return 1
+    return sum(math.ceil(len(line) / _WIDEST) or 1 for line in value.content.split("\n"))
+
+
 class _Writer:
     """Adds rows, and a further sheet whenever one is full."""
 
@@ -96,8 +105,12 @@ class _Writer:
         if self._rows == _MOST_ROWS:
             self._end_sheet()
             self._start_sheet()
-        self._sheet.append(list(self._cells(values, row)))
         self._rows += 1
+        # LibreOffice does not make a row taller for wrapped text when it opens the file.
+        if (lines := max(map(_lines_in, values))) > 1:
+            self._sheet.row_dimensions[self._rows].height = _LINE_POINTS * min(lines, _MOST_LINES_SHOWN)
+        self._sheet.append(list(self._cells(values, row)))
+        self._sheet.row_dimensions.clear()
 
     def save(self, file: Any) -> None:
         self._end_sheet()
@@ -194,6 +207,9 @@ class _Writer:
 def _set_style(cell: Any, format: str, fill: str | None, wraps: bool) -> None:
     cell.number_format = format
     cell.alignment = Alignment(vertical="top", wrap_text=wraps)
+    if format == TEXT:
+        # Without an indent, it would touch a number in the column before it.
+        cell.alignment = Alignment(horizontal="left", indent=1, vertical="top", wrap_text=wraps)
     if fill:
         cell.fill = PatternFill("solid", fgColor=_FILLS[fill])
     if fill == "header":
