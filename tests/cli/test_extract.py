@@ -83,9 +83,8 @@ def test_it_resumes_by_default_and_skips_its_own_files(extract, docs, write, ser
     assert "From the checkpoint: 3 rows; spent now: 10 input" in result.stderr
     for said in ("(hidden): docs/.DS_Store, docs/.git", "lock files): docs/~$a.docx", "--column): docs/table.csv"):
         assert said in result.stderr
-    assert "(written by axar): docs/out.csv, docs/out.csv.axar.db, docs/out.csv.axar.db-shm, docs/out.html" in (
-        result.stderr
-    )
+    ours = ("out.csv", "out.csv.axar-review.db", "out.csv.axar.db", "out.csv.axar.db-shm", "out.html")
+    assert f"(written by axar): {', '.join(f'docs/{name}' for name in ours)}" in result.stderr
     assert extract(*command, "--fresh").exit_code == 0
     assert len(server.requests) == 8
 
