@@ -3,7 +3,8 @@
 const page = {
   stop: JSON.parse(remembered("stop") ?? "null"),
   version: null,
-  isBusy: false,
+  // How many requests and changes are under way.
+  busy: 0,
   looks: 0,
   // Each step has a stop, a path, and the versions before and after. They outlast a reload of this tab.
   steps: JSON.parse(sessionStorage.getItem(location.pathname) ?? '{"done": [], "undone": []}'),
@@ -46,7 +47,7 @@ addEventListener("unhandledrejection", ({ reason }) => say(reason.message, true)
 // Show a stop, or one that is reached from it. The focus goes to `path`, or else to what needs a person first.
 async function look({ path, keepsFocus, ...asked } = {}) {
   const number = ++page.looks;
-  const seen = await post("look", { view: filter.view, words: filter.words, stop: page.stop, ...asked });
+  const seen = await whileBusy(post("look", { view: filter.view, words: filter.words, stop: page.stop, ...asked }));
   if (number !== page.looks) return; // A later one has been asked for.
   const isSameRow = seen.stop?.[0] === page.stop?.[0];
   page.stop = seen.stop;
@@ -88,19 +89,23 @@ function waitingRows() {
   return all(".row[data-turn]").sort((first, second) => first.dataset.turn - second.dataset.turn);
 }
 
+async function whileBusy(work) {
+  document.body.ariaBusy = ++page.busy > 0;
+  try {
+    return await work;
+  } finally {
+    document.body.ariaBusy = --page.busy > 0;
+  }
+}
+
 // One thing at a time: a key that is pressed before the next value is shown must not accept it unseen.
 async function alone(work) {
-  if (page.isBusy) return;
-  page.isBusy = true;
-  document.body.ariaBusy = "true";
+  if (page.busy) return;
   try {
-    await work();
+    await whileBusy(work());
   } catch (failure) {
     if (failure.status === 409) await look();
     say(failure.message, true);
-  } finally {
-    page.isBusy = false;
-    document.body.ariaBusy = "false";
   }
 }
 
@@ -146,7 +151,7 @@ async function add(path) {
   await change("add", { path });
   await look({ path });
   const heading = currentRow();
-  one(".parts .row", heading.parentElement)?.focus();
+  one(":scope > .parts .row", heading.parentElement)?.focus();
 }
 
 async function remove(path) {
@@ -223,7 +228,7 @@ addEventListener("mousedown", event => {
 // Another tab, or another run of the job, may have changed it meanwhile.
 addEventListener("focus", () => {
   const row = currentRow();
-  if (!editor.isOpen && !page.isBusy && row?.dataset.path) look({ path: pathOf(row), keepsFocus: true });
+  if (!editor.isOpen && !page.busy && row?.dataset.path) look({ path: pathOf(row), keepsFocus: true });
 });
 
 filter.start(() => look({ stop: null, keepsFocus: document.activeElement === filter.box }));
