@@ -56,6 +56,7 @@ nav:
       - batches.md
       - evaluation.md
       - learning.md
+      - review.md
       - command-line.md
   - Conversations:
       - conversations.md

@@ -17,6 +17,7 @@ from axar._output.validators import adapter_for, schema_checker
 from axar.errors import DefinitionError, Retry
 
 MAX_CHARACTERS = 10_000_000
+REPAIR_WARNING = "Repaired the answer: "
 
 
 class Shape:

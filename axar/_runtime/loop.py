@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from axar._output.shape import REPAIR_WARNING
 from axar._request import Reply
 from axar._runtime.dispatch import settle
 from axar._runtime.run import Run, track_of
@@ -55,7 +56,7 @@ async def read(run: Run, reply: Reply) -> Any:
         return text
     value, repairs = shape.parse(text)
     for repair in repairs:
-        run.warn(f"Repaired the answer: {repair}")
+        run.warn(REPAIR_WARNING + repair)
     return value
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
+from axar._output.shape import REPAIR_WARNING
 from axar._request import Delta, Reply, Request
 from axar._runtime.middleware import Middleware, NextModel
 from axar._runtime.run import Run
@@ -75,7 +76,7 @@ def _split(reply: Reply, asked: bool, repair: bool) -> Reply:
         parts.append(Text(answer))
     parts += [part for part in reply.message.parts if not isinstance(part, Text)]
     if repair and not reply.message.tool_calls:
-        reply = replace(reply, warnings=(*reply.warnings, "Repaired the answer: removed reasoning"))
+        reply = replace(reply, warnings=(*reply.warnings, f"{REPAIR_WARNING}removed reasoning"))
     return replace(reply, message=replace(reply.message, parts=tuple(parts)), raw_text=reply.raw_text or raw)
 
 

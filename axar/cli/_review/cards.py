@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from axar._output.shape import REPAIR_WARNING
 from axar.cli._results import Result
 from axar.cli._review.answers import AnswerType
 from axar.cli._review.entries import picks
@@ -20,8 +21,8 @@ from axar.cli._review.overlay import UNFINISHED, Reviewed
 from axar.extraction._citations import UNCITED_WARNING
 from axar.results import Box
 
-# It leaves out the name of the error's class.
-_FIRST_SENTENCE = re.compile(r"^(?:\w+Error: )?(.*?\.)(?: [A-Z].*)?$", re.DOTALL)
+_ERROR_CLASS = re.compile(r"^\w+Error: ")
+_END_OF_HEADLINE = re.compile(r"\.$|\. (?=[A-Z])| \((?!\d+\))")
 
 
 class Reason(NamedTuple):
@@ -50,14 +51,17 @@ class Card:
     def failure(self) -> str:
         """What went wrong. The advice that follows it is for whoever runs the job, and is among the `details`."""
         error = self.result.error or ""
-        if error.startswith(UNFINISHED):
+        if not error or error.startswith(UNFINISHED):
             return ""  # The reasons name each problem.
-        return _FIRST_SENTENCE.sub(r"\1", error)[:400]
+        headline, *_ = _END_OF_HEADLINE.split(_ERROR_CLASS.sub("", error), maxsplit=1)
+        return f"{headline[:400]}."
 
     @property
     def details(self) -> dict[str, str]:
         details = {"The error:": self.result.error, "The model's last reply:": self.result.reply}
-        return {heading: text for heading, text in details.items() if text and self.failure}
+        details = details if self.failure else {}
+        details["Warnings:"] = "\n".join(self._folded_warnings)
+        return {heading: text for heading, text in details.items() if text}
 
     @property
     def reasons(self) -> list[Reason]:
@@ -67,7 +71,15 @@ class Card:
             groups[node.reason].append(node)
         # The doubts name each uncited value already.
         warnings = [warning for warning in self.result.warnings if not warning.startswith(UNCITED_WARNING)]
+        warnings = [warning for warning in warnings if warning not in self._folded_warnings]
         return [*(Reason(text, nodes) for text, nodes in groups.items()), *map(Reason, warnings)]
+
+    @cached_property
+    def _folded_warnings(self) -> list[str]:
+        """How a reply was repaired is for whoever runs the job, and must not crowd out what a person is to check."""
+        if self.result.status == "warned":
+            return []
+        return [warning for warning in self.result.warnings if warning.startswith(REPAIR_WARNING)]
 
     @cached_property
     def flagged(self) -> list[Node]:

@@ -16,6 +16,7 @@ from axar.cli._review.editing import Editor, unchecked
 from axar.cli._review.job import Job
 from axar.cli._review.kept import KeptDocument
 from axar.cli._review.templates import template
+from axar.cli._review.trees import found_at
 from axar.cli._review.worklist import QUEUE, Stop, Worklist
 from axar.evaluation._compare import values_in
 from axar.results import Box
@@ -126,8 +127,11 @@ class Desk:
             places = entries.words_in(document, pointing.area)
         else:
             places = entries.selected_in(document, pointing.selection, pointing.near)
-        field = self._job.answers.expected_at(self._job.reviewed(position).draft, pointing.path)
+        draft = self._job.reviewed(position).draft
+        field = self._job.answers.expected_at(draft, pointing.path)
         picks = entries.picks(document, places, field)
+        if field.free_text and len(picks) == 1 and " " not in picks[0].text:
+            picks = entries.with_its_phrase(document, picks[0], found_at(draft, pointing.path))
         return [{**pick._asdict(), "boxes": document.span(*pick.place).boxes} for pick in picks]
 
     def _changed(self, change: Change) -> Correction | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 from decimal import Decimal
@@ -19,6 +20,8 @@ from axar.results import Box
 # So much text around a place is read to learn its decimal mark, and whether the day or the month comes first.
 _CONTEXT = 20_000
 _MOST_CHOICES = 6
+_LONGEST_PHRASE = 120
+_PHRASE_BREAK = re.compile(r"[\n\t\f|]|  |: ")
 
 
 class Refused(Exception):
@@ -89,6 +92,18 @@ def picks(document: Document, places: Sequence[TextRange], field: Expected) -> l
         return meanings
     text = " ".join(" ".join(document[start:end] for start, end in places).split())
     return [Pick(text, (places[0][0], places[-1][1]))]
+
+
+def with_its_phrase(document: Document, word: Pick, current: Any) -> list[Pick]:
+    """A click on a word may mean its whole line or cell. That comes first if the value has several words now."""
+    start, end = word.place
+    before = _PHRASE_BREAK.split(document[max(0, start - _LONGEST_PHRASE) : start])[-1].lstrip()
+    after = _PHRASE_BREAK.split(document[end : end + _LONGEST_PHRASE])[0].rstrip()
+    text = before + word.text + after
+    if text == word.text or len(text) >= _LONGEST_PHRASE:
+        return [word]
+    phrase = Pick(text, (start - len(before), end + len(after)))
+    return [phrase, word] if " " in str(current) else [word, phrase]
 
 
 def _meanings(text: str, places: Sequence[TextRange], field: Expected) -> list[Pick]:

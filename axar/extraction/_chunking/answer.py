@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from axar._output.shape import REPAIR_WARNING
 from axar._request import Reply
 from axar._runtime.loop import out_of_tries, read
 from axar._runtime.middleware import NextRun
@@ -94,7 +95,7 @@ class _Merged:
             if reply.message.text == self.text:
                 self.value, repairs = await in_thread(self._main.plan.shape.parse_data, self._data)
                 for repair in repairs:
-                    run.warn(f"Repaired the answer: {repair}")
+                    run.warn(REPAIR_WARNING + repair)
             else:
                 self.value = await read(run, reply)
             await self._cite()

@@ -186,6 +186,7 @@ def test_two_tabs_lose_nothing(run, open_tab, labels):
         ("total", "Cake 2,00\nJam 6,00", ["2.00", "6.00"]),
         ("day", "03/04", ["2025-04-03"]),
         ("shop", "Ltd\nDate", ["Ltd Date"]),
+        ("shop", "Ltd", ["Acme Ltd", "Ltd"]),
         ("shop", "not there", []),
     ],
 )

@@ -83,6 +83,17 @@ def test_pages_have_boxes_until_there_is_no_more_room(extract, write, monkeypatc
     assert sound.find(".//img") is None and "left out" in sound.text_content()
 
 
+def test_the_top_of_a_card_has_only_what_a_person_needs(page):
+    failure = "OutputError: The model gave no answer (No JSON. Send one). Run again."
+    warnings = ["Page 2 was not read.", "Repaired the answer: left out a key"]
+    failed, flagged = page(
+        entry("Text", "a", failure), entry("Text", "b", None, {"n": 1}, {}, warnings, doubtful={"n": "Unsure."})
+    ).findall(".//article")
+    assert failed.findtext(".//li") == "The model gave no answer."
+    assert [item.text_content().split()[-1] for item in flagged.iter("li")] == ["Unsure.", "read."]
+    assert warnings[1] in flagged.find(".//details").text_content()
+
+
 def test_text_stays_text(page):
     sources = {f"{MARKUP}.0": Span(0, 20, MARKUP[:20], 3)}
     tree = page(

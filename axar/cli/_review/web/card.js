@@ -15,15 +15,23 @@ function rowOf(target) {
   return from ? one(`.row[data-n="${number}"]`, from.closest("article")) : null;
 }
 
+// A value of a list's item that has no evidence most likely stands beside the rest of that item.
+function besideIt(row) {
+  if (linkedTo(row).some(item => item.matches("mark, rect"))) return [];
+  const neighbours = row.matches(".list .object .row") ? all(":scope > .row", row.parentElement) : [];
+  return neighbours.flatMap(linkedTo).filter(item => item.matches("mark, rect"));
+}
+
 function lightUp(row) {
-  all(".on").forEach(item => item.classList.remove("on"));
+  all(".on, .beside").forEach(item => item.classList.remove("on", "beside"));
   linkedTo(row).forEach(item => item.classList.add("on"));
+  besideIt(row).forEach(item => item.classList.add("beside"));
 }
 
 async function showEvidence(row) {
   lightUp(row);
   const card = row.closest("article");
-  const linked = linkedTo(row);
+  const linked = [...linkedTo(row), ...all(".beside", card)];
   const reason = linked.find(item => item.matches("li"));
   if (reason) centre(reason, reason.parentElement);
 

@@ -12,17 +12,27 @@ function around(boxes) {
   return { left, top, width: right - left, height: bottom - top, line: edges[0][3] };
 }
 
+function writeInLoupe(pen, text) {
+  pen.font = `${13 * devicePixelRatio}px system-ui, sans-serif`;
+  pen.fillStyle = getComputedStyle(pen.canvas).color;
+  pen.textAlign = "center";
+  pen.fillText(text, pen.canvas.width / 2, pen.canvas.height / 2);
+}
+
 function drawLoupe() {
   const loupe = one(".loupe");
   if (!loupe) return;
   loupe.width = loupe.clientWidth * devicePixelRatio;
   loupe.height = loupe.clientHeight * devicePixelRatio;
   const picture = one("figure:not([hidden]) img");
-  const picked = all("rect.picked", picture.parentElement);
-  const boxes = picked.length ? picked : all("rect.on", picture.parentElement);
-  if (!boxes.length || !picture.naturalWidth) return;
+  const pen = loupe.getContext("2d");
+  const drawn = ["rect.picked", "rect.on", "rect.beside"].map(selector => all(selector, picture.parentElement));
+  const boxes = drawn.find(found => found.length);
+  if (!boxes) return writeInLoupe(pen, "No place on this page to show");
+  if (!picture.naturalWidth) return;
 
-  const area = around(boxes);
+  const isBeside = boxes[0].matches(".beside");
+  const area = isBeside ? { ...around(boxes), left: 0, width: 1 } : around(boxes);
   const aspect = picture.naturalWidth / picture.naturalHeight;
   // How high the whole page is drawn: for a legible line, but with all of the value in view.
   const legible = (LOUPE_LINE * devicePixelRatio) / area.line;
@@ -32,9 +42,9 @@ function drawLoupe() {
   const left = 0.8 * (loupe.width - area.width * width);
   const top = (loupe.height - area.height * height) / 2;
 
-  const pen = loupe.getContext("2d");
   pen.imageSmoothingQuality = "high";
   pen.drawImage(picture, left - area.left * width, top - area.top * height, width, height);
+  if (isBeside) return;
   pen.strokeStyle = getComputedStyle(boxes[0]).stroke;
   pen.lineWidth = 2 * devicePixelRatio;
   pen.strokeRect(left, top, area.width * width, area.height * height);
