@@ -54,7 +54,9 @@ def find(patterns: Sequence[str], tables: bool, schema: Path | None, outputs: Se
 
 
 def _is_from_a_review(path: Path) -> bool:
-    return path.name.endswith((corrections.SUFFIX, job_file.SUFFIX)) or is_copy(path)
+    # An output that a spreadsheet has saved again no longer looks like ours, but the review's file stands beside it.
+    is_an_output = os.path.exists(f"{path}{job_file.SUFFIX}")
+    return is_an_output or is_copy(path) or path.name.endswith((corrections.SUFFIX, job_file.SUFFIX))
 
 
 def _check_distinct(paths: Sequence[Path]) -> None:

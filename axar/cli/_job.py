@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from axar._declare.spec import spec_of
 from axar._launch.overrides import using
+from axar._output.shape import Shape
 from axar._runtime.drivers import run_sync
 from axar._runtime.middleware import Middleware
 from axar.batch import Batch
@@ -109,17 +110,26 @@ def note_kept(done: Batch[Any] | None, checkpoint: Path | None) -> None:
 def load_schema(options: JobOptions) -> tuple[Any, Path | None]:
     """The agent for SCHEMA, and the file that it came from."""
     schema = options.schema
-    if schema.endswith(".py") or (":" in schema and not Path(schema).exists()):
-        found, file = _target.load(schema)
-    else:
-        file = Path(schema)
-        found = _json_schema(file)
+    found, file = _find_schema(schema)
     if not _target.is_agent(found):
         reader = extractor(found, instructions=options.instructions, uncited=options.uncited or "error")
         return with_reasks(reader, options.reasks), file
     if options.instructions or options.uncited:
         raise InputError(f"{schema}: is an agent, which --instructions and --uncited cannot change. Declare them.")
     return with_reasks(_target.as_instance(found, schema), options.reasks), file
+
+
+def shape_of(schema: str) -> Shape:
+    """The type of the answers for SCHEMA."""
+    found, _ = _find_schema(schema)
+    agent = _target.as_instance(found, schema) if _target.is_agent(found) else extractor(found)
+    return spec_of(agent)._shape
+
+
+def _find_schema(schema: str) -> tuple[Any, Path | None]:
+    if schema.endswith(".py") or (":" in schema and not Path(schema).exists()):
+        return _target.load(schema)
+    return _json_schema(Path(schema)), Path(schema)
 
 
 def _shows_pages(agent: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,8 +55,7 @@ def _json_rows(file: Path, shape: Shape, encoding: str | None) -> Iterator[Label
     for line, record in json_records(file, decode(file.read_bytes(), str(file), encoding, note)):
         if "output" not in record:
             raise InputError(f'{file}:{line}: has no "output". {_FORM}')
-        has_failed = record["output"] is None and record.get("error")
-        label = UNLABELLED if has_failed else record["output"]
+        label = _label_in(record)
         item = record.get("item")
         if isinstance(item, dict) and (field := lists.get(str(item.get("of")))):
             row = _item_row(line, record.get("id"), item.get("number"), label, field)
@@ -66,6 +65,20 @@ def _json_rows(file: Path, shape: Shape, encoding: str | None) -> Iterator[Label
             yield LabelRow(line, record.get("id"), label, record.get("input"), is_random, record.get("sha256"))
     for name, rows in item_rows.items():
         yield from (LabelRow(*document) for document in documents_of(file, rows, lists[name]))
+
+
+def _label_in(record: Mapping[str, Any]) -> Any:
+    """Without the fields that a review has begun on and left `unsettled`."""
+    output = record["output"]
+    if output is None and record.get("error"):
+        return UNLABELLED
+    unsettled = record.get("unsettled")
+    if not (unsettled and isinstance(unsettled, list)):
+        return output
+    if not isinstance(output, dict) or any(name not in output for name in map(str, unsettled)):
+        return UNLABELLED  # It names the whole answer.
+    settled = {name: value for name, value in output.items() if name not in unsettled}
+    return settled or UNLABELLED
 
 
 def _item_row(line: int, id: Any, number: Any, label: Any, field: ListField) -> ItemRow:

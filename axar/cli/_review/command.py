@@ -12,10 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from axar._declare.spec import spec_of
-from axar._output.shape import Shape
-from axar.cli import _target
-from axar.cli._job import _json_schema
+from axar.cli._job import shape_of
 from axar.cli._loopback import Guard, serve
 from axar.cli._review.answers import AnswerType
 from axar.cli._review.corrections import CorrectionsFile
@@ -25,7 +22,6 @@ from axar.cli._review.server import ReviewServer
 from axar.cli._terminal import note
 from axar.errors import InputError
 from axar.evaluation._wording import counted
-from axar.extraction import extractor
 
 
 def review(output: Path, port: int, opens: bool | None, out: TextIO) -> int:
@@ -68,9 +64,3 @@ def _announce(job: Job, opens: bool, out: TextIO, address: str) -> None:
     if opens:
         # Some browsers are not started in the background, and would hold up the server.
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-
-
-def shape_of(schema: str) -> Shape:
-    is_python = schema.endswith(".py") or (":" in schema and not Path(schema).exists())
-    found = _target.load(schema)[0] if is_python else _json_schema(Path(schema))
-    return spec_of(_target.as_instance(found, schema) if _target.is_agent(found) else extractor(found))._shape

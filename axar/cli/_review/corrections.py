@@ -11,16 +11,25 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from pydantic import TypeAdapter, ValidationError
 
 from axar.cli._outputs import write_output
+from axar.cli._results import span_from
 from axar.cli._tables import MAX_BYTES, json_records
 from axar.cli._terminal import as_json, note
 from axar.documents._encoding import decode
 from axar.documents._limits import check_size
 from axar.errors import InputError
+from axar.results import Span
 
 SUFFIX = ".labels.jsonl"
-_KINDS: dict[str, Any] = {"sha256": str, "checked": list, "sources": dict, "earlier": dict, "unsettled": list}
+_KINDS: dict[str, TypeAdapter[Any]] = {
+    "sha256": TypeAdapter(str),
+    "checked": TypeAdapter(list[str]),
+    "sources": TypeAdapter(dict[str, Span]),
+    "earlier": TypeAdapter(dict[str, Any]),
+    "unsettled": TypeAdapter(list[str]),
+}
 
 
 def normal_id(id: Any) -> str:
@@ -59,8 +68,8 @@ class Correction:
     def of(cls, record: Mapping[str, Any], where: str) -> Correction:
         if "id" not in record or "output" not in record:
             raise InputError(f'{where}: needs "id" and "output". Correct the line, or remove it.')
-        for name, kind in _KINDS.items():
-            if not isinstance(record.get(name, kind()), kind):
+        for name in _KINDS:
+            if name in record and not _is_well_formed(name, record[name]):
                 raise InputError(f'{where}: "{name}" is not as `axar review` wrote it. Remove that key.')
         names = cls.__dataclass_fields__.keys() - {"other"}
         ours = {name: value for name, value in record.items() if name in names}
@@ -75,6 +84,17 @@ class Correction:
             if getattr(self, name):
                 record[name] = getattr(self, name)
         return as_json({**record, **self.other}) + "\n"
+
+
+def _is_well_formed(name: str, value: Any) -> bool:
+    try:
+        _KINDS[name].validate_python(value)
+        if name == "sources":
+            for source in value.values():
+                span_from(source)
+    except (ValidationError, KeyError, TypeError):
+        return False
+    return True
 
 
 class CorrectionsFile:

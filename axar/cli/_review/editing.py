@@ -140,6 +140,7 @@ class Editor:
     def _check_exists(self, path: DataPath) -> None:
         if not path:
             return
+        self._check_exists(path[:-1])
         parent = found_at(self._now.draft, path[:-1])
         step = path[-1]
         expected = self._answers.expected_at(self._now.draft, path[:-1])

@@ -23,10 +23,6 @@ class Stop(NamedTuple):
     position: int
     is_drawn: bool = False
 
-    @property
-    def key(self) -> str:
-        return f"{self.position}{'r' * self.is_drawn}"
-
 
 class Listing(NamedTuple):
     """The stops of one view that fit a filter, and how many fit it in each view. The queue counts open stops."""

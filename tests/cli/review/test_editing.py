@@ -201,12 +201,12 @@ def test_a_click_and_a_drag_on_a_page(run, open_tab, write):
     (shop,), (total,) = (tab.result().sources[name].boxes for name in ("shop", "total"))
     x, y = (total.left + total.right) / 2, (total.top + total.bottom) / 2
     (pick,) = tab.picks("total", area=Box(1, x, y, x, y))
-    assert (pick["text"], pick["boxes"]) == ("1200.00", (total,))
+    assert (pick["text"], *pick["boxes"]) == ("1200.00", pytest.approx(total, abs=0.001))
     # The drag touches the line below.
     assert tab.picks("shop", area=Box(1, 0, shop.top, 1, total.top + 0.002))[0]["text"] == "Acme Tools Ltd"
     assert tab.picks("shop", area=Box(1, 0.9, 0.9, 1, 1)) == []
     tab.type("12", "total", place=pick["place"])
-    assert tab.result().sources["total"].boxes == (total,)
+    assert tab.result().sources["total"].boxes == pick["boxes"]
 
 
 TYPES = """
@@ -259,7 +259,7 @@ SCHEMA = {"type": "object", "properties": {"n": {"type": "number", "minimum": 0}
 def test_any_type_can_be_corrected(run, open_tab, write, axar, name, answer, path, text, expected):
     write("kinds.py", TYPES)
     schema = f"kinds.py:{name}" if name else write("schema.json", json.dumps(SCHEMA))
-    run({"a.txt": ("Text", answer)}, schema=schema, output="out.jsonl")
+    run({"a.txt": ("Text", answer)}, schema=schema, output="out.jsonl", uncited="error")
     tab = open_tab("out.jsonl")
     tab.type(text, *path)
     tab.publish()

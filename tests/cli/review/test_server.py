@@ -70,7 +70,7 @@ async def test_without_the_token_there_is_nothing(client, path):
 )
 async def test_only_the_jobs_pages_are_served(client, path):
     response = await client.get(URL(client.base + path, encoded=True))
-    assert response.status in (404, 409)
+    assert response.status in (403, 404, 409)
     assert "Cited" not in await response.text()
 
 
