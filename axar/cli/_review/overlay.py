@@ -159,7 +159,7 @@ def _inherit(reviewed: Reviewed, name: str, own: Reviewed, old_name: str) -> Non
 
 def _for_the_output(reviewed: Reviewed, given: Any) -> Result:
     result = reviewed.result
-    checked = [dotted(path) for path, _ in places_in(reviewed.shown) if dotted(path) in reviewed.checked]
+    checked = list(_checked_in_order(reviewed))
     if result.error and (reviewed.doubtful or reviewed.problems):
         return replace(result, output=given if checked else None, checked=checked)
     problems = [_problem(name, problem) for name, problem in reviewed.problems.items()][:_PROBLEMS_NAMED]
@@ -173,6 +173,16 @@ def _for_the_output(reviewed: Reviewed, given: Any) -> Result:
         confidence=reviewed.confidence,
         checked=checked,
     )
+
+
+def _checked_in_order(reviewed: Reviewed) -> Iterator[str]:
+    """An answer with fields is named as a whole only if the doubt was about the whole."""
+    names = _names_in(reviewed.shown)
+    is_doubted_whole = any(nearest(name, names) == dotted(()) for name in reviewed.result.doubtful)
+    for path, value in places_in(reviewed.shown):
+        is_named = path or is_doubted_whole or not (isinstance(value, dict) and value)
+        if is_named and dotted(path) in reviewed.checked:
+            yield dotted(path)
 
 
 def _problem(name: str, problem: str) -> str:

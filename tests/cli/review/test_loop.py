@@ -18,7 +18,7 @@ def check_against_the_truth(tab):
     truth = PAPERS[int(Path(tab.result().id).stem)][1]
     for path in tab.texts("card", "//*[@data-turn]/@data-path"):
         (field,) = json.loads(path)
-        tab.type("" if truth[field] is None else str(truth[field]), field, is_exact=True)
+        tab.type(str(truth.get(field) or ""), field, is_exact=True)
 
 
 def test_corrections_become_a_promise_that_the_next_review_tests(axar, server, write, open_tab, labels):
