@@ -50,8 +50,10 @@ class Calls:
         for task, id in self.running.items():
             if id in frame.tool_call_cancellation.ids:
                 task.cancel()
-        if frame.server_content.turn_complete:
-            self._steps = 0
+
+    def end_turn(self) -> None:
+        """Count the steps of the next turn from nothing."""
+        self._steps = 0
 
     async def stop(self, *others: Task) -> None:
         tasks = [*others, *self.running]

@@ -26,6 +26,8 @@ from axar.tools._tool import Tool
 
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
 _KEYWORDS = ("description", "required", "format", "minimum", "maximum", "minItems", "maxItems")
+# Every other reason for the end of a turn, including any that Google adds, means that a reply was lost.
+_HARMLESS_ENDINGS = ("", "TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT")
 
 
 def setup(plan: Plan, model: str, voice: str | None) -> Json:
@@ -42,7 +44,9 @@ def setup(plan: Plan, model: str, voice: str | None) -> Json:
         body["systemInstruction"] = {"role": "user", "parts": [{"text": plan.system}]}
     tools: list[Json] = []
     if plan.tools:
-        tools.append({"functionDeclarations": [_declaration(tool) for tool in plan.tools.values()]})
+        # A model that thinks in the background goes on speaking during a call, and refuses tools that block.
+        behavior = {"behavior": "NON_BLOCKING"} if "extended-thinking" in model else {}
+        tools.append({"functionDeclarations": [_declaration(tool) | behavior for tool in plan.tools.values()]})
     tools += [provider_tool(tool, "gemini", model) for tool in plan.provider_tools]
     if tools:
         body["tools"] = tools
@@ -134,7 +138,15 @@ class Content(_Wire):
     input_transcription: _WirePart = _WirePart()
     output_transcription: _WirePart = _WirePart()
     interrupted: bool = False
+    # The end of one utterance. More may follow in the same turn: see `Frame.is_busy`.
     turn_complete: bool = False
+    turn_complete_reason: str = ""
+    interaction_status: str = ""
+
+    @property
+    def rejection(self) -> str | None:
+        """Why the server refused the input or dropped the reply, if it did."""
+        return None if self.turn_complete_reason in _HARMLESS_ENDINGS else self.turn_complete_reason
 
 
 class FunctionCall(_Wire):
@@ -192,3 +204,15 @@ class Frame(_Wire):
     go_away: _GoAway | None = None
     session_resumption_update: _WireResumption | None = None
     error: Any = None
+    interaction_status: str = ""
+
+    @property
+    def is_busy(self) -> bool | None:
+        """Whether more of this turn is to come, or `None` if the frame does not say."""
+        # Google's SDK has the status inside the content, and its guide also has it beside a tool call.
+        status = self.server_content.interaction_status or self.interaction_status
+        if status == "IN_PROGRESS":
+            return True
+        if status in ("IDLE", "REQUIRES_ACTION"):  # The second is the old name of the first.
+            return False
+        return None

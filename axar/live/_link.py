@@ -40,6 +40,7 @@ class Link:
         handle: The server's latest token for going on with this session on a new socket.
         is_saved: Whether that handle covers all that has been said.
         is_in_turn: Whether a turn is under way.
+        has_ended_turn: Whether the latest frame was the last of a turn.
     """
 
     def __init__(self, run: Run) -> None:
@@ -67,6 +68,7 @@ class Link:
         self.handle = ""
         self.is_saved = False
         self.is_in_turn = False
+        self.has_ended_turn = False
         # When the server will retire this socket, by the loop's clock, if it has said so.
         self._leave_by: float | None = None
 
@@ -159,19 +161,28 @@ class Link:
             raise Fault(f"the server sent a malformed frame ({problem})") from None
         if frame.error:
             raise Fault({"error": frame.error})
-        content = frame.server_content
-        said = content.model_turn.parts or content.input_transcription.text or content.output_transcription.text
-        if said or frame.tool_call.function_calls:
-            self.is_saved = False
-            self.is_in_turn = True
-        if content.turn_complete:
-            self.is_in_turn = False
+        self._follow_turn(frame)
         if update := frame.session_resumption_update:
             self.handle = update.new_handle or self.handle
             self.is_saved = bool(update.new_handle)
         if frame.go_away:
             self._leave_by = asyncio.get_running_loop().time() + 0.9 * frame.go_away.time_left.total_seconds()
         return frame
+
+    def _follow_turn(self, frame: Frame) -> None:
+        content = frame.server_content
+        said = content.model_turn.parts or content.input_transcription.text or content.output_transcription.text
+        if said or frame.tool_call.function_calls or frame.is_busy:
+            self.is_saved = False
+            self.is_in_turn = True
+
+        if content.turn_complete:
+            self.has_ended_turn = not frame.is_busy
+        else:
+            # After its last utterance a model may think on, and then only say that it is idle.
+            self.has_ended_turn = frame.is_busy is False and self.is_in_turn
+        if self.has_ended_turn:
+            self.is_in_turn = False
 
 
 def _as_json(frame: Json) -> str:

@@ -102,6 +102,7 @@ class Session:
         self._began = False
         self._failure_was_reported = False
         self._last_input_was_text = False
+        self._turn_number = 1
         self._turn_usage = Usage()
         for warning in run.warnings:
             self._inbox.put(RunWarning(warning))
@@ -230,6 +231,8 @@ class Session:
                 while frame := await link.receive(bool(self._calls.running)):
                     usage = frame.usage_metadata.priced(link.model) if frame.usage_metadata else None
                     self._take(frame.server_content, usage)
+                    if link.has_ended_turn:
+                        self._end_turn()
                     if usage:
                         await _charge(self._run, usage)
                     self._calls.take(frame)
@@ -265,10 +268,18 @@ class Session:
         if content.interrupted:
             record.end_reply(interrupted=True)
             put(Interrupted())
+        if reason := content.rejection:
+            # A run drops a warning that it has given before, so each one names its turn.
+            self._run.warn(f"The server stopped turn {self._turn_number} ({reason}), so its reply is missing or cut.")
         if content.turn_complete:
             record.end_reply()
-            put(TurnComplete(self._turn_usage))
-            self._turn_usage = Usage()
+
+    def _end_turn(self) -> None:
+        self._record.end_reply()
+        self._calls.end_turn()
+        self._inbox.put(TurnComplete(self._turn_usage))
+        self._turn_number += 1
+        self._turn_usage = Usage()
 
 
 def _raw_samples(pcm: object) -> bytes:

@@ -410,3 +410,65 @@ async def test_a_traced_session_is_one_span_around_its_calls(live):
     call, whole = spans.get_finished_spans()
     assert (call.name, whole.name) == ("execute_tool add", "invoke_agent Desk")
     assert call.parent.span_id == whole.context.span_id and whole.status.is_ok
+
+
+def utterance_ends(**fields):
+    return {"serverContent": {"turnComplete": True, **fields}}
+
+
+STILL_BUSY = utterance_ends(interactionStatus="IN_PROGRESS")
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        [utterance_ends(interactionStatus="IDLE")],
+        [utterance_ends(interactionStatus="REQUIRES_ACTION")],
+        [utterance_ends(interactionStatus="INTERACTION_STATUS_UNSPECIFIED")],
+        [STILL_BUSY, {"serverContent": {"interactionStatus": "IDLE"}}],
+        [STILL_BUSY, {"interactionStatus": "IDLE"}],
+        [DONE, {"interactionStatus": "IDLE"}],
+    ],
+)
+async def test_a_turn_lasts_while_the_model_thinks_in_the_background(live, ending):
+    @live.script
+    def _(peer):
+        peer.accept(hears("2 and 3?"), says("One moment."), STILL_BUSY | {"usageMetadata": {"responseTokenCount": 4}})
+        peer.send(calls(("1", "add", {"a": 2, "b": 3})) | {"interactionStatus": "IN_PROGRESS"})
+        peer.result()
+        peer.send(says("Five.") | {"usageMetadata": {"responseTokenCount": 3}}, *ending)
+
+    with using(model="gemini:gemini-3.8-live-extended-thinking"):
+        session, events = await talk(Desk())
+
+    (complete,) = [event for event in events if isinstance(event, TurnComplete)]
+    assert events[-1] is complete and complete.usage.output_tokens == 7
+    assert [text for _, text in shown(session)] == ["2 and 3?", "One moment.", "", "5", "Five."]
+    declared = live.peers[0].setup["tools"][0]["functionDeclarations"]
+    assert {function["behavior"] for function in declared} == {"NON_BLOCKING"}
+
+
+async def test_speaking_between_calls_does_not_reset_the_step_limit(live):
+    @live.script
+    def _(peer):
+        peer.accept(calls(("1", "add", {"a": 1, "b": 1})))
+        peer.result()
+        peer.send(says("Still looking."), STILL_BUSY, calls(("2", "add", {"a": 1, "b": 1})))
+
+    with using(max_steps=1), pytest.raises(LimitError):
+        await talk(Desk())
+
+
+async def test_each_rejected_turn_gives_a_warning_before_it_completes(live):
+    from google.genai.types import TurnCompleteReason
+
+    harmless = ["TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT"]
+    listed = [reason.value for reason in TurnCompleteReason if reason.value not in harmless]
+    rejections = [*listed, "RESPONSE_REJECTED", "A_NEW_REASON"]
+    live.play(*(utterance_ends(turnCompleteReason=reason) for reason in rejections + harmless))
+
+    session, events = await talk(Plain())
+
+    assert [type(event) for event in events] == [RunWarning, TurnComplete] * len(rejections) + [TurnComplete] * 2
+    for number, (reason, warning) in enumerate(zip(rejections, session.warnings, strict=True), 1):
+        assert f"turn {number} ({reason})" in warning
