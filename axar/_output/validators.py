@@ -17,6 +17,8 @@ import typing_extensions
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from axar._output.paths import DataPath, path_text
+from axar._output.patterns import has_foreign_key_patterns, is_readable, matches, with_key_patterns_listed
+from axar._output.schema import without
 from axar.errors import Retry
 
 _SHOWN = 10
@@ -99,21 +101,25 @@ def backported(hint: Any) -> Any:
     return hint.copy_with(new)
 
 
-def schema_checker(schema: Mapping[str, Any]) -> Callable[[Any], None]:
+def schema_checker(schema: Mapping[str, Any], *, checks_formats: bool = True) -> Callable[[Any], None]:
     """A function that raises `Retry` for data that breaks `schema`. A bad schema is a `ValueError`."""
     import jsonschema
     from referencing import Registry
 
-    draft = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+    draft: Any = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
     try:
-        draft.check_schema(dict(schema))
+        draft.check_schema(dict(schema), format_checker=_with_any_pattern(draft.FORMAT_CHECKER))
     except jsonschema.SchemaError as error:
         raise ValueError(f"{path_text(tuple(error.path))}: {error.message}") from None
+    # If a reference led back to `$schema`, jsonschema would go on with its own validator for that draft.
+    schema = without(schema, "$schema")
     # An empty registry has no way to fetch anything.
-    validator = _with_exact_multiples(draft)(schema, registry=Registry(), format_checker=_formats())
+    validator = _extended(draft)(schema, registry=Registry(), format_checker=_formats() if checks_formats else None)
+    has_foreign_keys = has_foreign_key_patterns(schema)
 
     def faults(data: Any) -> Iterator[Fault]:
-        for error in validator.iter_errors(data):
+        fitted = validator.evolve(schema=with_key_patterns_listed(schema, data)) if has_foreign_keys else validator
+        for error in fitted.iter_errors(data):
             best = jsonschema.exceptions.best_match([error])
             yield Fault(tuple(best.absolute_path), best.message)
 
@@ -129,15 +135,30 @@ def schema_checker(schema: Mapping[str, Any]) -> Callable[[Any], None]:
 
 
 @cache
-def _with_exact_multiples(draft: Any) -> Any:
-    """The draft's validator, for which 19.99 is a multiple of 0.01."""
+def _extended(draft: Any) -> Any:
+    """The draft's validator, for which 19.99 is a multiple of 0.01 and a pattern may be JavaScript's."""
     import jsonschema
 
     def multiple_of(validator: Any, step: Any, data: Any, schema: Any) -> Iterator[Exception]:
         if validator.is_type(data, "number") and Fraction(str(data)) % Fraction(str(step)):
             yield jsonschema.ValidationError(f"{data} is not a multiple of {step}")
 
-    return typing.cast(Any, jsonschema.validators).extend(draft, {"multipleOf": multiple_of})
+    def pattern(validator: Any, wanted: str, data: Any, schema: Any) -> Iterator[Exception]:
+        if validator.is_type(data, "string") and not matches(wanted, data):
+            yield jsonschema.ValidationError(f"{data!r} does not match {wanted!r}")
+
+    return typing.cast(Any, jsonschema.validators).extend(draft, {"multipleOf": multiple_of, "pattern": pattern})
+
+
+@cache
+def _with_any_pattern(formats: Any) -> Any:
+    """The same format checks, but a "regex" may also be JavaScript's."""
+    import jsonschema
+
+    checker = jsonschema.FormatChecker(())
+    checker.checkers.update(formats.checkers)
+    checker.checks("regex")(lambda data: not isinstance(data, str) or is_readable(data))
+    return checker
 
 
 @cache
@@ -149,7 +170,7 @@ def _formats() -> Any:
     checker = jsonschema.FormatChecker()
     for name, kind in {"date-time": datetime, "time": time, "duration": timedelta, "uri": AnyUrl}.items():
         checker.checks(name, ValidationError)(partial(_has_format, TypeAdapter(kind)))
-    return checker
+    return _with_any_pattern(checker)
 
 
 def _has_format(adapter: TypeAdapter[Any], data: object) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from axar._output.fields import NOTES, UNPORTABLE, notes
+from axar._output.patterns import is_foreign
 from axar._output.schema import (
     COMBINERS,
     DECIMAL_TEXT,
@@ -112,11 +113,15 @@ def _plain(node: Schema) -> Schema:
         node["prefixItems"] = node.pop("items")
     if node.get("type") == "array" and "items" not in node:  # OpenAI refuses an array without it.
         node["items"] = {"anyOf": node["prefixItems"]} if node.get("prefixItems") else {}
-    if UNPORTABLE.search(node.get("pattern", "")):
+    if _is_unportable(node.get("pattern", "")):
         del node["pattern"]
-    if any(map(UNPORTABLE.search, node.get("patternProperties", ()))):
+    if any(map(_is_unportable, node.get("patternProperties", ()))):
         node["additionalProperties"] = {"anyOf": list(node.pop("patternProperties").values())}
     return node
+
+
+def _is_unportable(pattern: str) -> bool:
+    return bool(UNPORTABLE.search(pattern)) or is_foreign(pattern)
 
 
 def _fit_for_conversion(node: Schema, moved: list[str]) -> Schema:

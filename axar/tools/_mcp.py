@@ -10,13 +10,16 @@ import os
 import re
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self
 
+from axar._output.patterns import without_unreadable_patterns
 from axar._output.shape import Shape
+from axar._output.validators import schema_checker
 from axar._secrets import scrubbed
 from axar._threads import ForkSafeLock, background, in_thread
-from axar.errors import DefinitionError, ToolError
+from axar.errors import DefinitionError, Retry, ToolError
 from axar.tools._endpoint import Endpoint
 from axar.tools._mcp_connection import CLOSE_SECONDS, Connection
 from axar.tools._mcp_sdk import Command, ConnectionLost, ListedTool, call_tool, list_tools, load
@@ -191,17 +194,43 @@ class _McpTool(Tool):
         if listed.name in server._needing_approval:
             options["approval"] = True
         name = _safe_name(server._prefix + listed.name)
-        shape = _shape(name, json.dumps(listed.input_schema))
+        try:
+            shape = _shape(name, json.dumps(listed.input_schema))
+        except DefinitionError as error:
+            raise DefinitionError(
+                f"{server!r}: {error} Or leave the tool out, by naming the others in allow=."
+            ) from None
         super().__init__(name, listed.description, shape, **options)
 
     async def _invoke(self, agent: Any, arguments: dict[str, Any], context: Callable[[], ToolContext]) -> ToolResult:
-        return await self._server._call(self._own_name, arguments)
+        result = await self._server._call(self._own_name, arguments)
+        if self.result_schema and "structured" in result.meta:
+            try:
+                _check_result(json.dumps(self.result_schema), result.meta["structured"])
+            except Retry as fault:
+                problem = f"{self._own_name} ran, but its result does not fit its own schema: {fault}"
+                raise ToolError(scrubbed(problem, self._server._secrets)) from None
+        return result
 
 
 @lru_cache(maxsize=1024)
 def _shape(name: str, schema: str) -> Shape:
     """Cached by the schema's text, since the tools are listed again for each run."""
-    return arguments_shape(name, json.loads(schema))
+    # A server in Go or Java may have patterns in a dialect of its own, and checks those itself.
+    return arguments_shape(name, without_unreadable_patterns(json.loads(schema)))
+
+
+def _check_result(schema: str, data: Any) -> None:
+    """Raise `Retry` if `data` breaks the schema. The tool has run, so a broken schema does not cost us its result."""
+    from referencing.exceptions import Unresolvable
+
+    with suppress(ValueError, Unresolvable):
+        _result_checker(schema)(data)
+
+
+@lru_cache(maxsize=1024)
+def _result_checker(schema: str) -> Callable[[Any], None]:
+    return schema_checker(without_unreadable_patterns(json.loads(schema)), checks_formats=False)
 
 
 def _safe_name(name: str) -> str:

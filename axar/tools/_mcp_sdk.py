@@ -47,7 +47,7 @@ class ListedTool(NamedTuple):
 
 def load() -> None:
     """Import the package, which takes a while, or say how to install it."""
-    require("mcp", package="mcp>=2.3,<3", extra="mcp")
+    require("mcp", package="mcp>=2.4,<3", extra="mcp")
 
 
 def disconnections() -> tuple[type[Exception], ...]:
@@ -73,7 +73,8 @@ async def connect(target: Endpoint | Command, stack: AsyncExitStack, stderr: Any
         transport = mcp.stdio_client(server, stderr)
     else:
         transport = await _http_transport(target, stack)
-    return await stack.enter_async_context(mcp.Client(transport, cache=None))
+    # The SDK checks results with Python's patterns alone, so that is left to our own validator.
+    return await stack.enter_async_context(mcp.Client(transport, cache=None, validate_tool_results=False))
 
 
 async def _http_transport(endpoint: Endpoint, stack: AsyncExitStack) -> Any:
@@ -91,16 +92,43 @@ async def _http_transport(endpoint: Endpoint, stack: AsyncExitStack) -> Any:
 
 async def list_tools(client: Any) -> list[ListedTool]:
     """The tools on all pages of the server's list."""
-    tools = []
+    tools: list[ListedTool] = []
     cursor = None
     for _ in range(_MAX_PAGES):
-        page = await client.list_tools(cursor=cursor)
+        if cursor == "":
+            page = await _page_after_empty_cursor(client, tools)
+        else:
+            page = await client.list_tools(cursor=cursor)
+        if page is None:
+            return tools
+
         for tool in page.tools:
             tools.append(ListedTool(tool.name, tool.description or "", tool.input_schema, tool.output_schema))
         cursor = page.next_cursor
-        if not cursor:
+        if cursor is None:
             return tools
     raise ConnectionLost(f"the list has over {_MAX_PAGES:,} pages")
+
+
+async def _page_after_empty_cursor(client: Any, tools: list[ListedTool]) -> Any:
+    """The next page, or `None` if there is none.
+
+    By the protocol an empty cursor is a cursor like any other, but some servers end their list with one. Given it back,
+    they refuse it, start again, or have nothing more to list.
+    """
+    from mcp.shared.exceptions import MCPError, RequestTimeoutError
+
+    try:
+        page = await client.list_tools(cursor="")
+    except MCPError as error:
+        if isinstance(error, (RequestTimeoutError, *disconnections())):
+            raise
+        return None
+
+    known = {tool.name for tool in tools}
+    has_started_again = any(tool.name in known for tool in page.tools)
+    is_stuck = not page.tools and page.next_cursor == ""
+    return None if has_started_again or is_stuck else page
 
 
 async def call_tool(client: Any, name: str, arguments: dict[str, Any]) -> ToolResult:
@@ -126,10 +154,11 @@ def _text_of(block: Any, files: list[Attachment]) -> str:
         return str(item.text)
     if block.type == "resource_link":
         return f"[{item.name}]({item.uri})"
-    if not (item.mime_type or "").startswith(_SENDABLE):
+    media_type = (item.mime_type or "").strip().lower()
+    if not media_type.startswith(_SENDABLE):
         return f"[A file is left out: models take no {item.mime_type or 'untyped'} files.]"
     try:
-        file = Attachment(item.mime_type, base64.b64decode(item.blob if is_resource else item.data))
+        file = Attachment(media_type, base64.b64decode(item.blob if is_resource else item.data))
     except (InputError, ValueError):
         return "[A file is left out: it is empty, damaged or too large.]"
     files.append(file)
