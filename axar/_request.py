@@ -85,6 +85,18 @@ class Delta(NamedTuple):
     tool: str = ""
 
 
+class CallDelta(Delta):
+    """A piece of arguments that knows the id of its call. The id is not a field, since users may unpack a `Delta`."""
+
+    call_id = ""
+
+    @classmethod
+    def of(cls, call_id: str, tool: str, text: str) -> CallDelta:
+        delta = cls("arguments", text, tool)
+        delta.call_id = call_id
+        return delta
+
+
 OnDelta = Callable[[Delta], Awaitable[None]]
 
 

@@ -172,6 +172,8 @@ def tool(description: Any = None, *, name: str | None = None, **options: Unpack[
         parallel (bool): Whether it runs beside other calls. By default async tools do, and sync ones take turns.
         on_error (str): `"report"` sends any exception to the model. By default only `ToolError` and `Retry` go there.
         max_result (int): Characters after which a result is cut, with a note. The default is 100,000.
+        final (bool): Its result is validated as `Out`, and ends the run.
+        external (bool): It never runs here. The turn pauses until `resume(results=)` gives a value of its return type.
 
     Raises:
         DefinitionError: If the name or an option is invalid, a parameter has no type, or a method has no `self`.
@@ -206,7 +208,7 @@ def subagent(description: Any = None, *, name: str | None = None, **options: Unp
     Args:
         description: In place of the method's docstring, or else that of the returned agent's class.
         name: In place of the method's.
-        **options: As for `@tool`.
+        **options: As for `@tool`, but for `external`.
 
     Raises:
         DefinitionError: If the name or an option is invalid, or the method takes more than `self`.
@@ -224,6 +226,7 @@ def subagent(description: Any = None, *, name: str | None = None, **options: Unp
         return subagent(name=name, **options)(description)
 
     def decorate(target: F) -> F:
+        _refuse_options(target, "@subagent", options, "external")
         return _mark_method(target, marks.SubagentMark(_tool_mark(target, "@subagent", name, description, options)))
 
     return Decorator("subagent", decorate)
@@ -326,6 +329,14 @@ def use(*middleware: Middleware) -> Callable[[C], C]:
 
 def _needs_argument(target: Any, decorator: str, example: str) -> DefinitionError:
     return DefinitionError(f"{name_of(target)}: @{decorator} needs an argument, as in @{decorator}({example}).")
+
+
+def _refuse_options(target: Any, decorator: str, options: Mapping[str, Any], *names: str) -> None:
+    for name in names:
+        if options.get(name):
+            raise DefinitionError(
+                f"{name_of(target)}: {name}= has no meaning for {decorator}. Remove it, or use @tool."
+            )
 
 
 def _mark_method(target: T, mark: object) -> T:

@@ -15,7 +15,7 @@ AxarError
 ├── GuardError             a guard stopped the run
 ├── ToolError              raised by a tool: the message goes to the model
 ├── Paused                 the run waits for an answer from outside, and can be resumed
-│   └── ApprovalRequired   a person must approve or deny a tool call
+│   └── ApprovalRequired   a tool call waits for approval, or for its result
 ├── ConflictError          another writer got there first
 └── StoreError             a store, cache or checkpoint cannot be read or written
 Retry                      raised by your code to ask the model again
@@ -167,7 +167,7 @@ class Paused(AxarError):
 
 
 class ApprovalRequired(Paused):
-    """The run is paused until someone approves or denies its tool calls."""
+    """The run is paused until someone approves or denies its tool calls, or supplies the results of external ones."""
 
 
 class ConflictError(AxarError):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from axar.messages import ToolReturn
+from axar.messages import PendingCall, ToolReturn
 from axar.results import RunResult, Timing, Usage
 
 __all__ = [
@@ -15,13 +15,16 @@ __all__ = [
     "PromptRendered",
     "Retrying",
     "RunEnd",
+    "RunPaused",
     "RunStart",
     "RunWarning",
     "StepEnd",
     "StepStart",
     "TextDelta",
     "ThinkingDelta",
+    "ToolArgumentsDelta",
     "ToolEnd",
+    "ToolProgress",
     "ToolStart",
 ]
 
@@ -73,6 +76,15 @@ class ThinkingDelta(Event):
 
 
 @dataclass
+class ToolArgumentsDelta(Event):
+    """More of the JSON text of a call's arguments, not yet validated."""
+
+    call_id: str
+    name: str
+    text: str
+
+
+@dataclass
 class PartialOutput(Event):
     """The typed answer so far, not yet validated."""
 
@@ -98,6 +110,15 @@ class ToolStart(Event):
 
 
 @dataclass
+class ToolProgress(Event):
+    """A running tool has called `context.progress`."""
+
+    call_id: str
+    name: str
+    message: str
+
+
+@dataclass
 class ToolEnd(Event):
     """A call has its result."""
 
@@ -106,7 +127,7 @@ class ToolEnd(Event):
 
 @dataclass
 class Retrying(Event):
-    """The model is asked again. Discard the text and the partial output of the current reply."""
+    """The model is asked again. Discard the text, the partial output and the arguments of the current reply."""
 
     reason: str
 
@@ -125,6 +146,13 @@ class RunWarning(Event):
     """A new entry in `result.warnings`."""
 
     message: str
+
+
+@dataclass
+class RunPaused(Event):
+    """The turn is stored, and these calls wait. It is the last event: the stream then raises `Paused`."""
+
+    pending: list[PendingCall]
 
 
 @dataclass

@@ -179,13 +179,17 @@ class PendingCall:
     Attributes:
         id: Give it to `resume`. It is bound to this very call and these arguments.
         arguments: As JSON data, so a `Decimal` or a date is a string.
-        kind: What it waits for.
+        kind: What it waits for: `"approval"`, or the `"result"` of an external tool.
+        call_id: The model's id for the call, as in `ToolCall` and in events.
+        path: The subagent calls that lead to it, as in events.
     """
 
     id: str
     name: str
     arguments: dict[str, Any]
     kind: str = "approval"
+    call_id: str = field(default="", compare=False)
+    path: tuple[str, ...] = field(default=(), compare=False)
 
 
 def _part_to_dict(part: Part) -> dict[str, Any]:

@@ -7,10 +7,13 @@ from axar._declare.spec import AgentSpec
 from axar._declare.unused import warn_that_nothing_is_cited
 from axar._runtime.middleware import Middleware
 from axar.middleware._approval import Approval
+from axar.middleware._external import ExternalTools
+from axar.middleware._final import FinalTools
 from axar.middleware._retries import Retries
 from axar.middleware._thinking import Thinking
 
-_ALWAYS = (Approval(), Thinking(), Retries())
+_ALWAYS = (Approval(), ExternalTools(), Thinking(), Retries())
+_FINAL_TOOLS = FinalTools()
 
 
 def middleware_of(agent: object, spec: AgentSpec) -> list[Middleware]:
@@ -22,8 +25,11 @@ def middleware_of(agent: object, spec: AgentSpec) -> list[Middleware]:
 
 
 def _turned_on(agent: object, spec: AgentSpec) -> list[Middleware]:
-    """These are imported late, so that an agent without them starts faster."""
+    """Most are imported late, so that an agent without them starts faster."""
     middleware: list[Middleware] = []
+    tools_may_vary = bool(spec._sources or spec._methods)
+    if tools_may_vary or any(tool.final for tool in spec.tools.values()):
+        middleware.append(_FINAL_TOOLS)
     if spec._guards:
         from axar.middleware._guards import MethodGuards
 

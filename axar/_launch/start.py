@@ -190,6 +190,12 @@ class Start:
         return Outlet()
 
 
+async def tools_of(agent: Any) -> Mapping[str, Tool]:
+    """The tools that a run of `agent` would have."""
+    tools, _ = await gather_tools(agent, spec_of(agent), _run_subagent)
+    return tools
+
+
 def _run_subagent(agent: Any, input: Any, transcript: Transcript) -> Awaitable[RunResult[Any]]:
     return Start(agent, input).run(driver=Driver(transcript=transcript, resume=bool(transcript.messages)))
 

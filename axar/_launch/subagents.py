@@ -61,6 +61,9 @@ class SubagentTool(Tool):
         fields.value = parsed
         return fields
 
+    async def _agent_of(self, parent: Any) -> Any:
+        return await _make(parent, self._attribute)
+
     async def _invoke(self, agent: Any, arguments: dict[str, Any], context: Callable[[], ToolContext]) -> Any:
         parent = active_run()
         call = current_call.get()
@@ -68,7 +71,7 @@ class SubagentTool(Tool):
         transcript = track_of(parent).transcript.branch(call.key)
         if transcript.messages and transcript.messages[-1].is_answer:
             return transcript.messages[-1].text  # It had answered when the process died.
-        child = await _make(agent, self._attribute)
+        child = await self._agent_of(agent)
         given = getattr(arguments, "value", arguments) if self._has_fields else arguments["input"]
         try:
             running = self._run(child, given, transcript)

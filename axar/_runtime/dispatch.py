@@ -5,11 +5,20 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from axar._runtime.cancellation import ignore_outcome, run_apart, wait_out
 from axar._runtime.drivers import call_user
-from axar._runtime.pauses import gathered, is_paused, was_let_through, was_settled_outside
+from axar._runtime.pauses import (
+    changed_arguments,
+    gathered,
+    is_paused,
+    remark_on_changes,
+    was_let_through,
+    was_settled_outside,
+)
+from axar._runtime.progress import Progress
 from axar._runtime.run import Call, Run, current_call, log, track_of
 from axar._runtime.track import CallGroup, Track
 from axar._runtime.transcript import NOT_RUN, OUTCOME_UNKNOWN
@@ -30,6 +39,13 @@ class CallSkipped(ToolError):
 
 async def settle(run: Run, track: Track) -> str | None:
     """Run the open calls of the last reply. If the model got every one of them wrong, say how."""
+    problem = await _run_open_calls(run, track)
+    for exit in track.exits:
+        exit(track)
+    return problem
+
+
+async def _run_open_calls(run: Run, track: Track) -> str | None:
     calls = track.transcript.open_calls()
     if not calls:
         return None
@@ -114,9 +130,12 @@ async def settle_one(run: Run, track: Track, key: str, asked: ToolCall) -> str |
 async def _call_and_record(run: Run, track: Track, key: str, asked: ToolCall) -> str | None:
     transcript = track.transcript
     problem = None
+    is_answer = False
     try:
         call = _usable_call(run, track, key, asked)
-        result = to_return(asked, await _in_turn(run, track, call), call.tool.max_result)
+        given = await _in_turn(run, track, call)
+        is_answer = call.tool.final and given.status == "ok"
+        result = to_return(asked, given, None if is_answer else call.tool.max_result)
     except CallSkipped:
         return None  # It is closed with the others that the failure leaves open.
     except UnwritableResult as error:
@@ -127,6 +146,8 @@ async def _call_and_record(run: Run, track: Track, key: str, asked: ToolCall) ->
         result = ToolReturn(asked.id, asked.name, f"Error: {error}", "error")
     if transcript.has_result(asked):
         return None  # It took so long to stop that it was closed without us.
+    if not is_answer and (remark := remark_on_changes(transcript, key)):
+        result = replace(result, content=result.content + remark)
     transcript.answer(result)
     await transcript.save()
     track.outlet.emit(ToolEnd(result))
@@ -177,7 +198,7 @@ def _validate(run: Run, track: Track, key: str, asked: ToolCall) -> Call:
     if tool is None:
         offer = f"The tools are: {', '.join(tools)}." if tools else "There are no tools; answer directly."
         raise Retry(f"There is no tool named {asked.name[:100]!r}. {offer}")
-    text = asked.arguments.strip()
+    text = changed_arguments(track.transcript, key) or asked.arguments.strip()
     if not text or (text == "null" and not tool.parameters.get("properties")):
         text = "{}"
     try:
@@ -205,7 +226,8 @@ async def invoke(run: Run, call: Call) -> ToolResult:
         track.counts.tool_calls += 1
     log.debug("%s: calling %s", run.name, tool.name)
     track.outlet.emit(ToolStart(call.id, tool.name, call.arguments))
-    work = partial(tool._invoke, run.agent, call.arguments, partial(_context, run, call))
+    progress = Progress(track.outlet, call)
+    work = partial(tool._invoke, run.agent, call.arguments, partial(_context, run, call, progress))
     token = current_call.set(call)
     try:
         async with asyncio.timeout(tool.timeout) as limit:
@@ -222,10 +244,12 @@ async def invoke(run: Run, call: Call) -> ToolResult:
         transcript.if_closed(call.key, ("error", f"Error: the call failed with {type(error).__name__}."))
         raise
     finally:
+        progress.close()
         current_call.reset(token)
     transcript.if_closed(call.key, ("unknown", "The call ran to its end, but its result was lost."))
     return value if isinstance(value, ToolResult) else ToolResult(value)
 
 
-def _context(run: Run, call: Call) -> ToolContext:
-    return ToolContext(call.id, call.name, call.key, run.conversation_id, run.messages, run.usage)
+def _context(run: Run, call: Call, progress: Progress) -> ToolContext:
+    conversation = run.conversation_id
+    return ToolContext(call.id, call.name, call.key, conversation, run.messages, run.usage, _report=progress.report)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from axar._output.shape import Shape
-from axar._request import Delta
+from axar._request import CallDelta, Delta
 from axar._threads import wake
-from axar.events import Event, PartialOutput, TextDelta, ThinkingDelta
+from axar.events import Event, PartialOutput, TextDelta, ThinkingDelta, ToolArgumentsDelta
 from axar.messages import Message, Thought
 
 if TYPE_CHECKING:
@@ -126,6 +126,7 @@ class Display:
     def _reset(self) -> None:
         self.shown = False
         self._thought_shown = False
+        self._calls_shown: set[str] = set()
         self._partials = None if self._shape.is_text else _partials_of(self._shape)
 
     async def take(self, delta: Delta) -> None:
@@ -144,6 +145,9 @@ class Display:
                 channel.put(delta.text)
             if self._partials:
                 self._show_partial(self._partials.feed(delta.text))
+        elif isinstance(delta, CallDelta) and delta.call_id and channel.wants_events:
+            self._calls_shown.add(delta.call_id)
+            channel.put(ToolArgumentsDelta(delta.call_id, delta.tool, delta.text, path=self._path))
         if channel.is_full():
             await channel.drained()
 
@@ -156,6 +160,9 @@ class Display:
             await self.take(Delta("text", message.text))
         if self._partials:
             self._show_partial(self._partials.finish())
+        for call in message.tool_calls:
+            if call.id not in self._calls_shown:
+                await self.take(CallDelta.of(call.id, call.name, call.arguments))
 
     def _show_partial(self, value: Any) -> None:
         if value is None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from axar._runtime.display import Display
 from axar._runtime.run import Run, current_call, working_on
-from axar.errors import AxarError
-from axar.events import PromptRendered, RunEnd, RunStart
+from axar.errors import AxarError, Paused
+from axar.events import PromptRendered, RunEnd, RunPaused, RunStart
 from axar.messages import Message
 from axar.results import RunResult
 
@@ -35,6 +35,9 @@ async def execute(run: Run) -> RunResult[Any]:
     except AxarError as error:
         error.messages = main.messages
         error.usage = run.usage
+        # A subagent's pause is not yet stored, and other calls may join it.
+        if isinstance(error, Paused) and not outlet.path:
+            outlet.emit(RunPaused(error.pending))
         raise
     finally:
         run._event_loop = None

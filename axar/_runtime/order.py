@@ -3,6 +3,7 @@
 # Outermost first. A plain row is the place of all four hooks; a row such as "cache.run" moves that one hook.
 ORDER = (
     "storing",  # A stream must show its end only when the turn is stored.
+    "endings.tool",  # A result ends the run as all other hooks have left it.
     "tracing",
     "console",
     "outermost",
@@ -18,6 +19,7 @@ ORDER = (
     "citations",
     "compaction",
     "approval",
+    "external",
     "cache",
     "reasks",
     "text_tools",
@@ -29,6 +31,7 @@ ORDER = (
     "key_pool",
     "limits.model",  # A request that passes to another key counts again.
     "innermost",
+    "endings",  # No other hook sees the loop being left.
     "tracing.model",  # One span for each request that is really sent.
 )
 

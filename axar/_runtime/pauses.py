@@ -6,6 +6,7 @@ A new kind is one more `Pause` in `KINDS`, a `tool` hook that calls its `wait`, 
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from axar._stored import notes
 from axar.errors import ApprovalRequired, Paused
 from axar.messages import PendingCall, Status
+from axar.tools._tool import ToolResult
 
 if TYPE_CHECKING:
     from axar._runtime.transcript import Transcript
@@ -75,7 +77,43 @@ APPROVAL = Pause(
     lets_call_run=lambda decision: bool(decision["approved"]),
     if_dropped=_unapproved,
 )
-KINDS = [APPROVAL]
+
+
+def changed_arguments(transcript: Transcript, key: str) -> str | None:
+    """The JSON text that takes the place of a call's arguments, if its approver has changed them."""
+    decision = APPROVAL.answer_to(transcript, key)
+    if decision is None or notes.CHANGED not in decision:
+        return None
+    return json.dumps(decision[notes.CHANGED], ensure_ascii=False)
+
+
+def remark_on_changes(transcript: Transcript, key: str) -> str:
+    """What such a call's result ends with. The model would otherwise report what it had asked for."""
+    arguments = changed_arguments(transcript, key)
+    return f"\n[The approver changed the arguments of this call to: {arguments}]" if arguments else ""
+
+
+def supplied_result(answer: Answer) -> ToolResult:
+    result = notes.read_supplied(answer)
+    return ToolResult(result.content, result.status, result.attachments, result.meta)
+
+
+def _unsupplied(answer: Answer | None) -> tuple[Status, str]:
+    if answer is None:
+        return "unknown", "Outcome unknown: the conversation went on before the call's result came."
+    result = notes.read_supplied(answer)
+    return result.status, result.content
+
+
+RESULT = Pause(
+    name="result",
+    error=ApprovalRequired,
+    advice="Call resume(results={...}) on the conversation.",
+    lets_call_run=lambda answer: False,
+    if_dropped=_unsupplied,
+)
+# In the order in which one call can meet them.
+KINDS = [APPROVAL, RESULT]
 
 
 class Waiting(NamedTuple):
@@ -91,19 +129,21 @@ def wait_again_if_unused(answered: Iterable[Waiting]) -> None:
     open_calls = cache(lambda transcript: transcript.open_calls())
     for call, kind, transcript in answered:
         is_used = transcript.has_started(call.id) or call.id in transcript.branches
-        if not is_used and call.id in open_calls(transcript):
+        # An approved call that has gone on to wait for its result keeps its approval.
+        waits_anew = any(other.was_asked(transcript, call.id) for other in KINDS[KINDS.index(kind) + 1 :])
+        if not is_used and not waits_anew and call.id in open_calls(transcript):
             transcript.note(notes.pause(kind.name, call.id), notes.question(call.name, call.arguments))
 
 
-def waiting_calls(transcript: Transcript) -> Iterator[Waiting]:
-    for key in transcript.open_calls():
+def waiting_calls(transcript: Transcript, path: tuple[str, ...] = ()) -> Iterator[Waiting]:
+    for key, asked in transcript.open_calls().items():
         for kind in KINDS:
             note = transcript.notes.get(notes.pause(kind.name, key))
             if note is not None and notes.is_question(note):
-                call = PendingCall(key, note["name"], deepcopy(note["arguments"]), kind.name)
+                call = PendingCall(key, note["name"], deepcopy(note["arguments"]), kind.name, asked.id, path)
                 yield Waiting(call, kind, transcript)
         if key in transcript.branches:
-            yield from waiting_calls(transcript.branches[key])
+            yield from waiting_calls(transcript.branches[key], (*path, f"{asked.name}:{asked.id}"))
 
 
 def is_paused(transcript: Transcript, key: str) -> bool:
@@ -154,5 +194,6 @@ def gathered(agent: str, transcript: Transcript, first: Paused) -> Paused:
     for kind in kinds:
         names = ", ".join(each.call.name for each in waiting if each.kind is kind)
         sentences.append(f"waits for {kind.name} of {names}. {kind.advice}")
-    error = kinds[0].error if len(kinds) == 1 else Paused
+    errors = {kind.error for kind in kinds}
+    error = errors.pop() if len(errors) == 1 else Paused
     return error(f"{agent}: {' It also '.join(sentences)}", pending=[each.call for each in waiting])

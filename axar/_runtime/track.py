@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +44,7 @@ class Track:
         reserved_tokens: What middleware will add to each request, which chunks must leave room for.
         display: Shows the model's text to a stream. Only a main track has one.
         rejections: How many answers have been sent back since the loop was entered.
+        exits: Called whenever all calls have their results. One leaves the loop by raising.
         state: Data of built-in middleware that must not be shared between chunks, each under its own key.
     """
 
@@ -60,6 +63,7 @@ class Track:
     display: Display | None = None
     calls: CallGroup | None = None
     rejections: int = 0
+    exits: list[Callable[[Track], None]] = field(default_factory=list)
     state: dict[Any, Any] = field(default_factory=dict)
 
     @property
@@ -73,6 +77,15 @@ class Track:
             self.transcript.close_all()
             self.transcript.add(self.opening)
             self.opening = None
+
+    @contextmanager
+    def leaving(self, exit: Callable[[Track], None]) -> Iterator[None]:
+        """Have `exit` among the `exits` inside the block."""
+        self.exits.append(exit)
+        try:
+            yield
+        finally:
+            self.exits.remove(exit)
 
     def request(self) -> Request:
         """The request that the loop would make now."""

@@ -8,7 +8,7 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
-from axar._runtime.pauses import result_if_dropped
+from axar._runtime.pauses import remark_on_changes, result_if_dropped
 from axar._stored import notes
 from axar.messages import Message, Status, ToolCall, ToolReturn
 
@@ -104,6 +104,11 @@ class Transcript:
         is_answered = at < len(self.messages) and _call_id(self.messages[at]) == call_id
         return None if is_answered else call
 
+    def latest_results(self) -> list[ToolReturn]:
+        """The results that the record ends with, in the order of their calls."""
+        messages = self.messages[self._last_reply + 1 :]
+        return [part for message in messages for part in message.parts if isinstance(part, ToolReturn)]
+
     def answer(self, result: ToolReturn) -> None:
         self.add(Message("tool", (result,)))
 
@@ -198,7 +203,8 @@ class Transcript:
 
     def _last_word(self, key: str) -> Outcome:
         if self.has_started(key):
-            return self._progress.get(key, OUTCOME_UNKNOWN)
+            status, text = self._progress.get(key, OUTCOME_UNKNOWN)
+            return status, text + remark_on_changes(self, key)
         if branch := self.branches.get(key):
             return _stopped_subagent(branch)
         return result_if_dropped(self, key) or NOT_RUN

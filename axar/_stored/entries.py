@@ -7,13 +7,15 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypedDict
 
-from axar._stored.notes import Note
+from axar._stored.notes import Note, is_unknown_to_first_release
 from axar._stored.results import decode_usage, encode_usage
 from axar.errors import InputError, StoreError
 from axar.messages import Message
 from axar.results import Usage
 
-VERSION = 1
+# The highest that is read. An entry is written with the lowest that can hold it, so that during an upgrade the
+# first release goes on with every conversation that it can follow, and refuses the others.
+VERSION = 2
 
 
 class Owner(TypedDict):
@@ -47,7 +49,7 @@ def new_entry(items: Sequence[Item], usage: Usage, owner: Owner | None) -> Entry
 
 def encode_entry(entry: Entry) -> str:
     data = {
-        "version": VERSION,
+        "version": max(map(_version_of, entry.items), default=1),
         "id": entry.id,
         "owner": entry.owner,
         "usage": encode_usage(entry.usage),
@@ -67,6 +69,11 @@ def decode_entry(text: str, conversation: str) -> Entry:
         raise StoreError(f"Conversation {conversation!r}: {problem}")
     items = [_decode_item(row) for row in data["items"]]
     return Entry(data["id"], items, decode_usage(data["usage"]), data["owner"])
+
+
+def _version_of(item: Item) -> int:
+    content = item.content
+    return 2 if isinstance(content, Note) and is_unknown_to_first_release(content) else 1
 
 
 def _encode_item(item: Item) -> dict[str, Any]:

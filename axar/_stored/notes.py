@@ -6,7 +6,8 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from axar.messages import Message, ToolCall
+from axar._attachment import Attachment
+from axar.messages import Message, ToolCall, ToolReturn
 
 # What the model sees of the history: `cut` and `thin`, `summary` and `recap`.
 COMPACTION = "compaction"
@@ -16,6 +17,10 @@ CITED_SOURCE = "cited-source"
 CITED_PAGES = "axar-cited-pages"
 # The time of an answer that was stored after its caller had left.
 UNDELIVERED = "axar-undelivered"
+# In a decision: the arguments to run with, in place of the model's.
+CHANGED = "changed"
+# In the `meta` of a handoff's result: the route to the agent that takes over.
+HANDOFF = "axar-handoff"
 
 
 class Note(NamedTuple):
@@ -60,6 +65,28 @@ def is_question(note: Mapping[str, Any]) -> bool:
 def decision(approved: bool, reason: str) -> dict[str, Any]:
     """The answer to an approval."""
     return {"approved": approved, "reason": reason}
+
+
+def decision_with_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {**decision(True, ""), CHANGED: arguments}
+
+
+def supplied(result: ToolReturn) -> dict[str, Any]:
+    """The answer to a call that waits for its result."""
+    files = [attachment.to_dict() for attachment in result.attachments]
+    return {"content": result.content, "status": result.status, "attachments": files, "meta": result.meta}
+
+
+def read_supplied(answer: Mapping[str, Any]) -> ToolReturn:
+    files = tuple(map(Attachment.from_dict, answer["attachments"]))
+    return ToolReturn("", "", answer["content"], answer["status"], files, answer["meta"])
+
+
+def is_unknown_to_first_release(note: Note) -> bool:
+    """Whether the first release, which passes over notes that it does not know, would then run a call wrongly."""
+    if note.name.startswith(pause("approval", "")):
+        return CHANGED in note.value
+    return note.name.startswith(pause("result", ""))
 
 
 def cited_source(message: Message) -> list[str]:

@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any
 
-from axar._request import Delta
+from axar._request import CallDelta, Delta
 from axar.backends._history import Json
 from axar.messages import ToolCall
 
@@ -20,6 +20,8 @@ class _Call:
         self.name = ""
         self.arguments: list[str] = []
         self.extras: Json = {}
+        # The id in all of its deltas, once there has been one. It is empty if the call's final id was not known then.
+        self.streamed_id: str | None = None
 
     def is_continued_by(self, call_id: str, name: str, arguments: str) -> bool:
         """Some servers give every call the index 0, and some repeat the id or the name in each piece."""
@@ -59,15 +61,19 @@ class StreamedCalls:
         for key in _EXTRAS:
             if piece.get(key):
                 call.extras[key] = piece[key]
-        return Delta("arguments", arguments, call.name) if arguments else None
+        if not arguments:
+            return None
+        if call.streamed_id is None:
+            is_known = call.name and self._by_id.get(call.id) is call
+            call.streamed_id = _without_signature(call.id) if is_known else ""
+        return CallDelta.of(call.streamed_id, call.name, arguments)
 
     def finish(self) -> tuple[list[ToolCall], Json]:
         """The calls, and what the provider wants back beside them, by their ids."""
         calls = []
         extras = {}
         for call in self._calls:
-            # LiteLLM hides Gemini's signature in the id, and also gives it beside the call.
-            call_id = call.id.partition("__thought__")[0]
+            call_id = _without_signature(call.id)
             if call.extras:
                 call_id = call_id or f"call_{os.urandom(8).hex()}"
                 extras[call_id] = call.extras
@@ -80,6 +86,11 @@ class StreamedCalls:
         call = _Call()
         self._calls.append(call)
         return call
+
+
+def _without_signature(call_id: str) -> str:
+    """LiteLLM hides Gemini's signature in the id, and also gives it beside the call."""
+    return call_id.partition("__thought__")[0]
 
 
 def _as_text(arguments: Any) -> str:

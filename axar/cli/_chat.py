@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -60,7 +61,8 @@ def _talk(conversation: Any, agent: Any, out: TextIO) -> int:
             continue
         except AxarError as error:
             # These would come again on every turn.
-            if pending or isinstance(error, (AuthError, DefinitionError)):
+            is_bad_result = isinstance(error, InputError) and any(call.kind == "result" for call in pending)
+            if (pending and not is_bad_result) or isinstance(error, (AuthError, DefinitionError)):
                 raise
             code = 1
             note(f"Error: {for_a_shell(describe(error))}", fg="red")
@@ -76,13 +78,25 @@ def _resume(conversation: Any, agent: Any, decisions: dict[str, Any], out: TextI
 def _ask_for_decisions(pending: Any) -> dict[str, Any]:
     approve = []
     deny = {}
+    results = {}
     for call in pending:
+        if call.kind == "result":
+            note(f"The result of {call.name} {as_json(plain_data(call.arguments))}, as JSON or text?", fg="yellow")
+            results[call.id] = _json_or_text(_ask("= "))
+            continue
         note(f"Approve {call.name} {as_json(plain_data(call.arguments))}?", fg="yellow")
         if _ask_yes_or_no():
             approve.append(call.id)
         else:
             deny[call.id] = "The user declined."
-    return {"approve": approve, "deny": deny}
+    return {"approve": approve, "deny": deny, "results": results}
+
+
+def _json_or_text(reply: str) -> Any:
+    try:
+        return json.loads(reply)
+    except ValueError:
+        return reply
 
 
 def _ask_yes_or_no() -> bool:

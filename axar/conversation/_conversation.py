@@ -23,7 +23,7 @@ from axar._stored import notes
 from axar._threads import in_store_thread
 from axar.agent import Agent, History, In, Out
 from axar.compaction import Strategy, Summary
-from axar.conversation._answers import Approve, Deny, apply_answers, read_answers
+from axar.conversation._answers import Approve, Arguments, Deny, Results, apply_answers, read_answers
 from axar.conversation._driver import compact, open_turn, take_turn
 from axar.conversation._log import Log
 from axar.conversation._owner import is_alive
@@ -124,7 +124,7 @@ class Conversation(Generic[In, Out]):
 
     @property
     def pending(self) -> list[PendingCall]:
-        """The tool calls that wait for approval."""
+        """The tool calls that wait for approval, or for their results."""
         return self._load().pending
 
     @property
@@ -171,17 +171,22 @@ class Conversation(Generic[In, Out]):
         """`stream` for async code."""
         return AsyncStream(self._saying(input, attachments, history))
 
-    def resume(self, *, approve: Approve = (), deny: Deny = ()) -> Out:
+    def resume(
+        self, *, approve: Approve = (), deny: Deny = (), results: Results = None, arguments: Arguments = None
+    ) -> Out:
         """Carry on with a turn that paused, failed or was killed, and give its answer.
 
         Args:
             approve: The ids of pending calls to run.
             deny: The ids of pending calls not to run, each with a reason for the model.
+            results: By id, the results of external tools' calls: each a value of the return type, or a `ToolResult`.
+            arguments: By the id of an approved call, the arguments to change.
 
         Raises:
             ApprovalRequired: Some calls still wait, or the model made new ones.
             ConflictError: Someone else has decided first, or no turn is unfinished.
             DefinitionError: This agent lacks a tool that waits. The call still waits.
+            InputError: An id, a result or an argument is not valid. Nothing was applied.
 
         Example:
             ```python
@@ -189,21 +194,27 @@ class Conversation(Generic[In, Out]):
             answer = chat.resume(approve=[call.id])
             ```
         """
-        result: RunResult[Out] = run_sync(self._resuming(approve, deny))
+        result: RunResult[Out] = run_sync(self._resuming(approve, deny, results, arguments))
         return result.output
 
-    async def aresume(self, *, approve: Approve = (), deny: Deny = ()) -> Out:
+    async def aresume(
+        self, *, approve: Approve = (), deny: Deny = (), results: Results = None, arguments: Arguments = None
+    ) -> Out:
         """`resume` for async code."""
-        result: RunResult[Out] = await self._resuming(approve, deny)()
+        result: RunResult[Out] = await self._resuming(approve, deny, results, arguments)()
         return result.output
 
-    def stream_resume(self, *, approve: Approve = (), deny: Deny = ()) -> Stream[Out]:
+    def stream_resume(
+        self, *, approve: Approve = (), deny: Deny = (), results: Results = None, arguments: Arguments = None
+    ) -> Stream[Out]:
         """`resume` as a stream, which also has the whole `result`."""
-        return Stream(self._resuming(approve, deny))
+        return Stream(self._resuming(approve, deny, results, arguments))
 
-    def astream_resume(self, *, approve: Approve = (), deny: Deny = ()) -> AsyncStream[Out]:
+    def astream_resume(
+        self, *, approve: Approve = (), deny: Deny = (), results: Results = None, arguments: Arguments = None
+    ) -> AsyncStream[Out]:
         """`stream_resume` for async code."""
-        return AsyncStream(self._resuming(approve, deny))
+        return AsyncStream(self._resuming(approve, deny, results, arguments))
 
     def push(self, *messages: HistoryItem | list[HistoryItem] | tuple[HistoryItem, ...]) -> None:
         """Add messages without asking the model. A string is the user's, or the assistant's if the user spoke last."""
@@ -290,13 +301,13 @@ class Conversation(Generic[In, Out]):
 
         return say
 
-    def _resuming(self, approve: Approve, deny: Deny) -> Produce:
-        answers = read_answers(approve, deny)
+    def _resuming(self, approve: Approve, deny: Deny, results: Results, arguments: Arguments) -> Produce:
+        answers = read_answers(approve, deny, results, arguments)
         start = Start(self.agent)
 
         async def resume(channel: Channel | None = None) -> RunResult[Any]:
             turn = await open_turn(start, self._log, self._begin_writing)
-            answered = apply_answers(answers, turn.transcript, f"Conversation {self.id!r}")
+            answered = await apply_answers(answers, self.agent, turn.transcript, f"Conversation {self.id!r}")
             return await take_turn(start, turn, channel, answered)
 
         return resume

@@ -1,6 +1,6 @@
 """Talk to an agent by voice, through Gemini Live. It needs the extra `live`."""
 
-from axar.events import RunWarning, ThinkingDelta, ToolEnd, ToolStart
+from axar.events import RunWarning, ThinkingDelta, ToolEnd, ToolProgress, ToolStart
 from axar.live._events import Audio, InputTranscript, Interrupted, OutputTranscript, TurnComplete
 from axar.live._session import Session, connect
 
@@ -13,6 +13,7 @@ __all__ = [
     "Session",
     "ThinkingDelta",
     "ToolEnd",
+    "ToolProgress",
     "ToolStart",
     "TurnComplete",
     "connect",

@@ -23,6 +23,9 @@ def check_supported(run: Run) -> None:
     plan = plan_of(run)
     if not plan.shape.is_text:
         raise DefinitionError(f"{run.name}: has a typed output, and speech is not one. Use an agent whose Out is str.")
+    for tool in plan.tools.values():
+        if tool.final:
+            raise DefinitionError(f"{run.name}.{tool.name}: is final, and no tool can end a live session. Remove that.")
     for item in run.middleware:
         if isinstance(item, Guard):
             raise DefinitionError(

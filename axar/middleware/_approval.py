@@ -67,7 +67,8 @@ class Approval(Middleware, place="approval"):
             return await next(run, call)
         answer = APPROVAL.answer_to(transcript, call.key)
         if answer is None:
-            pending = PendingCall(call.key, call.name, to_jsonable_python(call.arguments, fallback=repr))
+            arguments = to_jsonable_python(call.arguments, fallback=repr)
+            pending = PendingCall(call.key, call.name, arguments, APPROVAL.name, call.id)
             approver = _approver(run)
             if approver is None:
                 raise APPROVAL.wait(transcript, pending)

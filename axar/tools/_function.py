@@ -7,10 +7,10 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, get_args, get_origin
 
-from pydantic import ConfigDict, Field, create_model
+from pydantic import ConfigDict, Field, TypeAdapter, create_model
 
 from axar._output.shape import Shape
-from axar._output.validators import backported
+from axar._output.validators import adapter_for, backported
 from axar.errors import DefinitionError
 from axar.tools._callables import Bound, makes_context_manager, open_parameters, yields
 from axar.tools._docstrings import describe, read_docstring
@@ -66,6 +66,8 @@ class FunctionTool(Tool):
             self.result_schema, first_result_schema = _result_schemas(hint_of)
             text += result_note(self.result_schema)
             first_text += result_note(first_result_schema)
+            if mark.options.get("external"):
+                self._returns = _result_adapter(where, hint_of("return"))
 
         name = mark.name or name
         super().__init__(name, text.strip(), fields_shape(where, name, fields), **mark.options)
@@ -129,6 +131,17 @@ def _annotate(hint: Any, name: str, docstring_text: str | None) -> Any:
     text = next((item for item in metadata if isinstance(item, str)), docstring_text)
     # The later `Field` wins, so one in the annotation overrides the docstring.
     return Annotated[(backported(inner), Field(description=text), *metadata, Field(alias=name))]
+
+
+def _result_adapter(where: str, hint: Any) -> TypeAdapter[Any] | None:
+    if hint is ToolResult:
+        return None
+    try:
+        return adapter_for(hint)
+    except Exception as error:
+        raise DefinitionError(
+            f"{where}: is external, and pydantic cannot validate its return type. Use one that it can. {error}"
+        ) from None
 
 
 def _result_schemas(hint_of: Callable[[str], Any]) -> tuple[Mapping[str, Any] | None, Mapping[str, Any] | None]:

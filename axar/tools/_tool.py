@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypedDict, Unpack, get_args
 
+from pydantic import TypeAdapter
+
 from axar import _checks as checks
 from axar._attachment import Attachment, CollectedAttachments
 from axar._output.shape import Shape
@@ -45,6 +47,18 @@ class ToolContext:
     conversation_id: str | None
     messages: Sequence[Message] = field(repr=False)
     usage: Usage
+    _report: Callable[[str], None] | None = field(default=None, kw_only=True, repr=False, compare=False)
+
+    def progress(self, message: str) -> None:
+        """Give a `ToolProgress` event to whoever reads `stream.events()`. The model never sees it.
+
+        It can be called from any thread, and does nothing once the call has ended.
+        """
+        if self._report:
+            self._report(str(message))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_report": None}  # A copy in another process cannot reach the stream.
 
 
 _STATUS = checks.one_of(*get_args(Status))
@@ -90,19 +104,26 @@ class ToolOptions(TypedDict, total=False):
     parallel: bool | None
     on_error: Literal["raise", "report"]
     max_result: int
+    final: bool
+    external: bool
 
 
+_TRUE_OR_FALSE = checks.Rule(lambda value: isinstance(value, bool), "True or False")
 _OPTION_RULES = {
     "timeout": checks.optional(checks.above_zero()),
     "approval": checks.Rule(lambda value: isinstance(value, bool) or callable(value), "True, False or a predicate"),
-    "parallel": checks.optional(checks.Rule(lambda value: isinstance(value, bool), "True or False")),
+    "parallel": checks.optional(_TRUE_OR_FALSE),
     "on_error": checks.one_of("raise", "report"),
     "max_result": checks.whole_number(1),
+    "final": _TRUE_OR_FALSE,
+    "external": _TRUE_OR_FALSE,
 }
 # What to write in place of the options of other libraries.
 _OPTION_HINTS = {
     ("retries", "max_retries"): "@output(reasks=) on the agent sets how often a bad call goes back to the model.",
     ("requires_approval", "needs_approval", "requires_confirmation"): "Use approval=True.",
+    ("return_direct", "result_as_answer", "stop_after_tool_call"): "Use final=True.",
+    ("external_execution",): "Use external=True.",
     ("sequential",): "Use parallel=False.",
     ("name_override",): "Use name=.",
     ("description_override",): "Use description=.",
@@ -151,6 +172,8 @@ class Tool(ABC):
     _blocking = False
     # A subagent records its own progress, so a call that was interrupted can be entered again.
     _is_subagent = False
+    # Validates a result that is supplied from outside. Without one, any JSON data will do.
+    _returns: TypeAdapter[Any] | None = None
 
     def __init__(self, name: str, description: str, shape: Shape, **options: Unpack[ToolOptions]) -> None:
         check_options(f"Tool {name!r}", name, options)
@@ -162,6 +185,8 @@ class Tool(ABC):
         self.parallel = options.get("parallel")
         self.on_error = options.get("on_error", "raise")
         self.max_result = options.get("max_result", 100_000)
+        self.final = options.get("final", False)
+        self.external = options.get("external", False)
         self._shape = shape
         self._schema = ToolSchema(name, description, self.parameters)
 
@@ -170,7 +195,7 @@ class Tool(ABC):
         name: str,
         description: str,
         schema: Mapping[str, Any],
-        handler: Callable[[dict[str, Any]], Any],
+        handler: Callable[[dict[str, Any]], Any] | None,
         **options: Unpack[ToolOptions],
     ) -> Tool:
         """Make a tool whose arguments are validated against a JSON Schema.
@@ -179,7 +204,7 @@ class Tool(ABC):
             name: What the model calls it.
             description: What the model is told of it.
             schema: The JSON Schema of the arguments, with an object at its root.
-            handler: A function, sync or async, that takes the arguments as one dict.
+            handler: A function, sync or async, that takes the arguments as one dict. `None` for an external tool.
             **options: As for `@tool`.
 
         Raises:
@@ -219,9 +244,9 @@ def arguments_shape(name: str, schema: Mapping[str, Any]) -> Shape:
 
 class _SchemaTool(Tool):
     def __init__(
-        self, name: str, description: str, schema: Mapping[str, Any], handler: Callable[..., Any], options: ToolOptions
+        self, name: str, description: str, schema: Mapping[str, Any], handler: Any, options: ToolOptions
     ) -> None:
-        if not callable(handler):
+        if not callable(handler) and not options.get("external"):
             raise DefinitionError(f"Tool {name!r}: the handler cannot be called. Give a function that takes one dict.")
         super().__init__(name, description, arguments_shape(name, schema), **options)
         self._handler = handler
@@ -249,7 +274,7 @@ class UnwritableResult(DefinitionError):
     record: ToolReturn
 
 
-def to_return(call: ToolCall, result: ToolResult, limit: int) -> ToolReturn:
+def to_return(call: ToolCall, result: ToolResult, limit: int | None) -> ToolReturn:
     """A result as it goes into the history: text of at most `limit` characters, and attachments.
 
     Raises:
@@ -266,6 +291,6 @@ def to_return(call: ToolCall, result: ToolResult, limit: int) -> ToolReturn:
         )
         unwritable.record = ToolReturn(call.id, call.name, "The tool ran, but its result was lost.", result.status)
         raise unwritable from None
-    if len(text) > limit:
+    if limit is not None and len(text) > limit:
         text = f"{text[:limit]}\n[The result was cut here: {len(text) - limit:,} more characters are not shown.]"
     return ToolReturn(call.id, call.name, text, result.status, tuple(attachments), meta)

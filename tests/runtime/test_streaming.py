@@ -57,7 +57,8 @@ def test_events_tell_the_whole_run_and_a_reask_restarts_the_partials(how):
     replies = [call("look", q="a"), '{"title":"draft","n":"many"}', '```json\n{"title":"final answer","n":125}\n```']
     with using(model=ScriptedModel(replies)):
         items, result = read(Typed(), how, with_events=True)
-    assert [type(e).__name__ for e in items if not isinstance(e, (events.TextDelta, events.PartialOutput))] == [
+    pieces = (events.TextDelta, events.PartialOutput, events.ToolArgumentsDelta)
+    assert [type(e).__name__ for e in items if not isinstance(e, pieces)] == [
         *("RunStart", "PromptRendered", "StepStart", "StepEnd", "ToolStart", "ToolEnd"),
         *("StepStart", "StepEnd", "Retrying", "StepStart", "StepEnd", "RunWarning", "RunEnd"),
     ]
