@@ -150,6 +150,7 @@ class RunResult(Generic[Out]):
         counts: How many steps, calls, retries and compactions there were.
         doubtful: The values that a person should look at, by path, each with the reason in plain words.
         confidence: The chance that each value is right, by path. It is empty without `Learned`.
+        run_id: The run's id, as on its log lines.
     """
 
     output: Out
@@ -163,3 +164,4 @@ class RunResult(Generic[Out]):
     counts: Counts = field(repr=False)
     doubtful: dict[str, str] = field(default_factory=dict, compare=False)
     confidence: dict[str, float] = field(default_factory=dict, compare=False, repr=False)
+    run_id: str = field(default="", compare=False, repr=False)

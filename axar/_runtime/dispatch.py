@@ -10,6 +10,7 @@ from functools import partial
 
 from axar._runtime.cancellation import ignore_outcome, run_apart, wait_out
 from axar._runtime.drivers import call_user
+from axar._runtime.logs import log
 from axar._runtime.pauses import (
     changed_arguments,
     gathered,
@@ -19,7 +20,7 @@ from axar._runtime.pauses import (
     was_settled_outside,
 )
 from axar._runtime.progress import Progress
-from axar._runtime.run import Call, Run, current_call, log, track_of
+from axar._runtime.run import Call, Run, current_call, track_of
 from axar._runtime.track import CallGroup, Track
 from axar._runtime.transcript import NOT_RUN, OUTCOME_UNKNOWN
 from axar.errors import ConflictError, DefinitionError, Paused, Retry, StoreError, ToolError

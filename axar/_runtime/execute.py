@@ -55,6 +55,7 @@ async def execute(run: Run) -> RunResult[Any]:
         counts=run.counts,
         doubtful=main.doubtful,
         confidence=main.confidence,
+        run_id=run.id,
     )
     if outlet.channel and not outlet.path:
         outlet.channel.is_complete = True

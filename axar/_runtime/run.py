@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import logging
+import os
 from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from axar._request import Backend
+from axar._runtime.logs import Ids, log
 from axar._runtime.mappings import Notes, RunState
 from axar._runtime.middleware import Middleware
 from axar._runtime.plan import Plan
@@ -29,14 +30,12 @@ if TYPE_CHECKING:
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-log = logging.getLogger("axar")
-log.addHandler(logging.NullHandler())
-
 
 class Run:
     """One run of one agent. Every hook gets this same object, also while a long text is read in chunks.
 
     Attributes:
+        id: A random name for this run, which its log lines, its span and its result have too.
         agent: The agent instance.
         name: The name of its class.
         parent: The run that this one is nested in, if it is a subagent's, a helper's or was started by a tool.
@@ -48,6 +47,7 @@ class Run:
     """
 
     def __init__(self, main: Track, input: Any, parent: Run | None) -> None:
+        self.id: str = os.urandom(8).hex()
         self.agent: Any = main.plan.agent
         self.name: str = main.plan.name
         self.parent = parent
@@ -135,7 +135,7 @@ class Run:
         """Add to `result.warnings`, unless it is already there."""
         if message not in self.warnings:
             self.warnings.append(message)
-            log.info("%s: %s", self.name, message)
+            log.info("%s: %s", self.name, message, extra=_ids_of(self))
             self.emit(RunWarning(message))
 
     def emit(self, event: Event) -> None:
@@ -287,3 +287,12 @@ def lineage(run: Run | None) -> Iterator[Run]:
 def runs_with(middleware: Middleware, run: Run) -> list[Run]:
     """Those of `run` and the runs around it that have `middleware`, innermost first."""
     return [each for each in lineage(run) if plan_of(each).chain.has(middleware)]
+
+
+def _ids_of(run: Run | None) -> dict[str, str | None]:
+    """A helper, or an agent that a tool runs, has no conversation of its own and is logged under its caller's."""
+    conversations = (each.conversation_id for each in lineage(run))
+    return {"run_id": run.id if run else None, "conversation_id": next(filter(None, conversations), None)}
+
+
+log.addFilter(Ids(lambda: _ids_of(active_run())))

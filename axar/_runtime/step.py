@@ -8,7 +8,8 @@ from collections.abc import Awaitable
 from dataclasses import replace
 
 from axar._request import Delta, ModelInfo, Reply, Request
-from axar._runtime.run import Run, log, track_of
+from axar._runtime.logs import log
+from axar._runtime.run import Run, track_of
 from axar._runtime.tally import timing_since
 from axar._runtime.track import Track
 from axar._tokens import estimate_tokens, fixed_tokens

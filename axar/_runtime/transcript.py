@@ -42,15 +42,18 @@ class Transcript:
         self._root = root
         self._path = path
         self._journal: Journal | None = None
-        # The index of the last message that is not a tool's result. One reply may have thousands of those.
-        self._last_reply = _last_reply_in(self.messages)
-        # These are kept up as messages come, so that a turn costs no more in a long conversation than in a short one.
-        results = [message for message in self.messages if message.role == "tool"]
-        self._result_count = len(results)
-        self.has_files_from_tools = any(map(_has_files, results))
+        self._take_stock()
         self._open_branches: set[str] = set()
         # What this process knows of started calls, beyond what is stored: the result that each gets if it is closed.
         self._progress: dict[str, Outcome] = {}
+
+    def _take_stock(self) -> None:
+        """These are kept up as messages come, so that a turn costs no more in a long conversation than in a short."""
+        # The index of the last message that is not a tool's result. One reply may have thousands of those.
+        self._last_reply = _last_reply_in(self.messages)
+        results = [message for message in self.messages if message.role == "tool"]
+        self._result_count = len(results)
+        self.has_files_from_tools = any(map(_has_files, results))
 
     @property
     def journal(self) -> Journal | None:
@@ -116,6 +119,12 @@ class Transcript:
         """Take back the last message, which is an answer that nobody may see."""
         self.messages.pop()
         self._last_reply = _last_reply_in(self.messages)
+
+    def cut(self, keep: int) -> None:
+        """Take back all but the first `keep` messages. Notes on their calls stay, so their ids are known as stale."""
+        self.messages = self.messages[:keep]
+        self._take_stock()
+        self._open_branches.clear()
 
     def note(self, name: str, value: Any) -> None:
         self.notes[name] = value

@@ -27,11 +27,17 @@ class Owner(TypedDict):
     until: float
 
 
+class Rewind(NamedTuple):
+    """Takes back all but the first `keep` messages."""
+
+    keep: int
+
+
 class Item(NamedTuple):
-    """A message or a note. `path` has the keys of the subagent calls that lead to its transcript."""
+    """A message, a note or a rewind. `path` has the keys of the subagent calls that lead to its transcript."""
 
     path: tuple[str, ...]
-    content: Message | Note
+    content: Message | Note | Rewind
 
 
 class Entry(NamedTuple):
@@ -73,15 +79,25 @@ def decode_entry(text: str, conversation: str) -> Entry:
 
 def _version_of(item: Item) -> int:
     content = item.content
-    return 2 if isinstance(content, Note) and is_unknown_to_first_release(content) else 1
+    if isinstance(content, Rewind):
+        return 2
+    if isinstance(content, Note) and is_unknown_to_first_release(content):
+        return 2
+    return 1
 
 
 def _encode_item(item: Item) -> dict[str, Any]:
     if isinstance(item.content, Message):
         return {"path": item.path, "message": item.content.to_dict()}
+    if isinstance(item.content, Rewind):
+        return {"path": item.path, "keep": item.content.keep}
     return {"path": item.path, "note": item.content.name, "value": item.content.value}
 
 
 def _decode_item(row: dict[str, Any]) -> Item:
-    content = Message.from_dict(row["message"]) if "message" in row else Note(row["note"], row["value"])
-    return Item(tuple(row["path"]), content)
+    path = tuple(row["path"])
+    if "message" in row:
+        return Item(path, Message.from_dict(row["message"]))
+    if "keep" in row:
+        return Item(path, Rewind(row["keep"]))
+    return Item(path, Note(row["note"], row["value"]))

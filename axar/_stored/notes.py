@@ -97,6 +97,11 @@ def undelivered(answer: Message) -> Note:
     return Note(UNDELIVERED, answer.timestamp.isoformat())
 
 
+def is_on_a_call(name: str) -> bool:
+    """Whether a note is about one call, and not about the conversation."""
+    return name.startswith((started(""), pause("approval", ""), pause("result", "")))
+
+
 def is_reserved(name: str) -> bool:
     """Whether a note is for axar alone. New ones have names that start with `axar-`."""
     return str(name).startswith(("started:", "approval:", CITED_SOURCE, "axar-"))

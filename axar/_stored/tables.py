@@ -29,6 +29,8 @@ CONVERSATIONS = Layout(
         " entry TEXT NOT NULL, PRIMARY KEY (conversation, position))",
     ),
 )
+# Only for speed in listing. A table that the first release made lacks it.
+POSTGRES_IDS = 'CREATE INDEX IF NOT EXISTS axar_ids ON axar_entries (conversation COLLATE "C") WHERE position = 0'
 
 
 def deletion_mark(conversation: str) -> str:

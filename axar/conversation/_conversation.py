@@ -27,6 +27,7 @@ from axar.conversation._answers import Approve, Arguments, Deny, Results, apply_
 from axar.conversation._driver import compact, open_turn, take_turn
 from axar.conversation._log import Log
 from axar.conversation._owner import is_alive
+from axar.conversation._rewind import take_back
 from axar.conversation._turn import Turn
 from axar.errors import ConflictError, InputError
 from axar.events import Compacted
@@ -114,7 +115,7 @@ class Conversation(Generic[In, Out]):
 
     @property
     def messages(self) -> list[Message]:
-        """The full record, never compacted."""
+        """The full record, never compacted, less the turns that were taken back."""
         return self._load().messages
 
     @property
@@ -229,6 +230,30 @@ class Conversation(Generic[In, Out]):
         """`push` for async code."""
         await in_store_thread(self.store, self.push, *messages)
 
+    def rewind(self) -> list[Message]:
+        """Take back the last turn: the user's last message and all after it. What its tools did is not undone.
+
+        Returns:
+            The messages that were taken back, the user's first. There are none if the user has not spoken.
+
+        Raises:
+            ConflictError: Another writer changed the conversation first, or is in the middle of a turn.
+
+        Example:
+            ```python
+            question, *_ = chat.rewind()
+            another_answer = chat.run(question.text)
+            ```
+        """
+        turn = self._begin_writing()
+        taken_back = take_back(turn, self._log.entries())
+        turn.commit(Usage())
+        return taken_back
+
+    async def arewind(self) -> list[Message]:
+        """`rewind` for async code."""
+        return await in_store_thread(self.store, self.rewind)
+
     def clone(self, id: str | None = None, store: Store | None = None) -> Conversation[In, Out]:
         """An independent copy, in memory unless `store` is given. Pending calls stay with the original."""
         twin = Conversation(self.agent, id, store, lease=self._lease)
@@ -237,11 +262,12 @@ class Conversation(Generic[In, Out]):
         if target.state.basis.head:
             raise ConflictError(f"Conversation {id!r}: already exists. Clone to another id, or delete it first.")
         source.transcript.close_all()  # An open call in both could run twice.
-        for message in source.transcript.messages:
-            target.transcript.add(message)
+        # Notes that came after the messages would count as the last turn's, and a rewind would take them back.
         for name, value in source.transcript.notes.items():
             if not notes.is_reserved(name):
                 target.transcript.note(name, value)
+        for message in source.transcript.messages:
+            target.transcript.add(message)
         target.commit(source.state.usage)
         return twin
 

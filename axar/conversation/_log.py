@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import OrderedDict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from axar._runtime.transcript import Transcript
-from axar._stored.entries import Entry, Owner, decode_entry
+from axar._stored.entries import Entry, Owner, Rewind, decode_entry
 from axar._threads import ForkSafeLock, bookkeeping_lock
 from axar.conversation._owner import is_alive
 from axar.errors import ConflictError, InputError, StoreError
@@ -64,6 +65,8 @@ class State:
                 transcript = transcript.branch(key)
             if isinstance(content, Message):
                 transcript.add(content)
+            elif isinstance(content, Rewind):
+                transcript.cut(content.keep)
             else:
                 transcript.note(content.name, content.value)
         head = entry.id if entry.items else self.basis.head
@@ -135,6 +138,10 @@ class Log:
             if state.length:
                 return state.copy()
             return replace(state.copy(), basis=Basis(deletions=self._deletions()))
+
+    def entries(self) -> Iterator[Entry]:
+        """All that is stored, for what the present state cannot tell."""
+        return (decode_entry(text, self.id) for text in self._read_from(0))
 
     def append(self, entry: Entry, text: str, basis: Basis, turn: str) -> None:
         """Write `entry` as `text` for `turn`, which rests on `basis`, or raise `ConflictError`."""

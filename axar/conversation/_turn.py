@@ -12,7 +12,7 @@ from typing import NamedTuple
 from axar._runtime.cancellation import PATIENCE_SECONDS, ignore_outcome, wait_out
 from axar._runtime.tally import usage_since
 from axar._stored import notes
-from axar._stored.entries import Entry, Item, encode_entry, new_entry
+from axar._stored.entries import Entry, Item, Rewind, encode_entry, new_entry
 from axar._threads import ForkSafeLock, in_store_thread
 from axar.conversation._leases import Lease, keep_renewing, stop_renewing
 from axar.conversation._log import Log
@@ -75,7 +75,7 @@ class Turn:
     def check_free(self) -> None:
         self._log.check_free(self.state, self._name)
 
-    def record(self, path: tuple[str, ...], item: Message | notes.Note) -> None:
+    def record(self, path: tuple[str, ...], item: Message | notes.Note | Rewind) -> None:
         self._held.append(Item(path, item))
 
     async def save(self) -> None:

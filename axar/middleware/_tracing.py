@@ -61,7 +61,7 @@ class Tracing(Middleware, place="tracing", inherit=True):
         return partial(type(self), content=self._content), ()
 
     async def run(self, run: Run, next: NextRun) -> Any:
-        known = {"gen_ai.agent.name": run.name, "gen_ai.conversation.id": run.conversation_id}
+        known = {"gen_ai.agent.name": run.name, "gen_ai.conversation.id": run.conversation_id, "axar.run.id": run.id}
         known |= _model(track_of(run).request())
         with self._span("invoke_agent", run.name, "INTERNAL", known) as span:
             try:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from axar._checks import above_zero, check, whole_number
 from axar._extras import require
-from axar._stored.tables import CONVERSATIONS
+from axar._stored.tables import CONVERSATIONS, POSTGRES_IDS
 from axar._threads import bookkeeping_lock, fork_count
 from axar.errors import DefinitionError, StoreError
 from axar.stores._sql import SqlStore
@@ -39,6 +39,9 @@ class PostgresStore(SqlStore):
         DefinitionError: An argument cannot be used, or the driver is not installed.
         StoreError: From any method, if the server refuses or does not answer in time.
     """
+
+    # A database's own collation may pass over case and punctuation, and a prefix would then not be a range.
+    _ordered_id = 'conversation COLLATE "C"'
 
     def __init__(self, url: str, *, max_connections: int = 10, timeout: float = 15) -> None:
         self._parameters = _parse(url)
@@ -118,7 +121,7 @@ def _create_table(connection: Connection) -> None:
     # Looking first lets a user who may not create tables work with one that exists.
     if connection.execute("SELECT to_regclass('axar_entries')").fetchone() == (None,):
         connection.execute(_LOCK_CONVERSATION, [""])
-        for statement in CONVERSATIONS.statements:
+        for statement in (*CONVERSATIONS.statements, POSTGRES_IDS):
             connection.execute(statement)
 
 

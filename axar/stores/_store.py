@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from typing import Any, Protocol, runtime_checkable
 
+from axar._checks import check, instance_of, optional, whole_number
 from axar._threads import bookkeeping_lock
 from axar.errors import ConflictError
 
 # Enough for a first turn that is in progress to notice that its conversation was deleted.
 _REMEMBERED_DELETIONS = 10_000
+_TEXT = instance_of(str, "a str")
 
 
 @runtime_checkable
@@ -20,17 +24,54 @@ class Store(Protocol):
     as many as an attribute `max_connections` says if that is more. Each should give up in time, with `StoreError`.
     """
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        method = getattr(cls, "list", None)
+        is_plain_method = inspect.isfunction(method) and inspect.getattr_static(cls, "list") is method
+        if is_plain_method and len(inspect.signature(cls.list).parameters) == 1:
+            cls.list = _in_pages(cls.list)  # type: ignore[method-assign]
+
     def read(self, id: str, start: int = 0) -> Sequence[str]:
         """The entries from position `start` on, counting from 0; none for an unknown conversation."""
 
     def append(self, id: str, position: int, entry: str) -> None:
         """Add `entry` if the conversation has exactly `position` entries, else raise `ConflictError`. Atomically."""
 
-    def list(self) -> Sequence[str]:
-        """The ids of all conversations, sorted."""
+    def list(self, prefix: str = "", limit: int | None = None, after: str | None = None) -> Sequence[str]:
+        """The ids of conversations, sorted as Python sorts strings.
+
+        A subclass whose `list` takes no arguments gets these all the same: they are applied to what it gives.
+
+        Args:
+            prefix: Only those that start with this.
+            limit: At most so many.
+            after: Only those that come after this id, such as the last of the page before.
+        """
 
     def delete(self, id: str) -> None:
         """Remove a conversation, if there is one."""
+
+
+def check_page(prefix: str, limit: int | None, after: str | None) -> None:
+    check("store.list", _TEXT, prefix=prefix)
+    check("store.list", optional(whole_number(0)), limit=limit)
+    check("store.list", optional(_TEXT), after=after)
+
+
+def page_of(ids: Iterable[str], prefix: str, limit: int | None, after: str | None) -> Sequence[str]:
+    check_page(prefix, limit, after)
+    wanted = [id for id in ids if id.startswith(prefix) and (after is None or id > after)]
+    return sorted(wanted)[:limit]
+
+
+def _in_pages(list_all: Callable[[Any], Sequence[str]]) -> Callable[..., Sequence[str]]:
+    @wraps(list_all)
+    def list_page(self: Any, prefix: str = "", limit: int | None = None, after: str | None = None) -> Sequence[str]:
+        ids = list_all(self)
+        return ids if (prefix, limit, after) == ("", None, None) else page_of(ids, prefix, limit, after)
+
+    del list_page.__wrapped__  # Its signature is its own.
+    return list_page
 
 
 def conflict(id: str) -> ConflictError:
@@ -68,8 +109,10 @@ class MemoryStore(Store):
             entries[position] = [entry]
             self._conversations[id] = entries
 
-    def list(self) -> Sequence[str]:
-        return sorted(self._conversations)
+    def list(self, prefix: str = "", limit: int | None = None, after: str | None = None) -> Sequence[str]:
+        with bookkeeping_lock:
+            ids = tuple(self._conversations)
+        return page_of(ids, prefix, limit, after)
 
     def delete(self, id: str) -> None:
         with bookkeeping_lock:

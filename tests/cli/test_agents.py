@@ -203,6 +203,18 @@ def test_chat_asks_before_a_call_and_outlives_a_failed_turn(axar, server):
     assert "declined" in second
 
 
+def test_chat_asks_for_an_external_result_until_it_is_valid(axar, server, tmp_path):
+    source = (
+        "from axar import Agent, tool\nclass Guess(Agent):\n    @tool(external=True)\n    def age(self) -> int: ..."
+    )
+    (tmp_path / "guess.py").write_text(source)
+    server.queue(call("age"), "Noted.")
+    result = axar("chat", "guess.py:Guess", input="Hi\nold\n41\n")
+    assert result.stdout == '"Noted."\n'
+    assert "the result for age is invalid" in result.stderr
+    assert server.requests[-1].body["messages"][-1]["content"] == "41"
+
+
 def test_a_stored_chat_carries_on_with_its_pending_approval(axar, server, refused):
     server.queue(call("refund", order=1), "Done.", error(401))
     command = ("chat", "src/app.py:Shop", "--store", "chats.db", "--id", "ann")

@@ -460,7 +460,7 @@ def test_a_helper_runs_on_the_runs_model_and_stays_out_of_the_stream():
 
 def test_the_manuals_redactor_holds_through_a_subagent_a_pause_and_a_restart(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "middleware.md").read_text()
-    recipe = page[page.index("import re\n") : page.index('@model("openai:gpt-4o-mini")\n@use(Redact())')]
+    recipe = page[page.index("import re\n") : page.index("@use(Redact())")]
     namespace = {"__name__": __name__, "dataclass": dataclass, "replace": replace, "Middleware": Middleware}
     exec(recipe, namespace)
     sent = []

@@ -14,10 +14,11 @@ from opentelemetry.trace import SpanKind, StatusCode
 from axar import Agent, Attachment, tool, use, using
 from axar.conversation import Conversation
 from axar.errors import ApprovalRequired, DefinitionError, ModelError, ToolError
-from axar.middleware import Cache, ConsoleTrace, KeyPool, Tracing
+from axar.middleware import Cache, ConsoleTrace, KeyPool, Middleware, Tracing
 from axar.testing import ScriptedModel, call
 from tests.support import server as wire
 from tests.support.agents import MODEL, Counter, Plain, Worker, parent_of
+from tests.support.scripts import scripted
 
 
 @pytest.fixture
@@ -171,3 +172,20 @@ def test_a_trace_leaves_odd_tool_results_as_they_are(capsys):
 def test_a_flag_in_place_of_the_provider_is_refused():
     with pytest.raises(DefinitionError, match="TracerProvider"):
         Tracing(True)
+
+
+def test_log_lines_say_which_run_and_conversation(caplog):
+    class Warns(Middleware, inherit=True):
+        async def run(self, run, next):
+            run.warn(f"100% {run.id}")
+            return await next(run)
+
+    chat = Conversation(parent_of(Plain(), sync_tool=True), "ada/%s")
+    with caplog.at_level("DEBUG", "axar"), scripted(call("ask", input="Hi"), "A", "B", "C", middleware=[Warns()]):
+        first = chat.run_detailed("Go")
+        second = Plain().run_detailed("Go")
+    ids = {(record.getMessage().split(":")[0], record.run_id, record.conversation_id) for record in caplog.records}
+    (nested,) = ids - {("Parent", first.run_id, "ada/%s"), ("Plain", second.run_id, None)}
+    assert (nested[0], nested[2], len({nested[1], first.run_id, second.run_id})) == ("Plain", "ada/%s", 3)
+    assert caplog.messages[0] == f"Parent: 100% {first.run_id} [run_id={first.run_id} conversation_id=ada/%s]"
+    assert caplog.messages[-1].endswith(f" [run_id={second.run_id}]")

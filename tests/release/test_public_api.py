@@ -26,7 +26,7 @@ MODULES = "backends batch compaction conversation documents errors events live m
 MODULES += " evaluation learning stores streams testing tools"
 # Of these, users meet instances, and only the documented members are theirs.
 PARTLY = {
-    "Run": "agent name input parent usage steps state messages warn resumed counts warnings middleware"
+    "Run": "id agent name input parent usage steps state messages warn resumed counts warnings middleware"
     " conversation_id notes message_notes emit hold_stream retrying consult",
     "AgentSpec": "name input_type output_type model settings mode reasks uncited preset tools middleware",
     "Tool": "from_schema",

@@ -16,7 +16,7 @@ from axar._stored import sqlite
 from axar._threads import in_store_thread
 from axar.errors import ConflictError, DefinitionError, StoreError
 from axar.messages import Message
-from axar.stores import MemoryStore, SqliteStore
+from axar.stores import MemoryStore, PostgresStore, SqliteStore
 from tests.support.shop import Shop, script, texts
 
 
@@ -128,7 +128,7 @@ def test_turn_1000_moves_no_more_than_turn_10():
 
 @pytest.mark.parametrize(
     "entry, problem",
-    [('{"version": 2}', "format 2.*Upgrade axar"), ("{", "entry 1 is damaged"), ('{"version": 1}', "damaged")],
+    [('{"version": 3}', "format 3.*Upgrade axar"), ("{", "entry 1 is damaged"), ('{"version": 1}', "damaged")],
 )
 def test_an_entry_that_cannot_be_read_is_refused_and_left_alone(entry, problem):
     chat = Conversation(Shop())
@@ -213,3 +213,65 @@ def test_sqlite_shares_a_database_with_the_users_tables(tmp_path):
         SqliteStore(tmp_path / "app.db").append("a", 0, "1")
         assert own.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchall() == [(0, 7)]
         assert own.execute("SELECT * FROM axar_entries").fetchall() == [("a", 0, "1")]
+
+
+IDS = [
+    "Ada/1",
+    "ada",
+    "ada-1",
+    "ada/1",
+    "ada/10",
+    "ada/2",
+    "ada/\u00e9",
+    "ada/\U0001f600",
+    "ada0",
+    "ada_",
+    "a%",
+    "bob/1",
+]
+
+
+class OlderStore(MemoryStore):
+    """Written when `list` took no arguments."""
+
+    def list(self):
+        return super().list()
+
+
+def assert_lists_in_pages(store):
+    for id in [*IDS, "ada/gone"]:
+        store.append(id, 0, "{}")
+        store.append(id, 1, "{}")
+    store.delete("ada/gone")
+    assert store.list() == sorted(IDS)
+    for prefix in ["", "ada/", "ada_", "a%", "A", "ada/1", "nobody", "ada\x00", "\ud800"]:
+        pages = [store.list(prefix=prefix, limit=2)]
+        while pages[-1]:
+            pages.append(store.list(prefix=prefix, limit=2, after=pages[-1][-1]))
+        wanted = sorted(id for id in IDS if id.startswith(prefix))
+        assert pages[:-1] == [wanted[at : at + 2] for at in range(0, len(wanted), 2)]
+    assert store.list(prefix="bob", after="a", limit=10**30) == store.list(after="b\x00") == ["bob/1"]
+    assert store.list(limit=0) == store.list(prefix="ada", after="b") == []
+    for bad in ({"limit": -1}, {"limit": "2"}, {"prefix": None}, {"after": 3}):
+        with pytest.raises(DefinitionError, match="not allowed"):
+            store.list(**bad)
+
+
+def test_ids_are_listed_by_prefix_and_in_pages(store):
+    assert_lists_in_pages(store)
+
+
+def test_a_subclass_with_the_older_list_gets_pages_too():
+    assert_lists_in_pages(OlderStore())
+
+
+@pytest.mark.postgres
+def test_pages_do_not_depend_on_the_databases_collation(postgres_url):
+    import psycopg
+
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute(
+            'CREATE TABLE axar_entries (conversation TEXT COLLATE "en-x-icu", position INTEGER, entry TEXT)'
+        )
+    with closing(PostgresStore(postgres_url)) as store:
+        assert_lists_in_pages(store)

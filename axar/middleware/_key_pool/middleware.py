@@ -18,8 +18,9 @@ from axar._launch.overrides import overrides
 from axar._request import Reply, Request
 from axar._runtime.display import Channel
 from axar._runtime.drivers import run_sync
+from axar._runtime.logs import log
 from axar._runtime.middleware import Middleware, NextModel
-from axar._runtime.run import Run, log, plan_of, runs_with
+from axar._runtime.run import Run, plan_of, runs_with
 from axar._runtime.stream import AsyncStream, Stream
 from axar._settings import SettingArgs, Settings, check_settings
 from axar._threads import bookkeeping_lock
