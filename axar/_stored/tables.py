@@ -76,6 +76,7 @@ REVIEW = Layout(
         "CREATE TABLE results (position INTEGER PRIMARY KEY, id TEXT NOT NULL, digest TEXT, data TEXT NOT NULL)",
         "CREATE TABLE documents (position INTEGER PRIMARY KEY, data BLOB)",
         "CREATE TABLE words (position INTEGER PRIMARY KEY, words TEXT NOT NULL)",
+        "CREATE TABLE past (id TEXT NOT NULL, digest TEXT NOT NULL, output TEXT NOT NULL, UNIQUE (id, digest, output))",
         "CREATE INDEX results_by_id ON results (id)",
         "CREATE INDEX results_by_digest ON results (digest)",
     ),

@@ -14,6 +14,10 @@ from axar.errors import InputError
 UNLABELLED: Any = object()
 
 
+class Versions(list[Any]):
+    """The labels that a document would have by each of its rows, where those disagree."""
+
+
 class ItemRow(NamedTuple):
     """One row. Its `rest` and its `item` may be `UNLABELLED`.
 
@@ -35,10 +39,12 @@ class ItemRow(NamedTuple):
         return self.number in (0, 1) or (self.number is None and self.item is UNLABELLED)
 
 
-def documents_of(file: Path, rows: Iterable[ItemRow], field: ListField) -> Iterator[tuple[int, Any, Any]]:
-    """The first line, the id and the label of each document."""
+def documents_of(
+    file: Path, rows: Iterable[ItemRow], field: ListField, is_lenient: bool
+) -> Iterator[tuple[int, Any, Any]]:
+    """The first line, the id and the label of each document. With `is_lenient` a label may be `Versions`."""
     for group in _grouped(rows):
-        yield group[0].line, group[0].id, _label(file, group, field)
+        yield group[0].line, group[0].id, _label(file, group, field, is_lenient)
 
 
 def _grouped(rows: Iterable[ItemRow]) -> list[list[ItemRow]]:
@@ -65,18 +71,22 @@ def _is_another_document(row: ItemRow, group: Sequence[ItemRow]) -> bool:
     return first is not None and first.rest != row.rest
 
 
-def _label(file: Path, group: Sequence[ItemRow], field: ListField) -> Any:
+def _label(file: Path, group: Sequence[ItemRow], field: ListField, is_lenient: bool) -> Any:
     first, *others = [row for row in group if row.repeats] or group[:1]
+    rests = [first.rest]
     for row in others:
-        if row.rest != first.rest:
+        if row.rest in rests:
+            continue
+        rests.append(row.rest)
+        if not is_lenient:
             raise InputError(
                 f"{file}:{row.line}: {_difference(first.rest, row.rest)} is not as on line {first.line}, which is also "
                 f"a row of {row.id!r}. Give it the same value in all rows of that document."
             )
     items = [row.item for row in _in_order(group) if row.item is not UNLABELLED]
-    if not items and all(row.number is None for row in group):
-        return first.rest
-    return with_value(first.rest, field.path, items)
+    has_list = items or any(row.number is not None for row in group)
+    labels = [with_value(rest, field.path, items) if has_list else rest for rest in rests]
+    return labels[0] if len(labels) == 1 else Versions(label for label in labels if label is not UNLABELLED)
 
 
 def _in_order(group: Sequence[ItemRow]) -> list[ItemRow]:

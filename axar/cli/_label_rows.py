@@ -38,17 +38,18 @@ class LabelRow(NamedTuple):
     digest: str | None = None
 
 
-def label_rows(file: Path, shape: Shape, table: Table) -> Iterator[LabelRow]:
+def label_rows(file: Path, shape: Shape, table: Table, *, is_lenient: bool = False) -> Iterator[LabelRow]:
     """The rows of `file`. If it is a table, its header is the row that names the column of `table`.
 
     Where `--rows` has given a document a row for each item, they become one, with the line of the first.
+    With `is_lenient`, a cell that is `Unread` and rows that give different `Versions` are no errors.
     """
     if file.suffix.lower() in (".jsonl", ".ndjson", ".json"):
-        return _json_rows(file, shape, table.encoding)
-    return (LabelRow(*document) for document in LabelTable(file, shape, table).documents())
+        return _json_rows(file, shape, table.encoding, is_lenient)
+    return (LabelRow(*document) for document in LabelTable(file, shape, table, is_lenient).documents())
 
 
-def _json_rows(file: Path, shape: Shape, encoding: str | None) -> Iterator[LabelRow]:
+def _json_rows(file: Path, shape: Shape, encoding: str | None, is_lenient: bool) -> Iterator[LabelRow]:
     check_size(file, file.stat().st_size, MAX_BYTES)
     lists = lists_in(shape)
     item_rows: dict[str, list[ItemRow]] = {}
@@ -64,7 +65,7 @@ def _json_rows(file: Path, shape: Shape, encoding: str | None) -> Iterator[Label
             is_random = record.get("random") is not False
             yield LabelRow(line, record.get("id"), label, record.get("input"), is_random, record.get("sha256"))
     for name, rows in item_rows.items():
-        yield from (LabelRow(*document) for document in documents_of(file, rows, lists[name]))
+        yield from (LabelRow(*document) for document in documents_of(file, rows, lists[name], is_lenient))
 
 
 def _label_in(record: Mapping[str, Any]) -> Any:

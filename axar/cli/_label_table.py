@@ -25,6 +25,12 @@ from axar.evaluation._labels import computed_fields, field_names
 _WHOLE = ""
 
 
+class Unread(str):
+    """The text of a cell that has no one meaning."""
+
+    problem: str
+
+
 class _Column(NamedTuple):
     at: int
     title: str
@@ -56,7 +62,8 @@ class _Part(NamedTuple):
 
 
 class LabelTable:
-    def __init__(self, file: Path, shape: Shape, table: Table) -> None:
+    def __init__(self, file: Path, shape: Shape, table: Table, is_lenient: bool) -> None:
+        self._is_lenient = is_lenient
         self._file = file
         self._shape = shape
         self._warn_once = cache(note)
@@ -86,7 +93,8 @@ class LabelTable:
     def documents(self) -> Iterator[tuple[int, Any, Any]]:
         """The line, the id and the label of each."""
         if self._list:
-            return documents_of(self._file, (self._item_row(row, self._list) for row in self._rows), self._list)
+            rows = (self._item_row(row, self._list) for row in self._rows)
+            return documents_of(self._file, rows, self._list, self._is_lenient)
         return ((row.line, self._id(row), self._label(row)) for row in self._rows)
 
     def _find(self, header: Sequence[str], name: str) -> int | None:
@@ -126,7 +134,8 @@ class LabelTable:
         for title, whole in zip(titles, whole_titles, strict=True):
             if not title or title in known:
                 continue
-            if close := get_close_matches(title.casefold(), unlabelled, n=1, cutoff=0.75):
+            close = get_close_matches(title.casefold(), unlabelled, n=1, cutoff=0.75)
+            if close and not self._is_lenient:
                 meant = whole.removesuffix(title) + close[0]
                 raise InputError(f"{self._file}: the column {whole!r} is not a field. Did you mean {meant!r}?")
             if expected.open:
@@ -200,7 +209,11 @@ class LabelTable:
         try:
             return self._reader.read(cell, column.field)
         except Unclear as unclear:
-            raise InputError(f"{self._file}:{row.line}: {column.title}: {cell[:60]!r} {unclear}") from None
+            if not self._is_lenient:
+                raise InputError(f"{self._file}:{row.line}: {column.title}: {cell[:60]!r} {unclear}") from None
+            unread = Unread(cell)
+            unread.problem = f"{cell[:60]!r} {unclear}"
+            return unread
 
 
 def _unguarded(row: TableRow) -> TableRow:

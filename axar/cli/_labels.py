@@ -6,7 +6,8 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -129,11 +130,22 @@ class _Documents:
             raise InputError(f"{where}: has no id. Give the document's path, or the id that `axar extract` wrote.")
         id = normal_id(row.id)
         found = self._by_id.get(id) or self._by_short_id.get(id) or self._at_path(str(row.id))
+        if row.digest:
+            fitting = [source for source in found if source.digest and source.digest() == row.digest]
+            found = fitting or self._by_digest.get(row.digest, [])[:1] or found
         if len({source.identity for source in found}) > 1:
             raise InputError(f"{where}: several inputs have the id {row.id!r}. Give an id that only one has.")
         if not found:
             raise InputError(f"{where}: there is no document {row.id!r}. {self._advice()}")
         return found[0]
+
+    @cached_property
+    def _by_digest(self) -> dict[str | None, list[_Source]]:
+        """A label follows its document to another name or row."""
+        by_digest = defaultdict(list)
+        for source in chain.from_iterable(self._by_id.values()):
+            by_digest[source.digest and source.digest()].append(source)
+        return by_digest
 
     def _add_rows(self, files: Sequence[Path]) -> None:
         for id, document in Inputs(files, self._options.table, self._options.load):

@@ -11,6 +11,7 @@ from axar.evaluation._wording import counted
 from axar.results import Box, Span
 
 STATUSES = {"error": "Failed", "flagged": "Flagged", "warned": "Warnings", "ok": "OK"}  # In the order of review.
+CHANGED = "The document has changed since this was checked."
 NOT_RUN = "Not run: the job stopped before this row was done."
 
 

@@ -14,6 +14,7 @@ from axar.cli._outputs.table import Results
 from axar.errors import InputError
 
 __all__ = [
+    "FORMATS",
     "Layout",
     "check_format",
     "check_layout",
@@ -24,10 +25,12 @@ __all__ = [
     "write_results",
 ]
 
+FORMATS = (".jsonl", ".ndjson", ".csv", ".xlsx")
+
 
 def check_format(path: Path) -> None:
     suffix = path.suffix.lower()
-    if suffix not in (".jsonl", ".ndjson", ".csv", ".xlsx"):
+    if suffix not in FORMATS:
         raise InputError(f"{path}: the format is taken from the name. End it in .xlsx, .jsonl or .csv.")
     if suffix == ".xlsx":
         require("openpyxl", package="openpyxl", extra="xlsx")

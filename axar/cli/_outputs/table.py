@@ -12,7 +12,7 @@ from axar._output.pydantic_schemas import classes_in
 from axar._output.shape import Shape
 from axar.batch._items import FieldPath
 from axar.cli._outputs.layout import Layout, item_rows, list_of, name_of, names_in_order
-from axar.cli._results import Result
+from axar.cli._results import CHANGED, Result
 from axar.errors import DefinitionError
 
 # Gives the results from the start, each time that it is called.
@@ -127,5 +127,5 @@ class ResultTable:
         for path, reason in row.doubtful.items():
             is_uncited = path in row.sources and row.sources[path] is None
             # A warning names the uncited values, but it does not stand in each item's row.
-            if self._list or not is_uncited:
+            if self._list or not is_uncited or reason.startswith(CHANGED):
                 yield f"{path}: {reason}"

@@ -55,6 +55,9 @@ class AnswerType:
         """Whether the type works a field out by itself."""
         return name in self._computed and name not in field_names(parent).values()
 
+    def has_field(self, name: str) -> bool:
+        return self.is_derived(name, self._root) or bool(self.entered({name: None}))
+
     def judge(self, tree: Any) -> Judgement:
         try:
             return Judgement(self._validated(self.entered(tree)), {})

@@ -4,35 +4,28 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import suppress
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from axar._output.paths import DataPath
+from axar.cli._label_items import Versions
 from axar.cli._label_rows import UNLABELLED, label_rows
+from axar.cli._label_table import Unread
 from axar.cli._review.corrections import Correction, normal_id
+from axar.cli._review.differences import Comparer
 from axar.cli._review.editing import Editor
 from axar.cli._review.entries import Refused
 from axar.cli._review.job import Job
-from axar.cli._review.trees import BLANK, children_of, found_at, origins, places_in, with_value
+from axar.cli._review.job_file import Past
+from axar.cli._review.trees import found_at, places_in
 from axar.cli._tables import Table
-from axar.cli._terminal import plain_data, safe
 from axar.extraction._cited import dotted
-from axar.extraction._matching.dates import index_dates
 
 _COPY = re.compile(r".+\.edited-\d+\.\w+")
-# A spreadsheet keeps this many digits of a number.
-_DIGITS = 15
-
-
-class Adopted(NamedTuple):
-    """The edits that became corrections, and why the others did not. Each is named by its row and field."""
-
-    taken: list[str]
-    refused: list[str]
+_ON_THE_PAGE = "If you mean it, enter it in `axar review`."
 
 
 def is_copy(path: Path) -> bool:
@@ -47,87 +40,108 @@ def keep_copy(output: Path) -> Path:
     return copy
 
 
-def adopt(output: Path, job: Job) -> Adopted:
-    """Raises `InputError` if the file can no longer be read as a table of this job."""
-    assert job.corrections
-    rows = [row for row in label_rows(output, job.answers.shape, Table("id")) if row.label is not UNLABELLED]
-    adopted = Adopted([], [])
-    with job.corrections.locked():
-        job.refresh()
-        labels: dict[str, list[Any]] = {}
-        for row in rows:
-            labels.setdefault(_short(row.id), []).append(plain_data(row.label))
-        changes = {}
-        for position, result in enumerate(job.results()):
-            # With two rows of one id, there is no telling which is which.
-            if len(found := labels.get(_short(result.id), [])) != 1:
+class HandEdits:
+    """Those of one file. A cell or a row that cannot be taken over costs no other its edit.
+
+    Attributes:
+        taken: The edits that became corrections, each named by its row and field.
+        refused: The others, each with the reason.
+    """
+
+    def __init__(self, output: Path, job: Job) -> None:
+        self._output = output
+        self._job = job
+        self._comparer = Comparer(output, job.answers)
+        self.taken: list[str] = []
+        self.refused: list[str] = []
+
+    def adopt(self) -> None:
+        """Raises `InputError` if the file can no longer be read as a table of this job."""
+        job = self._job
+        assert job.corrections
+        rows = list(label_rows(self._output, job.answers.shape, Table("id"), is_lenient=True))
+        with job.corrections.locked():
+            job.refresh()
+            pairs = self._paired((row.id, row.label) for row in rows if row.label is not UNLABELLED)
+            changes = {at: new for at, versions in sorted(pairs) if (new := self._edited(at, versions))}
+            if changes:
+                job.keep(changes)
+
+    def _paired(self, labels: Iterable[tuple[Any, Any]]) -> Iterator[tuple[int, Versions]]:
+        """The position of each row that differs from what the job has, and what the file has for it."""
+        outputs: dict[str, dict[int, Any]] = defaultdict(dict)
+        for position, result in enumerate(self._job.results()):
+            outputs[normal_id(result.id)][position] = result.output
+        # A spreadsheet saves 007 as 7.
+        respelt = {name.lstrip("0"): name for name in outputs}
+        by_id: dict[str, list[Versions]] = defaultdict(list)
+        for id, label in labels:
+            name = normal_id(id)
+            versions = label if isinstance(label, Versions) else [label]
+            by_id[name if name in outputs else respelt.get(name, name)].append(Versions(versions))
+
+        for name, found in by_id.items():
+            if name not in outputs:
+                self.refused.append(f"{name}: The job has no row with this id.")
                 continue
-            label = job.answers.entered(found[0])
-            if any(_differences(label, result.output, ())) and (new := _edited(job, position, label, adopted)):
-                changes[position] = new
-        if changes:
-            job.keep(changes)
-    return adopted
+            # Rows may share an id. Those that are unchanged leave the one that was edited.
+            left = outputs[name]
+            edited = [versions for versions in found if not self._takes_its_row(versions, left)]
+            if len(edited) == len(left) == 1:
+                yield next(iter(left)), edited[0]
+            elif edited:
+                self.refused.append(f"{name}: Several rows have this id. {_ON_THE_PAGE}")
 
+    def _takes_its_row(self, versions: Versions, outputs: dict[int, Any]) -> bool:
+        for position, output in outputs.items():
+            if not any(self._edits(versions, output)):
+                del outputs[position]
+                return True
+        return False
 
-def _edited(job: Job, position: int, label: Any, adopted: Adopted) -> Correction | None:
-    result = job.file.entry(position).result
-    current = job.reviewed(position).result.output
-    editor = Editor(job, position)
-    taken_before = len(adopted.taken)
-    for path, value in _differences(label, current, ()):
-        # The table may have been open since before a correction was made on the page.
-        if result.output is not None and not any(_differences(value, found_at(result.output, path), path)):
-            continue
-        try:
-            editor.set(path, value)
-            adopted.taken.append(f"{result.id}: {dotted(path)}")
-        except Refused as refusal:
-            adopted.refused.append(f"{result.id}: {dotted(path)}: {refusal}")
-    return editor.correction() if len(adopted.taken) > taken_before else None
+    def _edits(self, versions: Versions, written: Any) -> Iterator[tuple[DataPath, Any]]:
+        for version in versions:
+            yield from self._comparer.differences(version, written)
 
+    def _edited(self, position: int, versions: Versions) -> Correction | None:
+        entry = self._job.file.entry(position)
+        current = self._job.reviewed(position).result.output
+        past = [Past(entry.digest, entry.result.output), *self._job.file.past(entry.result.id)]
+        edits: dict[DataPath, list[Any]] = defaultdict(list)
+        for path, value in self._edits(versions, current):
+            if value not in edits[path]:
+                edits[path].append(value)
+        replaced = [each for each in past if each.digest != entry.digest]
+        if any(self._is_among(replaced, path, values[0]) for path, values in edits.items()):
+            self.refused.append(f"{entry.result.id}: It has values from before its document changed. {_ON_THE_PAGE}")
+            return None
 
-def _differences(edited: Any, written: Any, path: DataPath) -> Iterator[tuple[DataPath, Any]]:
-    """The smallest parts that differ. A list whose length has changed is one part."""
-    if isinstance(edited, dict) and (isinstance(written, dict) or not path):
-        for name, value in edited.items():
-            yield from _differences(value, found_at(written, (name,)), (*path, name))
-    elif isinstance(edited, list) and isinstance(written, list) and len(edited) == len(written):
-        for index, item in enumerate(edited):
-            yield from _differences(item, written[index], (*path, index))
-    elif not _is_same(edited, written):
-        yield path, _with_written_forms(edited, written)
+        editor = Editor(self._job, position)
+        taken_before = len(self.taken)
+        for path, values in edits.items():
+            name = f"{entry.result.id}: {dotted(path)}"
+            try:
+                self._check(path, values, current, past)
+                editor.set(path, values[0])
+                self.taken.append(name)
+            except Refused as refusal:
+                self.refused.append(f"{name}: {refusal}")
+        return editor.correction() if len(self.taken) > taken_before else None
 
+    def _check(self, path: DataPath, values: Sequence[Any], current: Any, past: Sequence[Past]) -> None:
+        value, *others = values
+        now = found_at(current, path)
+        if others:
+            raise Refused("The rows of that document give it different values.")
+        if unread := next((part for _, part in places_in(value) if isinstance(part, Unread)), None):
+            raise Refused(unread.problem)
+        if self._comparer.may_be_misread(value, now):
+            raise Refused(f"The spreadsheet may have read {now} as {value}. {_ON_THE_PAGE}")
+        # A table may have stayed open during a review, or while the job ran again.
+        if self._is_among(past, path, value):
+            raise Refused(f"It is an earlier value, as a table that stayed open would have. {_ON_THE_PAGE}")
+        if current is not None and not any(found_at(each.output, path) == now for each in past):
+            raise Refused(f"It has been corrected since the table was written. {_ON_THE_PAGE}")
 
-def _with_written_forms(edited: Any, written: Any) -> Any:
-    """In a list that has gained or lost an item, the values that only a spreadsheet has changed, as they were."""
-    was_at = dict(origins(edited, written))
-    for path, value in list(places_in(edited)):
-        if path and path in was_at and not children_of(value) and _is_same(value, found_at(written, was_at[path])):
-            edited = with_value(edited, path, found_at(written, was_at[path]))
-    return edited
-
-
-def _is_same(edited: Any, written: Any) -> bool:
-    """Whether two values differ by no more than a spreadsheet does to them unasked."""
-    if any(value in (None, BLANK, "", [], {}) for value in (edited, written)):
-        return all(value in (None, BLANK, "", [], {}) for value in (edited, written))
-    new = " ".join(str(edited).split())
-    old = " ".join(safe(str(written)).split())
-    if edited == written or new == old or (old.casefold() in ("true", "false") and new.casefold() == old.casefold()):
-        return True
-    with suppress(ArithmeticError):
-        return Decimal(f"{Decimal(new):.{_DIGITS - 1}e}") == Decimal(f"{Decimal(old):.{_DIGITS - 1}e}")
-    # Saved in an older encoding, each letter that it lacks has become a question mark.
-    if len(new) == len(old) and all(ours in (theirs, "?") for ours, theirs in zip(new, old, strict=True)):
-        return True
-    return bool(_as_dates(new) & _as_dates(old))
-
-
-def _as_dates(text: str) -> set[Any]:
-    return {day for day, places in index_dates(text).items() if (0, len(text)) in places}
-
-
-def _short(id: Any) -> str:
-    """A spreadsheet saves 007 as 7."""
-    return normal_id(id).lstrip("0")
+    def _is_among(self, past: Sequence[Past], path: DataPath, value: Any) -> bool:
+        return any(self._comparer.is_at(value, each.output, path) for each in past)

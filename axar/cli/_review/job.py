@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
+from itertools import chain
+from pathlib import Path
 
 from axar.cli._results import Result
 from axar.cli._review.answers import AnswerType
-from axar.cli._review.corrections import Correction, CorrectionsFile, normal_id
+from axar.cli._review.corrections import Correction, CorrectionsFile
 from axar.cli._review.job_file import Entry, JobFile
+from axar.cli._review.kept import file_digest
 from axar.cli._review.overlay import Reviewed, lay_over, outdated
+from axar.cli._review.placing import Placed, joined, place
+from axar.errors import StoreError
 
 
 class Job:
@@ -23,7 +31,7 @@ class Job:
         self.about = file.about()
         self._lines: list[Correction] = []
         self._by_position: dict[int, Correction] = {}
-        self._outdated: set[int] = set()
+        self._placed = Placed({}, {}, {})
         self._statuses: dict[int, tuple[Correction, str]] = {}
         self.refresh()
 
@@ -48,7 +56,7 @@ class Job:
 
     def is_outdated(self, position: int) -> bool:
         """Whether the row's line is about an older version of its document."""
-        return position in self._outdated
+        return position in self._placed.outdated
 
     def correction(self, position: int, entry: Entry) -> Correction | None:
         """What holds for the document as it is now."""
@@ -91,28 +99,48 @@ class Job:
     def keep(self, changes: Mapping[int, Correction | None]) -> None:
         """Replace or remove the lines of some rows. Hold the file's lock from the `refresh` before until now."""
         assert self.corrections
-        successors = {id(self._by_position[at]): new for at, new in changes.items() if at in self._by_position}
-        kept = [successors.get(id(line), line) for line in self._lines]
-        added = [new for at, new in changes.items() if at not in self._by_position]
-        self.corrections.write(line for line in (*kept, *added) if line)
+        successors: dict[int, list[Correction]] = {}
+        for position, new in changes.items():
+            old = self._placed_at(position)
+            staying = [line for line in old if self.is_outdated(position) and self._is_about_another_row(line)]
+            successors |= {id(line): [] for line in old}
+            successors[id(old[0]) if old else id(new)] = [*staying, *filter(None, [new])]
+        kept = [each for line in self._lines for each in successors.pop(id(line), [line])]
+        self.corrections.write([*kept, *chain.from_iterable(successors.values())])
         self.refresh()
 
-    def _assign(self, lines: list[Correction]) -> None:
-        """A line goes to the row with its id and digest; failing that, to one with its id; or else with its digest."""
-        rows = defaultdict(list)
-        for name, position, digest in self.file.with_ids(line.id for line in lines):
-            rows[name].append((position, digest))
-        # A file may have been renamed, or its folder spelt in another way.
-        strays = {line.sha256: line for line in lines if line.sha256 and normal_id(line.id) not in rows}
-        moved = {position: strays[digest] for digest, position in self.file.with_digests(list(strays))}
+    def tidy(self) -> None:
+        """Give each row one line, under the id that it has now: `eval` and `learn` find a document by that."""
+        assert self.corrections
+        with self.corrections.locked():
+            self.refresh()
+            changes = {at: self.lines[at] for at, lines in self._placed.exact.items() if len(lines) > 1}
+            # A line that is also shown as outdated still needs its old id.
+            in_use = {id(lines[0]) for lines in self._placed.outdated.values()}
+            for position, (line, *_) in self._placed.moved.items():
+                new_id = self.file.entry(position).result.id
+                is_renamed = os.path.isfile(str(new_id)) and file_digest(Path(str(line.id))) != line.sha256
+                if is_renamed and id(line) not in in_use:
+                    changes[position] = replace(self.lines[position], id=new_id)
+            if changes:
+                self.keep(changes)
 
-        exact: dict[int, Correction] = {}
-        changed = {}
-        for line in lines:
-            candidates = rows.get(normal_id(line.id), [])
-            fitting = [position for position, digest in candidates if not digest or line.sha256 in (None, digest)]
-            exact |= dict.fromkeys(fitting, line)
-            if candidates and not fitting:
-                changed[candidates[0][0]] = line
-        self._by_position = moved | changed | exact
-        self._outdated = changed.keys() - exact.keys()
+    def unplaced(self) -> list[Correction]:
+        """The lines that are about no row."""
+        placed = {id(line) for group in self._placed for lines in group.values() for line in lines}
+        return [line for line in self._lines if id(line) not in placed]
+
+    def _placed_at(self, position: int) -> list[Correction]:
+        return next((group[position] for group in self._placed if position in group), [])
+
+    def _is_about_another_row(self, line: Correction) -> bool:
+        """Whether its document is still in this job, or in one that has the same labels file."""
+        for file in (self.file, *self.file.siblings()):
+            with suppress(StoreError):
+                if file.with_digests([str(line.sha256)]):
+                    return True
+        return False
+
+    def _assign(self, lines: list[Correction]) -> None:
+        self._placed = place(lines, self.file)
+        self._by_position = {at: joined(found, self.answers) for group in self._placed for at, found in group.items()}

@@ -1,4 +1,4 @@
-"""What `extract` keeps beside an output for `review`. It holds nothing that the same command cannot write again."""
+"""What `extract` keeps beside an output for `review`. Nothing that a person has entered is only here."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from axar._stored.sqlite import SharedDatabase
 from axar._stored.tables import REVIEW, WrongFormat
+from axar.cli._outputs import FORMATS
 from axar.cli._results import NOT_RUN, Result, span_from, span_record, sureness
 from axar.cli._review.corrections import normal_id
 from axar.cli._review.kept import KeptDocument
@@ -24,6 +25,7 @@ from axar.evaluation._compare import values_in
 SUFFIX = ".axar-review.db"
 _ROWS_AT_ONCE = 500
 _MOST_DRAWN = 5000
+_MOST_PAST = 100_000
 _NOT_SEARCHED = re.compile(r"[\W_]+")
 
 
@@ -70,6 +72,13 @@ class Written(NamedTuple):
     corrections: str = ""
 
 
+class Past(NamedTuple):
+    """What the output once had for a row, and the digest that its document then had."""
+
+    digest: str | None
+    output: Any
+
+
 def searchable(text: str) -> str:
     """`text` without case, accents, spacing and punctuation. `filter.js` does the same for a report."""
     return _NOT_SEARCHED.sub("", unicodedata.normalize("NFKD", text.casefold()).replace("ı", "i"))
@@ -107,6 +116,12 @@ class JobFile:
 
         self._write(work)
 
+    def siblings(self) -> list[JobFile]:
+        """Those of outputs that differ only in their format, and so have the same labels file."""
+        output = Path(str(self.path).removesuffix(SUFFIX))
+        files = (JobFile.beside(output.with_suffix(suffix)) for suffix in FORMATS if suffix != output.suffix)
+        return [file for file in files if file.path.exists()]
+
     def about(self) -> About:
         return About(**self._fact("about"))
 
@@ -120,13 +135,24 @@ class JobFile:
         update = "UPDATE facts SET value = ? WHERE name = 'written'"
         self._write(lambda connection: connection.execute(update, (json.dumps(written),)))
 
+    def remember(self, entries: Iterable[Entry]) -> None:
+        """Note what the output has for some rows, so that a copy which stays open can be told from an edit."""
+        self._add_past([_past_columns(entry) for entry in entries])
+
+    def succeed(self, last: JobFile) -> None:
+        """Take over the past of the run before, and add those of its answers that this one does not have."""
+        pasts = last._read("SELECT * FROM past ORDER BY rowid DESC LIMIT ?", _MOST_PAST)[::-1]
+        own = {hash(row) for row in self._stored_rows()}
+        gone = (Entry(_decode(data), digest) for digest, data in last._stored_rows() if hash((digest, data)) not in own)
+        self._add_past([*pasts, *map(_past_columns, gone)])
+
+    def past(self, id: Any) -> list[Past]:
+        found = self._read("SELECT digest, output FROM past WHERE id = ?", json.dumps(normal_id(id)))
+        return [Past(digest or None, json.loads(output)) for digest, output in found]
+
     def entries(self) -> Iterator[Entry]:
         """All rows in order, without their documents."""
-        query = "SELECT data, digest FROM results WHERE position >= ? ORDER BY position LIMIT ?"
-        start = 0
-        while rows := self._read(query, start, _ROWS_AT_ONCE):
-            yield from (Entry(_decode(data), digest) for data, digest in rows)
-            start += len(rows)
+        return (Entry(_decode(data), digest) for digest, data in self._stored_rows())
 
     def entry(self, position: int) -> Entry:
         return self.entries_at([position])[position]
@@ -152,6 +178,17 @@ class JobFile:
     def matching(self, words: str) -> set[int]:
         """The rows whose id, values or text hold `words`, which are `searchable`."""
         return {position for (position,) in self._read("SELECT position FROM words WHERE instr(words, ?)", words)}
+
+    def _stored_rows(self) -> Iterator[tuple[str | None, str]]:
+        query = "SELECT digest, data FROM results WHERE position >= ? ORDER BY position LIMIT ?"
+        start = 0
+        while rows := self._read(query, start, _ROWS_AT_ONCE):
+            yield from rows
+            start += len(rows)
+
+    def _add_past(self, rows: Sequence[tuple[str, str, str]]) -> None:
+        if rows:
+            self._write(lambda connection: connection.executemany("INSERT OR IGNORE INTO past VALUES (?, ?, ?)", rows))
 
     def _fact(self, name: str) -> Any:
         found = self._read("SELECT value FROM facts WHERE name = ?", name)
@@ -208,6 +245,10 @@ def _columns(entry: Entry) -> tuple[str, str | None, str]:
     data = {**vars(result), "sources": {path: span_record(span) for path, span in result.sources.items()}}
     # As JSON, since the name of a file may hold bytes that are no text.
     return json.dumps(normal_id(result.id)), entry.digest, json.dumps(data)
+
+
+def _past_columns(entry: Entry) -> tuple[str, str, str]:
+    return json.dumps(normal_id(entry.result.id)), entry.digest or "", json.dumps(entry.result.output)
 
 
 def _decode(written: str) -> Result:

@@ -8,7 +8,7 @@ from typing import Any
 
 from axar._output.expected import KINDS
 from axar._output.paths import DataPath
-from axar.cli._results import Result, span_from
+from axar.cli._results import CHANGED, Result, span_from
 from axar.cli._review.answers import MISSING, AnswerType
 from axar.cli._review.corrections import Correction
 from axar.cli._review.trees import BLANK, children_of, found_at, nearest, origins, places_in
@@ -66,7 +66,7 @@ def lay_over(result: Result, correction: Correction | None, answers: AnswerType)
     _judge(reviewed, own, answers)
     _carry_over(reviewed, own, correction)
     for name, value in correction.earlier.items():
-        reason = f"The document has changed since this was checked. It was then {_quoted(value)}."
+        reason = f"{CHANGED} It was then {_quoted(value)}."
         reviewed.doubtful[nearest(name, _names_in(reviewed.shown))] = reason
     reviewed.result = _for_the_output(reviewed, given)
     return reviewed

@@ -12,7 +12,7 @@ from filelock import FileLock
 from axar.cli._outputs import Layout, write_results
 from axar.cli._review.answers import AnswerType
 from axar.cli._review.corrections import CorrectionsFile
-from axar.cli._review.hand_edits import adopt, keep_copy
+from axar.cli._review.hand_edits import HandEdits, keep_copy
 from axar.cli._review.job import Job
 from axar.cli._review.job_file import About, Entry, JobFile, Written
 from axar.errors import AxarError, StoreError
@@ -41,10 +41,14 @@ class Publisher:
                 unknown = None if last else self._keep_unknown_output()
                 if last and self._is_edited():
                     self._keep_edits(last)
+                if last:
+                    draft.succeed(last.file)
                 # Were the command killed before it has written, the old output must not look edited.
                 draft.note_written(Written(_digest(self._output)))
                 draft.path.replace(self._file.path)
                 job = self._job()
+                self._name_what_is_not_applied(job)
+                job.tidy()
                 self._write(job)
                 self._settle_unknown_output(unknown)
         finally:
@@ -73,8 +77,21 @@ class Publisher:
 
     def _write(self, job: Job) -> None:
         assert job.corrections
+        corrected = job.file.entries_at(list(job.lines)).items()
+        job.file.remember(entry._replace(result=job.result(position, entry)) for position, entry in corrected)
         write_results(self._output, job.results, Layout(self._answers.shape, job.about.rows))
         self._file.note_written(Written(_digest(self._output), job.corrections.digest()))
+
+    def _name_what_is_not_applied(self, job: Job) -> None:
+        """Slips in lines that a person wrote, and fields that the schema has lost. `--limit` leaves ours over too."""
+        assert job.corrections
+        name = job.corrections.path.name
+        if ids := [str(line.id) for line in job.unplaced() if not line.sha256]:
+            self._tell(f"{name}: not applied, since no row has the id: {_first(ids)}.")
+        given = (line.output for line in job.corrections.read() if isinstance(line.output, dict))
+        fields = dict.fromkeys(field for output in given for field in output)
+        if unknown := [field for field in fields if not self._answers.has_field(field)]:
+            self._tell(f"{name}: not applied, since {self._answers.shape.name} has no such field: {_first(unknown)}.")
 
     def _is_edited(self) -> bool:
         return _digest(self._output) not in ("", self._file.written().output)
@@ -83,16 +100,17 @@ class Publisher:
         assert job.corrections
         copy = keep_copy(self._output)
         kept = f"{self._output.name} was changed by hand, and is kept as {copy.name}."
+        edits = HandEdits(self._output, job)
         try:
-            taken, refused = adopt(self._output, job)
+            edits.adopt()
         except AxarError as error:
             problem = str(error).replace(str(self._output), copy.name)
             self._tell(f"{kept} Its values could not be taken over: {problem} Then copy it back and run again.")
             return
-        if taken:
+        if taken := edits.taken:
             kept += f" Now in {job.corrections.path.name}: {counted(len(taken), 'correction')} ({_first(taken)})."
-        if refused:
-            kept += f" Not taken over: {_first(refused)}"
+        if edits.refused:
+            kept += f" Not taken over: {_first(edits.refused)}"
         self._tell(kept)
 
     def _keep_unknown_output(self) -> Path | None:
