@@ -7,7 +7,7 @@
 
 Each request takes the next queued reply; when none is left, `server.handler(request)` (sync or async) gives it; with
 no handler the request gets a 400. A reply is written in the dialect that the path asks for (OpenAI chat, Responses,
-Anthropic, Gemini), and is streamed if the request asks. A reply is one of:
+Anthropic, Gemini, Bedrock's Converse, Ollama), and is streamed if the request asks. A reply is one of:
 
     "text"                                  plain text
     call("add", a=1), [call(...), ...]      tool calls; `Call(name, '{"raw": ', id="x")` for exact text and ids
@@ -26,8 +26,10 @@ left early. `server.wait_for(lambda: server.abandoned == 1)` waits for a conditi
 import asyncio
 import inspect
 import json
+import struct
 import threading
 import time
+import zlib
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
@@ -57,7 +59,8 @@ class Received:
 
     @property
     def streams(self):
-        return ":streamGenerateContent" in self.path or bool(self.body and self.body.get("stream"))
+        by_path = ":streamGenerateContent" in self.path or self.path.endswith("/converse-stream")
+        return by_path or bool(self.body and self.body.get("stream"))
 
 
 @dataclass
@@ -234,6 +237,75 @@ def _responses(say, request):
     return whole, [start, *events], [{"type": f"response.{status}", "response": whole}]
 
 
+def _converse(say, request):
+    reasons = {"stop": "tool_use" if say.calls else "end_turn", "length": "max_tokens", "refusal": "content_filtered"}
+    usage = {"inputTokens": say.usage[0], "outputTokens": say.usage[1], "totalTokens": sum(say.usage)}
+    blocks, events = [], [("messageStart", {"role": "assistant"})]
+
+    def add(whole, deltas, start=None):
+        at = {"contentBlockIndex": len(blocks)}
+        blocks.append(whole)
+        if start:
+            events.append(("contentBlockStart", {**at, "start": start}))
+        events.extend(("contentBlockDelta", {**at, "delta": delta}) for delta in deltas)
+        events.append(("contentBlockStop", at))
+
+    if say.thought:
+        pieces = [*({"text": piece} for piece in say.pieces(say.thought)), {"signature": "c2lnbmVk"}]
+        whole = {"reasoningText": {"text": say.thought, "signature": "c2lnbmVk"}}
+        add({"reasoningContent": whole}, [{"reasoningContent": piece} for piece in pieces])
+    if say.text:
+        add({"text": say.text}, [{"text": piece} for piece in say.pieces(say.text)])
+    for c in say.calls:
+        head = {"toolUseId": c.id, "name": c.name}
+        deltas = [{"toolUse": {"input": piece}} for piece in say.pieces(c.arguments)]
+        add({"toolUse": {**head, "input": {} if request.streams else _data(c)}}, deltas, {"toolUse": head})
+    stop = {"stopReason": reasons.get(say.finish, say.finish)}
+    counts = {"usage": usage, "metrics": {"latencyMs": 1}}
+    whole = {"output": {"message": {"role": "assistant", "content": blocks}}, **stop, **counts}
+    return whole, events, [("messageStop", stop), ("metadata", counts)]
+
+
+def _ollama(say, request):
+    def line(text="", **message):
+        said = (
+            {"response": text}
+            if "prompt" in request.body
+            else {"message": {"role": "assistant", "content": text, **message}}
+        )
+        return {"model": request.body["model"], "created_at": "2026-01-01T00:00:00Z", **said, "done": False}
+
+    calls = [{"function": {"name": c.name, "arguments": _data(c)}} for c in say.calls]
+    called = {"tool_calls": calls} if calls else {}
+    end = {"done": True, "done_reason": say.finish, "prompt_eval_count": say.usage[0], "eval_count": say.usage[1]}
+    events = [line(piece) for piece in say.pieces(say.text)]
+    if calls:
+        events.append(line(**called))
+    return {**line(say.text, **called), **end}, events, [{**line(), **end}]
+
+
+def aws_frame(event):
+    """One event of a Bedrock stream, from its type and its JSON."""
+    kind, data = event
+    named = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
+    headers = b"".join(
+        bytes([len(name)]) + name.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
+        for name, value in named.items()
+    )
+    payload = json.dumps(data).encode()
+    lengths = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame = lengths + struct.pack(">I", zlib.crc32(lengths)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
+
+
+# The content type of a dialect's stream, and the bytes of one event.
+_SSE = "text/event-stream", lambda event: _frame(event).encode()
+_FRAMINGS = {
+    _converse: ("application/vnd.amazon.eventstream", aws_frame),
+    _ollama: ("application/x-ndjson", lambda event: f"{json.dumps(event)}\n".encode()),
+}
+
+
 def _data(c):
     return json.loads(c.arguments or "{}")
 
@@ -241,6 +313,10 @@ def _data(c):
 def _dialect(path):
     if "enerateContent" in path:
         return _gemini
+    if path.endswith(("/converse", "/converse-stream")):
+        return _converse
+    if path in ("/api/chat", "/api/generate"):
+        return _ollama
     return {"messages": _anthropic, "responses": _responses}.get(path.partition("?")[0].rpartition("/")[2], _chat)
 
 
@@ -338,12 +414,14 @@ class Server:
 
     async def _say(self, say, request, http):
         await asyncio.sleep(say.delay)
-        whole, events, ending = _dialect(request.path)(say, request)
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        dialect = _dialect(request.path)
+        whole, events, ending = dialect(say, request)
+        content_type, frame = _FRAMINGS.get(dialect, _SSE)
+        response = web.StreamResponse(headers={"Content-Type": content_type})
         if request.streams and (say.text or say.calls or say.thought or say.end not in ("stall", "reset")):
             await response.prepare(http)
             for event in events:
-                await response.write(_frame(event).encode())
+                await response.write(frame(event))
         while say.end == "stall" or (isinstance(say.end, threading.Event) and not say.end.is_set()):
             await asyncio.sleep(3600 if say.end == "stall" else 0.005)
         if say.end == "reset":
@@ -352,5 +430,5 @@ class Server:
             text = json.dumps(whole)
             return web.json_response(text=text[: len(text) // 2] if say.end == "cut" else text)
         elif say.end != "cut":
-            await response.write("".join(map(_frame, ending)).encode())
+            await response.write(b"".join(map(frame, ending)))
         return response
