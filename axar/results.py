@@ -19,8 +19,10 @@ class Usage:
 
     Attributes:
         requests: Every request that was sent, failed ones included.
-        input_tokens: Includes `cached_tokens`.
+        input_tokens: Includes `cached_tokens` and `cache_write_tokens`.
         output_tokens: Includes `reasoning_tokens`.
+        cached_tokens: Read from the provider's prompt cache.
+        cache_write_tokens: Written to that cache, which some providers charge more for.
         cost: Dollars, or `None` if the price of any reply is unknown.
     """
 
@@ -30,6 +32,7 @@ class Usage:
     cached_tokens: int = 0
     reasoning_tokens: int = 0
     cost: float | None = 0.0
+    cache_write_tokens: int = 0
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(
@@ -39,6 +42,7 @@ class Usage:
             self.cached_tokens + other.cached_tokens,
             self.reasoning_tokens + other.reasoning_tokens,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.cache_write_tokens + other.cache_write_tokens,
         )
 
 

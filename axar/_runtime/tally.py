@@ -47,4 +47,5 @@ def usage_since(earlier: Usage, total: Usage) -> Usage:
         total.cached_tokens - earlier.cached_tokens,
         total.reasoning_tokens - earlier.reasoning_tokens,
         None if total.cost is None else total.cost - (earlier.cost or 0),
+        total.cache_write_tokens - earlier.cache_write_tokens,
     )

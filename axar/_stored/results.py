@@ -19,11 +19,14 @@ _CHECKPOINTED_REPLY = ("finish", "raw_text", "warnings", "model")
 
 
 def encode_usage(usage: Usage) -> dict[str, Any]:
-    return {name: getattr(usage, name) for name in _USAGE}
+    data = {name: getattr(usage, name) for name in _USAGE}
+    if usage.cache_write_tokens:  # The first release had no such count.
+        data["cache_write_tokens"] = usage.cache_write_tokens
+    return data
 
 
 def decode_usage(data: Mapping[str, Any]) -> Usage:
-    return Usage(**{name: data[name] for name in _USAGE})
+    return Usage(**{name: data[name] for name in _USAGE}, cache_write_tokens=data.get("cache_write_tokens", 0))
 
 
 def encode_span(span: Span | None) -> list[Any] | None:

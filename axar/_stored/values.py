@@ -26,7 +26,7 @@ from pydantic import BaseModel, TypeAdapter
 from axar._output.pydantic_schemas import classes_in
 from axar.documents._document import Document
 from axar.errors import AxarError
-from axar.results import Span
+from axar.results import Span, Usage
 
 _PLAIN = frozenset({type(None), bool, int, float, str})
 _MAPPINGS = (dict, OrderedDict, Counter)
@@ -185,6 +185,8 @@ class Values:
 def _is_kept(value: Any, attribute: str) -> bool:
     if isinstance(value, Span) and attribute == "boxes":
         return bool(value.boxes)
+    if isinstance(value, Usage) and attribute == "cache_write_tokens":
+        return bool(value.cache_write_tokens)
     # A document's geometry holds its whole file.
     return attribute != "_memo" and not (isinstance(value, Document) and attribute == "_geometry")
 
