@@ -25,6 +25,7 @@ class ModelInfo:
         output_price: Dollars for a million output tokens.
         structured_output: Whether it can be held to a JSON Schema.
         forced_tools: Whether it can be made to call a tool.
+        like: The listed model whose abilities it is taken to have, if it is not listed itself.
     """
 
     name: str
@@ -38,6 +39,7 @@ class ModelInfo:
     reasoning: bool | None = None
     structured_output: bool | None = None
     forced_tools: bool | None = None
+    like: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +122,8 @@ class Request:
     provider_tools: Sequence[str | Mapping[str, Any]] = ()
     output: OutputFormat | None = None
     on_delta: OnDelta | None = None
+    # Beginnings of `system` that end where text for this user begins. A prompt cache can share them between users.
+    _shared_prompts: Sequence[str] = field(default=(), kw_only=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -143,6 +147,12 @@ class Reply:
     warnings: Sequence[str] = ()
     model: str = ""
     cached: bool = False
+
+
+class Notice(str):
+    """A warning about the model itself. It casts no doubt on an answer, so a batch keeps it out of its rows."""
+
+    __slots__ = ()
 
 
 class Backend(ABC):
@@ -185,3 +195,6 @@ class Backend(ABC):
 
     async def prepare(self) -> None:  # noqa: B027
         """Do slow one-time work, such as loading weights. It is called before each request, outside its time limit."""
+
+    def _notice(self, request: Request) -> Notice | None:
+        return None

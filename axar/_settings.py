@@ -16,6 +16,7 @@ from axar.errors import DefinitionError
 EXAMPLE_MODEL = "openai:gpt-5.4-mini"
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+CacheTTL = Literal["5m", "30m", "1h", "12h", "24h"]
 SystemRole = Literal["system", "developer", "user"]
 # What belongs to one endpoint. `extra` is among them, since it may hold credentials.
 ENDPOINT = ("api_key", "api_base", "extra")
@@ -36,7 +37,7 @@ class SettingArgs(TypedDict, total=False):
     tool_choice: str | None
     thinking: bool | Effort | None
     system_role: SystemRole | None
-    prompt_cache: bool | None
+    prompt_cache: bool | CacheTTL | None
     require_finish_reason: bool | None
     timeout: float | None
     max_retries: int | None
@@ -70,7 +71,7 @@ class Settings:
     tool_choice: str | None = None
     thinking: bool | Effort | None = None
     system_role: SystemRole = "system"
-    prompt_cache: bool = False
+    prompt_cache: bool | CacheTTL = False
     require_finish_reason: bool = True
     timeout: float = 600
     max_retries: int = 2
@@ -145,7 +146,7 @@ _RULES = {
     "tool_choice": Rule(lambda value: isinstance(value, str), "'auto', 'none', 'required' or a tool's name"),
     "thinking": checks.one_of(True, False, *get_args(Effort)),
     "system_role": checks.one_of(*get_args(SystemRole)),
-    "prompt_cache": checks.one_of(True, False),
+    "prompt_cache": checks.one_of(True, False, *get_args(CacheTTL)),
     "require_finish_reason": checks.one_of(True, False),
     "timeout": checks.above_zero(),
     "max_retries": checks.whole_number(0),
@@ -161,6 +162,9 @@ _HINTS = {
     "reasoning_effort reasoning effort openai_reasoning_effort": "Use thinking=, as in thinking='high'.",
     "thinking_budget budget_tokens thinking_config enable_thinking": "Use thinking=, as in thinking='high'.",
     "max_completion_tokens max_output_tokens max_new_tokens num_predict": "Use max_tokens=.",
+    "cache_ttl prompt_cache_ttl prompt_cache_retention cache_control": "Use prompt_cache=, as in prompt_cache='1h'.",
+    "base_model context_window context_length": "Describe the model with axar.backends.assume(name, like=, window=).",
+    "num_ctx": "axar sizes Ollama's window to the request. To fix it, pass extra={'num_ctx': ...}.",
     "stop_sequences": "Use stop=.",
     "top_logprobs": "Use logprobs= with the number of alternatives.",
     "request_timeout": "Use timeout=.",

@@ -108,6 +108,15 @@ class ModelError(AxarError):
         retry_after: The seconds that the provider asked us to wait.
     """
 
+    # What a backend tells the loop beyond that. The provider's own words, without keys:
+    _reason: str = ""
+    # What the provider charges, if it failed after it had written a reply.
+    _billed: Usage | None = None
+    # What the model wrote, if the provider found that invalid. The model is asked again.
+    _generation: str | None = None
+    # A warning, if the output mode was refused and another is left to try.
+    _way_round: str | None = None
+
     def __init__(
         self, message: str = "", *, status: int | None = None, retryable: bool = False, retry_after: float | None = None
     ) -> None:

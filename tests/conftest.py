@@ -17,6 +17,12 @@ def no_ambient_model(monkeypatch):
             monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def before_any_retirement(monkeypatch):
+    """A retired model gets a warning, and no test may start to fail on the day that its model retires."""
+    monkeypatch.setattr("axar.backends._notices.today", lambda: "2025-01-01")
+
+
 @pytest.fixture
 def server():
     from tests.support.server import Server

@@ -51,25 +51,41 @@ def collect(layers: Iterable[type], members: Mapping[str, Any]) -> tuple[PromptM
     return tuple(prompts)
 
 
-async def render(agent: Any, prompts: Iterable[PromptMark], overrides: Iterable[Mapping[str, SectionText]]) -> str:
-    """The system prompt of `agent` for one run, with the `overrides` of `using(sections=)`."""
+async def render(
+    agent: Any, prompts: Iterable[PromptMark], overrides: Iterable[Mapping[str, SectionText]], varying: list[str]
+) -> str:
+    """The system prompt of `agent` for one run, with the `overrides` of `using(sections=)`.
+
+    The texts that were made for this run, and may differ in the next, are added to `varying`.
+    """
     # Text outside any section is a section of its own, under its index.
     sections: dict[str | int, str] = {}
     for index, mark in enumerate(prompts):
         key = mark.section or index
         text = await _evaluate(agent, mark.attribute) if mark.attribute else mark.text
+        if mark.attribute:
+            varying.append(text)
         old = sections.get(key, "")
         sections[key] = join(text, old) if mark.how == "prepend" else join(old, text)
 
     for override in overrides:
         for name, change in override.items():
-            new = change(sections.get(name, "")) if callable(change) else change or ""
+            old = sections.get(name, "")
+            new = change(old) if callable(change) else change or ""
             sections[name] = text_of(f"sections[{name!r}]", new)
+            varying.append(sections[name].removeprefix(old))
 
     # Text stays in its declared order, except that the sections in `ORDER` take that order among themselves.
     ranked = (name for name in ORDER if name in sections)
     keys = [next(ranked) if key in ORDER else key for key in sections]
     return join(*[sections[key] for key in keys])
+
+
+def shared_beginnings(prompt: str, varying: Iterable[str]) -> list[str]:
+    """The prompt up to the first of the `varying` texts, and up to the last: a method may well return a fixed text."""
+    starts = sorted(prompt.rfind(text) for text in varying if text.strip())
+    beginnings = [prompt[:start].rstrip() for start in starts if start > 0]
+    return list(filter(None, dict.fromkeys(beginnings[:1] + beginnings[-1:])))
 
 
 async def _evaluate(agent: Any, attribute: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from axar._declare.inputs import Attachments
 from axar._declare.marks import ModelMark
-from axar._declare.prompts import join, render
+from axar._declare.prompts import join, render, shared_beginnings
 from axar._declare.spec import spec_of
 from axar._launch.built_in import middleware_of
 from axar._launch.overrides import endpoint_of, model_for, overrides
@@ -142,7 +142,8 @@ class Start:
 
     async def _plan(self, driver: Driver) -> Plan:
         spec = self.spec
-        system = await self._system_prompt() if driver.system is None else driver.system
+        varying: list[str] = []
+        system = await self._system_prompt(varying) if driver.system is None else driver.system
         tools: Mapping[str, Tool] = {}
         provider_tools: list[AtProvider] = []
         if driver.tools:
@@ -155,6 +156,7 @@ class Start:
             backend=self.backend,
             settings=self.settings,
             system=system,
+            shared_prompts=shared_beginnings(system, varying) if self.settings.prompt_cache else (),
             tools=tools,
             provider_tools=provider_tools,
             shape=spec._shape,
@@ -166,9 +168,9 @@ class Start:
             consult=_consult,
         )
 
-    async def _system_prompt(self) -> str:
+    async def _system_prompt(self, varying: list[str]) -> str:
         sections = [layer.sections for layer in self._layers if layer.wins_inside(self._parent)]
-        return join(await render(self.agent, self.spec._prompts, sections), self.spec._input.field_notes)
+        return join(await render(self.agent, self.spec._prompts, sections, varying), self.spec._input.field_notes)
 
     def _chain(self, driver: Driver) -> Chain:
         is_plain = driver is _PLAIN and not self._from_outside

@@ -11,7 +11,7 @@ from axar._runtime.dispatch import settle
 from axar._runtime.run import Run, track_of
 from axar._runtime.step import ask
 from axar._runtime.track import Track
-from axar.errors import LimitError, OutputError, Retry
+from axar.errors import LimitError, ModelError, OutputError, Retry
 from axar.messages import Message, Thought
 
 
@@ -31,14 +31,20 @@ async def loop(run: Run) -> Any:
         if steps == track.plan.settings.max_steps:
             raise LimitError(f"{run.name}: no answer after {steps} steps. Raise max_steps if the task needs more.")
         steps += 1
-        reply = await ask(run, track)
+        try:
+            reply = await ask(run, track)
+        except ModelError as error:
+            if error._generation is None:
+                raise
+            _retry_answer(run, track, Message.assistant(error._generation), error._reason, error._generation)
+            continue
         if reply.message.tool_calls:
             track.transcript.add(reply.message)
             continue
         try:
             value = await track.plan.chain.output(run, reply)
         except Retry as retry:
-            _retry_answer(run, track, reply, str(retry))
+            _retry_answer(run, track, reply.message, str(retry), track.steps[-1].raw_text)
         else:
             track.transcript.add(reply.message)
             return value
@@ -75,10 +81,10 @@ def out_of_tries(run: Run, tries: int, problem: str, raw: str, partial: Any = No
     return OutputError(f"{run.name}: after {count}, {problem.rstrip('.')}. {fix}", raw=raw, partial=partial)
 
 
-def _retry_answer(run: Run, track: Track, reply: Reply, problem: str) -> None:
-    track.transcript.add(as_draft(reply.message))
+def _retry_answer(run: Run, track: Track, answer: Message, problem: str, raw: str) -> None:
+    track.transcript.add(as_draft(answer))
     track.rejections += 1
-    _spend_try(run, track, track.rejections, f"no valid answer: {problem}", track.steps[-1].raw_text)
+    _spend_try(run, track, track.rejections, f"no valid answer: {problem}", raw)
     track.transcript.add(feedback(problem))
 
 

@@ -34,6 +34,7 @@ class Plan:
     """The agent's declarations with `using` applied. A chunk or an aside works from a changed copy.
 
     Attributes:
+        shared_prompts: The beginnings of `system` that are the same for other users, if the prompt is to be cached.
         read_input: Validates an input, and adds the caller's attachments to its message.
         consult: Starts a helper agent, as `Run.consult` describes.
     """
@@ -45,6 +46,7 @@ class Plan:
     backend: Backend
     settings: Settings
     system: str
+    shared_prompts: Sequence[str] = ()
     tools: Mapping[str, Tool]
     provider_tools: Sequence[str | Mapping[str, Any]]
     shape: Shape

@@ -103,15 +103,17 @@ async def send(run: Run, request: Request) -> Reply:
     check_allowed(backend)
     await backend.prepare()
     info = await backend.info()
+    if notice := backend._notice(request):
+        run.warn(notice)
     tally = track_of(run).tally
     received = _Received(request)
     started = time.perf_counter()
     try:
         reply = await _within_time_limit(received.watched_request(), info)
-    except ModelError:
+    except ModelError as error:
         # A provider charges for what it has begun to write, and not for what it refuses.
         usage = received.estimate(info) if received.pieces else Usage(requests=1)
-        tally.add(usage, time.perf_counter() - started)
+        tally.add(error._billed or usage, time.perf_counter() - started)
         if request.on_delta:
             await request.on_delta(Delta("reset"))
         raise

@@ -91,7 +91,16 @@ class Track:
         """The request that the loop would make now."""
         plan = self.plan
         tools = tuple([tool._schema for tool in plan.tools.values()])
-        return Request(plan.backend, plan.system, self.messages, plan.settings, tools, plan.provider_tools, plan.format)
+        return Request(
+            plan.backend,
+            plan.system,
+            self.messages,
+            plan.settings,
+            tools,
+            plan.provider_tools,
+            plan.format,
+            _shared_prompts=plan.shared_prompts,
+        )
 
     def branch(
         self, plan: Plan, transcript: Transcript, opening: Message | None = None, source: Document | None = None

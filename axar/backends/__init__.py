@@ -2,7 +2,7 @@
 
 from axar._request import Backend, Delta, ModelInfo, OutputFormat, Reply, Request, ToolSchema
 from axar._settings import Settings
-from axar.backends._catalog import alist_models, list_models, model_info
+from axar.backends._catalog import alist_models, assume, list_models, model_info
 
 __all__ = [
     "Backend",
@@ -14,6 +14,7 @@ __all__ = [
     "Settings",
     "ToolSchema",
     "alist_models",
+    "assume",
     "list_models",
     "model_info",
 ]

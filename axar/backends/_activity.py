@@ -41,7 +41,7 @@ def refusal(events: list[Json]) -> str:
     parts = []
     for event in events:
         parts += [choice.get("delta") or {} for choice in event.get("choices") or ()]
-        parts += _message_parts(_output_items(event))
+        parts += _message_parts(output_items(event))
     return "".join(part.get("refusal") or "" for part in parts)
 
 
@@ -60,7 +60,7 @@ def responses_as_chat(response: Json) -> Json:
     return {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}
 
 
-def _output_items(event: Json) -> list[Json]:
+def output_items(event: Json) -> list[Json]:
     """The finished items in a Responses reply, or in one event of its stream."""
     if event.get("type") == "response.output_item.done":
         return [event["item"]]
@@ -88,7 +88,7 @@ def _in_chat_fields(fields: Json) -> Iterator[ProviderActivity | Citation]:
 
 
 def _in_responses_event(event: Json) -> Iterator[ProviderActivity | Citation]:
-    for item in _output_items(event):
+    for item in output_items(event):
         if item["type"] == "message":
             for part in item["content"]:
                 yield from map(_citation, part.get("annotations") or ())

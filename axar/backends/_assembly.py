@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from axar._request import Delta, Reply
@@ -9,39 +10,13 @@ from axar.backends._activity import activity, refusal
 from axar.backends._failures import MALFORMED, Fault
 from axar.backends._history import Dialect, Json
 from axar.backends._profiles import Api, api_named
+from axar.backends._profiles.stops import OUTCOMES
 from axar.backends._streamed_calls import StreamedCalls
 from axar.backends._table import Entry
 from axar.backends._usage import read_usage
 from axar.messages import Citation, Message, Part, ProviderActivity, Text, Thought, ToolCall
-from axar.results import Finish
+from axar.results import Finish, Usage
 
-# A gateway passes on the finish reasons of whichever provider is behind it, so these hold for all providers.
-_FINISHES: dict[str, Finish] = {
-    "length": "length",
-    "max_tokens": "length",
-    "model_length": "length",
-    "blocklist": "refusal",
-    "content_filter": "refusal",
-    "prohibited_content": "refusal",
-    "recitation": "refusal",
-    "refusal": "refusal",
-    "safety": "refusal",
-    "sensitive": "refusal",
-    "spii": "refusal",
-}
-# LiteLLM reports most of these as "stop".
-_FAILED_FINISHES = {
-    "abort",
-    "error",
-    "finish_reason_unspecified",
-    "insufficient_system_resource",
-    "malformed_function_call",
-    "malformed_response",
-    "missing_thought_signature",
-    "network_error",
-    "too_many_tool_calls",
-    "unexpected_tool_call",
-}
 _PROVIDER_FIELDS = "provider_specific_fields"
 # Fields of a message that are lists of blocks.
 _BLOCK_FIELDS = ("thinking_blocks", "reasoning_details", "reasoning_items", "annotations")
@@ -52,10 +27,34 @@ _GROWING_FIELDS = ("citation", "thought_signatures", "server_side_tool_invocatio
 _REPEATED_FIELDS = ("thinking_blocks", "reasoning", "reasoning_content")
 
 
-class Assembly:
-    """Collects one reply. A whole reply is taken as a stream of one chunk."""
+@dataclass
+class Original:
+    """What the provider itself sent, where that says more than LiteLLM's translation of it.
 
-    def __init__(self) -> None:
+    Attributes:
+        events: Its own JSON, if that has the work of provider tools, or a refusal.
+        reason: Its word for the end of the reply.
+        layout: The order and the ids of the reply's parts, which it wants back.
+    """
+
+    events: list[Json] = field(default_factory=list)
+    reason: str | None = None
+    layout: list[Any] | None = None
+
+
+class Assembly:
+    """Collects one reply. A whole reply is taken as a stream of one chunk.
+
+    Args:
+        trusts_any_reason: Whether a reply may end for a reason that is not known.
+        cache_ttl: The lifetime that the request asked of the prompt cache.
+    """
+
+    def __init__(self, trusts_any_reason: bool = False, cache_ttl: str | None = None) -> None:
+        self.original = Original()
+        self._trusts_any_reason = trusts_any_reason
+        self._cache_ttl = cache_ttl
+        self._service_tier: Any = None
         self._reason: str | None = None
         self._native_reason = ""
         self._first_chunk: Json | None = None
@@ -78,10 +77,10 @@ class Assembly:
         except MALFORMED:
             raise Fault(f"the reply is not in the chat format: {chunk}") from None
 
-    def reply(self, dialect: Dialect, entry: Entry, warnings: list[str], events: list[Json]) -> Reply:
-        """The finished reply. `events` is the provider's own JSON, where it says more than the chunks."""
+    def reply(self, dialect: Dialect, entry: Entry, warnings: list[str]) -> Reply:
+        """The finished reply."""
         try:
-            return self._reply(dialect, entry, list(warnings), events)
+            return self._reply(dialect, entry, list(warnings))
         except MALFORMED as error:
             raise Fault(f"the reply is not in the chat format ({error!r})") from None
 
@@ -93,6 +92,7 @@ class Assembly:
             usage = chunk["x_groq"].get("usage")
         if usage:
             self._usage = usage
+            self._service_tier = chunk.get("service_tier")
 
         if not chunk.get("choices"):
             return []
@@ -106,12 +106,20 @@ class Assembly:
             raise Fault(choice)
 
         if reason := choice.get("finish_reason"):
-            details = choice.get(_PROVIDER_FIELDS) or choice
-            self._reason = str(reason).lower()
-            self._native_reason = (details.get("native_finish_reason") or "").lower()
+            self._set_reason(str(reason).lower(), choice)
         if choice.get("logprobs"):
             self._logprobs += choice["logprobs"].get("content") or ()
         return self._add_message(choice.get("delta") or choice.get("message") or {})
+
+    def _set_reason(self, reason: str, choice: Json) -> None:
+        self._reason = reason
+        # LiteLLM says "stop" for a word that it does not know. OpenRouter knows its providers' words, and we may not.
+        behind_litellm = (choice.get(_PROVIDER_FIELDS) or {}).get("native_finish_reason")
+        behind_gateway = (choice.get("native_finish_reason") or "").lower()
+        if behind_gateway in OUTCOMES:
+            self._native_reason = behind_gateway
+        elif behind_litellm:
+            self._native_reason = behind_litellm.lower()
 
     def _add_message(self, message: Json) -> list[Delta]:
         deltas: list[Delta] = []
@@ -123,7 +131,7 @@ class Assembly:
         for name, value in message.items():
             if not value:
                 continue
-            if name == "content":
+            if name in ("content", "commentary"):
                 self._add_text(name, value, deltas)
             elif name == "tool_calls":
                 for piece in value:
@@ -164,11 +172,13 @@ class Assembly:
             elif value and name not in _REPEATED_FIELDS:
                 kept[name] = value
 
-    def _reply(self, dialect: Dialect, entry: Entry, warnings: list[str], events: list[Json]) -> Reply:
+    def _reply(self, dialect: Dialect, entry: Entry, warnings: list[str]) -> Reply:
         if self._first_chunk is None:
             raise Fault("the reply is empty")
-        if failed := _FAILED_FINISHES & {self._reason, self._native_reason}:
-            raise Fault(f"the model stopped with the reason {failed.pop()}")
+        events = self.original.events
+        service_tier = self._service_tier or self._first_chunk.get("service_tier")
+        usage, is_readable = read_usage(self._usage, entry, service_tier, self._cache_ttl)
+        finish = self._finish(usage, warnings)
 
         # Once the answer and a refusal are taken out, the texts that are left are thoughts.
         thoughts = {name: "".join(pieces) for name, pieces in self._texts.items()}
@@ -177,24 +187,24 @@ class Assembly:
         calls, call_extras = self._calls.finish()
         parts = self._parts(thoughts, text or refused, calls, events)
 
-        fields = {name: value for name, value in {**thoughts, **self._fields}.items() if value and name != "thinking"}
+        fields = {**thoughts, **self._fields}
+        fields = {name: value for name, value in fields.items() if value and name not in ("thinking", "commentary")}
         native = {
             "origin": dialect.origin,
             "message": _wanted_back(fields, api_named(dialect.api)),
             "calls": call_extras,
+            "layout": self.original.layout,
         }
         native = {name: value for name, value in native.items() if value}
         message = Message("assistant", parts, provider=dialect.provider, native=native)
 
-        usage, is_readable = read_usage(self._usage, entry)
         if not is_readable:
             warnings.append("The provider sent a token count that cannot be read, so it was counted as 0.")
         if fields.get(_PROVIDER_FIELDS, {}).get("stop_reason") == "pause_turn":
             warnings.append("The provider paused a long turn of its own tools. Ask it to continue.")
 
-        finish = "refusal" if refused else self._finish()
         raw = self._first_chunk if self._is_whole else self._as_whole_reply(text, calls, fields)
-        return Reply(message, finish, usage, raw, warnings=warnings)
+        return Reply(message, "refusal" if refused else finish, usage, raw, warnings=warnings)
 
     def _parts(self, thoughts: Json, text: str, calls: list[ToolCall], events: list[Json]) -> tuple[Part, ...]:
         found = activity(self._fields, events) if self._fields or events else []
@@ -205,9 +215,18 @@ class Assembly:
         parts += dict.fromkeys(part for part in found if isinstance(part, Citation))
         return (*parts, *calls)
 
-    def _finish(self) -> Finish:
-        # Beside a Gemini call LiteLLM says "tool_calls", whatever the real reason was.
-        return _FINISHES.get(self._reason or "") or _FINISHES.get(self._native_reason, "stop")
+    def _finish(self, usage: Usage, warnings: list[str]) -> Finish:
+        """How the reply ended. It is a success only if the provider and all who passed it on say so."""
+        finish: Finish = "stop"
+        for reason in filter(None, (self._reason, self._native_reason, self.original.reason)):
+            outcome = OUTCOMES.get(reason)
+            if outcome is None and self._trusts_any_reason:
+                warnings.append(f"The reply ended for the unknown reason {reason[:80]!r}, so it may not be whole.")
+            elif outcome is None or outcome == "failure":
+                raise _failed_generation(reason, outcome is not None, usage)
+            elif outcome != "stop":
+                finish = outcome
+        return finish
 
     def _as_whole_reply(self, text: str, calls: list[ToolCall], fields: Json) -> Json:
         """The stream as the reply that the provider would have sent without streaming."""
@@ -219,6 +238,17 @@ class Assembly:
         choice = {"index": 0, "message": message, "finish_reason": self._reason, "logprobs": logprobs}
         head = self._first_chunk or {}
         return {**head, "object": "chat.completion", "choices": [choice], "usage": self._usage or None}
+
+
+def _failed_generation(reason: str, is_known: bool, usage: Usage) -> Fault:
+    if is_known:
+        fault = Fault(f"the model stopped with the reason {reason}")
+        fault.advice = "Its reply was not used. Try again"
+    else:
+        fault = Fault(f"the model stopped with the unknown reason {reason}", invalid=True)
+        fault.advice = "Its reply was not used. If this server ends good replies so, set require_finish_reason=False"
+    fault.billed = usage if usage.input_tokens or usage.output_tokens else None
+    return fault
 
 
 def _add_block(blocks: list[Json], piece: Json) -> None:

@@ -12,6 +12,7 @@ from pydantic_core import PydanticSerializationError, from_json
 
 from axar._request import Request
 from axar._settings import Settings
+from axar.backends._assembly import Original
 from axar.backends._failures import Fault
 from axar.backends._history import Dialect, Json
 from axar.backends._loading import load_in_thread
@@ -34,12 +35,12 @@ class DirectBackend(RemoteBackend):
     """Speaks the chat format to `api_base`, `OPENAI_BASE_URL` or OpenAI."""
 
     @cached_property
-    def entry(self) -> Entry:  # type: ignore[override]
+    def row(self) -> Entry:  # type: ignore[override]
         return lookup(None, self.model)
 
     @cached_property
     def provider(self) -> str:  # type: ignore[override]
-        return provider_of(self.entry) or "openai"
+        return provider_of(self.row) or "openai"
 
     async def prepare(self) -> None:
         global _http
@@ -49,7 +50,7 @@ class DirectBackend(RemoteBackend):
     def _dialect(self, request: Request) -> Dialect:
         url = _url(request.settings, "")
         origin = "" if _is_openai(url) else url.host
-        return Dialect(self.provider, "direct", origin or "")
+        return Dialect(self.provider, "direct", origin or "", self._family.name)
 
     def _key_advice(self, settings: Settings) -> str:
         if _is_openai(_url(settings, "")):
@@ -66,7 +67,9 @@ class DirectBackend(RemoteBackend):
             extra = dict(settings.extra)
             headers.update(extra.pop("extra_headers", {}))
             extra_body = extra.pop("extra_body", {})
-            body = {**body, **extra_body, **extra}
+            # As in LiteLLM, `None` leaves a field out. A null can still be sent in `extra_body`.
+            body = {name: value for name, value in {**body, **extra_body}.items() if name not in extra}
+            body |= {name: value for name, value in extra.items() if value is not None}
         if _is_openai(url) and "Authorization" not in headers:
             raise AuthError(f"{self.name}: there is no API key. {self._key_advice(settings)}")
 
@@ -76,7 +79,7 @@ class DirectBackend(RemoteBackend):
             raise InputError(f"{self.name}: the request is not JSON data ({error}). Check extra.") from None
 
     async def _send(
-        self, route: Route, body: Json, settings: Settings, provider_json: list[Json] | None
+        self, route: Route, body: Json, settings: Settings, original: Original | None
     ) -> AsyncGenerator[Json]:
         url = _url(settings, _PATHS[route])
         data, headers = self._encode(url, body, settings)

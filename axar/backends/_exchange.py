@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import struct
 import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -54,14 +56,27 @@ class Exchange:
             if exchange._fault:
                 raise exchange._fault
 
-    def events(self) -> list[dict[str, Any]]:
-        """The provider's own JSON: the whole reply, or the events of a stream."""
-        lines = [line.removeprefix(b"data:") for line in self.body.splitlines() if line.startswith(b"data:")]
+    def answered(self) -> Exchange:
+        """The exchange that has the reply: this one, or the last on one of LiteLLM's own pools."""
+        return self if self.began or not self._on_other_pools else self._on_other_pools[-1]
+
+    def events(self, having: re.Pattern[bytes] | None = None) -> list[dict[str, Any]]:
+        """The provider's own JSON: the whole reply, or the events of a stream. `having` spares parsing the others."""
         found = []
-        for text in lines or [self.body]:
-            with suppress(ValueError):
-                found.append(from_json(text))
+        for text in self._json_texts():
+            if having is None or having.search(text):
+                with suppress(ValueError):
+                    found.append(from_json(text))
         return [event for event in found if isinstance(event, dict)]
+
+    def _json_texts(self) -> list[bytearray]:
+        content_type = self.response.content_type if self.response else ""
+        if content_type == "application/vnd.amazon.eventstream":
+            return _aws_payloads(self.body)
+        lines = self.body.splitlines()
+        if len(lines) > 1 and lines[0].startswith(b"{") and lines[0].endswith(b"}"):  # Ollama streams JSON lines.
+            return lines
+        return [line.removeprefix(b"data:") for line in lines if line.startswith(b"data:")] or [self.body]
 
     def failure(self, otherwise: str) -> Fault | None:
         """The fault that the response stands for, if its status is bad. `otherwise` is its text if it has no body."""
@@ -113,6 +128,17 @@ class Exchange:
             except zlib.error:
                 raise Fault(f"the reply is not valid {compression} data") from None
             block = self._inflater.unused_data or self._inflater.unconsumed_tail
+
+
+def _aws_payloads(body: bytearray) -> list[bytearray]:
+    """A frame is its length, that of its headers, a checksum, the headers, the payload and another checksum."""
+    payloads = []
+    start = 0
+    while start + 16 <= len(body):
+        length, headers_length = struct.unpack_from(">II", body, start)
+        payloads.append(body[start + 12 + headers_length : start + length - 4])
+        start += max(length, 16)
+    return payloads
 
 
 def _window_bits(compression: str, first_byte: int) -> int:

@@ -15,6 +15,7 @@ from urllib.parse import unquote
 from axar._secrets import scrubbed, url_credentials
 from axar._settings import SECRET_NAME, Settings
 from axar.errors import AuthError, AxarError, ContextOverflowError, ModelError, RateLimitError, RefusalError
+from axar.results import Usage
 
 # What reading JSON of an unexpected shape can raise.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -30,12 +31,19 @@ _WINDOW = re.compile(
 )
 _NO_CREDIT = re.compile(
     r"(?i)insufficient.(quota|credits?|balance)|credit balance|billing.hard.limit|quotaId\W+\w{0,200}PerDay"
+    r"|credits? (are|is|have been) (depleted|exhausted)|(out of|used all available) credits|spend(ing)?.(cap|limit)"
 )
 _QUOTA_EXCEEDED = re.compile(r"(?i)exceeded your current quota")
-_BAD_KEY = re.compile(r"(?i)api.key.(not valid|invalid|expired)|(invalid|incorrect).(x-)?api.key|authentication_error")
+_BAD_KEY = re.compile(
+    r"(?i)api.key.(not valid|invalid|expired)|(invalid|incorrect).(x-)?api.key|authentication_error"
+    r"|unable to locate credentials|default credentials were not found"
+)
 _FILTERED = re.compile(r"(?i)content.?(policy|filter|management policy)|safety system")
 _RATE_LIMITED = re.compile(r"(?i)rate.?limit|resource.exhausted")
 _DELAY = re.compile(r"(?i)(?:retryDelay\W+|(?:try again|retry) in )(\d+(?:\.\d+)?)(ms|s)")
+_NEEDS_RESPONSES = re.compile(r"(?i)(use|only supported in) /?v1/responses")
+# Groq checks what the model wrote, and fails the request with one of these codes.
+_INVALID_GENERATION = ("tool_use_failed", "json_validate_failed", "output_parse_failed")
 _ADDRESS_NAME = re.compile(r"(?i)api_base|base_url")
 
 _SHOWN_CHARACTERS = 600
@@ -51,7 +59,12 @@ class Fault(Exception):
         text: What to tell the user.
         status: `None` where no HTTP status says what went wrong: a lost connection, or a bad body in a 200.
         invalid: Whether the request itself is at fault, so that it is not worth repeating.
+        billed: What the provider charges, if it had written a reply.
+        advice: What to do about it, if the usual advice does not fit.
     """
+
+    billed: Usage | None = None
+    advice: str | None = None
 
     def __init__(
         self, body: Any, status: int | None = None, headers: Mapping[str, str] | None = None, *, invalid: bool = False
@@ -76,6 +89,8 @@ class Fault(Exception):
         self.status = next((code for code in stated if isinstance(code, int) and 300 <= code < 600), None)
         self.invalid = invalid or fields.get("type") == "invalid_request_error"
         self._headers = headers or {}
+        is_invalid_generation = fields.get("code") in _INVALID_GENERATION
+        self._generation = _as_text(fields.get("failed_generation") or "") if is_invalid_generation else None
 
     @classmethod
     def check(cls, event: Mapping[str, Any]) -> None:
@@ -90,12 +105,22 @@ class Fault(Exception):
 
         `again` ends the advice for a failure that may pass.
         """
+        reason = _fit_to_show(self.text, settings) or "no reason was given"
+        error = self._as_error(model, reason, key_advice, again)
+        if isinstance(error, ModelError):
+            error._reason = reason
+            error._billed = self.billed
+            error._generation = self._generation
+        return error
+
+    def _as_error(self, model: str, reason: str, key_advice: str, again: str) -> AxarError:
         status = self.status
         evidence = self._evidence
         wait = self._retry_after()
-        reason = _fit_to_show(self.text, settings) or "no reason was given"
         what = f"{model}: HTTP {status}: {reason}." if status else f"{model}: {reason}."
 
+        if self._generation is not None:  # The reason quotes the model, so its words say nothing of the kind.
+            return ModelError(f"{what} Ask the model again.", status=status)
         # Gemini words a per-minute limit as OpenAI words an empty account, but says when to come back.
         if status == 402 or _NO_CREDIT.search(evidence) or (_QUOTA_EXCEEDED.search(evidence) and wait is None):
             return RateLimitError(f"{what} Add credit or raise the quota.", status=status, retryable=False)
@@ -114,9 +139,12 @@ class Fault(Exception):
             return ModelError(f"{what} Check api_base, or name its authority in SSL_CERT_FILE.", retryable=False)
 
         if self._may_pass():
-            message = f"{what} Check that the server is up, {again}."
+            message = f"{what} {self.advice or 'Check that the server is up'}, {again}."
             return ModelError(message, status=status, retryable=True, retry_after=wait)
-        return ModelError(f"{what} Check the model's name, api_base and settings.", status=status, retry_after=wait)
+        advice = self.advice or "Check the model's name, api_base and settings"
+        if _NEEDS_RESPONSES.search(evidence):
+            advice = "To use that API, name the model openai:responses/MODEL"
+        return ModelError(f"{what} {advice}.", status=status, retry_after=wait)
 
     def _may_pass(self) -> bool:
         if self.status is None:

@@ -10,12 +10,17 @@ from typing import Any, NamedTuple
 
 from axar._attachment import Attachment
 from axar.backends._attachments import attachment_part
-from axar.backends._profiles import api_named, provider_named
+from axar.backends._profiles import FAMILIES, FamilyName, api_named
 from axar.backends._unicode import sendable_escapes, sendable_text
 from axar.messages import Message, ToolCall, ToolReturn
 
 Json = dict[str, Any]
 
+# Our own fields of a chat message. They are read where LiteLLM converts it, and never reach a provider.
+LAYOUT = "axar_layout"
+FAILED = "axar_failed"
+
+_AFTER_TOOLS = {"role": "assistant", "content": "OK."}
 _NOT_IN_A_NAME = re.compile(r"[\s<|\\/>]+")
 _LONGEST_NAME = 64
 
@@ -25,13 +30,15 @@ class Dialect(NamedTuple):
 
     Attributes:
         provider: The provider's name.
-        api: The same name, or `responses` or `direct`.
+        api: The same name, that of the provider whose API it has for this model, or `responses` or `direct`.
         origin: Tells apart the hosts and APIs that share one provider's name, but not their signatures.
+        family: That of the model.
     """
 
     provider: str
     api: str
     origin: str
+    family: FamilyName = "other"
 
 
 def chat_messages(messages: Sequence[Message], dialect: Dialect) -> list[Json]:
@@ -61,7 +68,17 @@ def chat_messages(messages: Sequence[Message], dialect: Dialect) -> list[Json]:
 
     if wire and wire[0]["role"] == "assistant" and api_named(dialect.api).starts_with_user:
         wire.insert(0, {"role": "user", "content": "(The conversation begins.)"})
-    return wire + waiting_files
+    wire += waiting_files
+    return _with_assistant_after_tools(wire) if FAMILIES[dialect.family].assistant_follows_tools else wire
+
+
+def _with_assistant_after_tools(wire: list[Json]) -> list[Json]:
+    bridged: list[Json] = []
+    for form in wire:
+        if form["role"] == "user" and bridged and bridged[-1]["role"] == "tool":
+            bridged.append(dict(_AFTER_TOOLS))
+        bridged.append(form)
+    return bridged
 
 
 def with_instruction(instruction: Json, messages: list[Json]) -> list[Json]:
@@ -86,7 +103,7 @@ class _CallIds:
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
-        self._pattern = provider_named(dialect.provider).call_id
+        self._pattern = FAMILIES[dialect.family].call_id
         self._used: set[str] = set()
         # The ids that were replaced in the latest message with calls.
         self._replaced: dict[str, str] = {}
@@ -142,7 +159,12 @@ def _convert(message: Message, dialect: Dialect) -> tuple[Json | None, list[Json
         form["tool_calls"] = [{**_tool_call(call), **extras.get(call.id, {})} for call in calls]
     elif not text.strip():
         return None, []
-    return {**form, **native.get("message", {})}, []
+    if FAMILIES[dialect.family].needs_reasoning_field:
+        form["reasoning_content"] = ""
+    form |= native.get("message", {})
+    if "layout" in native:
+        form[LAYOUT] = native["layout"]
+    return form, []
 
 
 def _tool_result(message: Message, dialect: Dialect) -> tuple[Json, list[Json]]:
@@ -150,7 +172,9 @@ def _tool_result(message: Message, dialect: Dialect) -> tuple[Json, list[Json]]:
     content = message.text
     if api_named(dialect.api).parses_tool_results:
         content = sendable_escapes(content)
-    form = {"role": "tool", "tool_call_id": result.call_id, "content": content}
+    form: Json = {"role": "tool", "tool_call_id": result.call_id, "content": content}
+    if result.status != "ok" and dialect.family == "claude" and api_named(dialect.api).has_blocks:
+        form[FAILED] = True
     if not result.attachments:
         return form, []
 

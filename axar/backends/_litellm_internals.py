@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -75,6 +75,38 @@ def _wrap_transport(around_requests: Callable[..., Awaitable[Any]]) -> None:
     LiteLLMAiohttpTransport._make_aiohttp_request = wrapped  # type: ignore[method-assign, assignment]
 
 
+def wrap_conversions(
+    claude_turns: Callable[[list[Any], list[Any]], list[Any]], response_items: Callable[[Any], list[Any] | None]
+) -> None:
+    """Have a say in how a history is converted. Both functions must leave alone the messages that are not ours.
+
+    Args:
+        claude_turns: Is given the chat messages and what LiteLLM made of them, for Anthropic or for Bedrock.
+        response_items: Gives the items of the Responses API for one message, or `None` to leave that to LiteLLM.
+    """
+    from litellm.completion_extras.litellm_responses_transformation import history, transformation
+    from litellm.litellm_core_utils.prompt_templates import factory
+
+    for_anthropic = factory.anthropic_messages_pt
+    for_bedrock = factory.BedrockConverseMessagesProcessor._bedrock_converse_messages_pt_async
+    for_responses = history.replay_items
+
+    def anthropic(messages: Any, *args: Any, **kwargs: Any) -> Any:
+        return claude_turns(messages, for_anthropic(messages, *args, **kwargs))
+
+    async def bedrock(messages: Any, *args: Any, **kwargs: Any) -> Any:
+        return claude_turns(messages, await for_bedrock(messages, *args, **kwargs))
+
+    def responses(message: Any, **kwargs: Any) -> Any:
+        items = response_items(message) if isinstance(message, dict) else None
+        return history.ReplayedTurn(tuple(items), frozenset()) if items else for_responses(message, **kwargs)
+
+    vars(factory)["anthropic_messages_pt"] = anthropic
+    vars(transformation)["replay_items"] = responses
+    processor: Any = factory.BedrockConverseMessagesProcessor
+    processor._bedrock_converse_messages_pt_async = staticmethod(bedrock)
+
+
 def _leave_clients_to_parent() -> None:
     """Run in a forked child. The cached clients use the parent's pools, and another thread may have held their lock."""
     if litellm is not None:
@@ -93,10 +125,12 @@ def has_provider(provider: str) -> bool:
     return provider in litellm.provider_list or provider in litellm.openai_compatible_providers
 
 
-def add_to_table(provider: str, model: str, has_tools: bool) -> None:
-    """Make a model known. `litellm.register_model` would first look it up, which is what this is to prevent."""
-    row = {"litellm_provider": provider, "mode": "chat", "supports_function_calling": has_tools}
-    litellm.model_cost.setdefault(f"{provider}/{model}", row)
+def add_to_table(provider: str, model: str, facts: Mapping[str, Any]) -> None:
+    """Add the facts that a model's row lacks, or the row. `litellm.register_model` would first ask the server."""
+    key = f"{provider}/{model}"
+    row = litellm.model_cost.get(key, {})
+    litellm.model_cost[key] = {"mode": "chat", **facts, "litellm_provider": provider, **row}
+    litellm.utils.changed_in_place()
 
 
 def uses_responses_api(provider: str, model: str, effort: str | None, has_tools: bool, api_base: str | None) -> bool:
@@ -131,6 +165,12 @@ def cost_of(reply: Any) -> float | None:
     """LiteLLM's price for a whole reply, which includes cache writes and searches."""
     cost: float | None = reply._hidden_params.get("response_cost")
     return cost
+
+
+def phase_of(chunk: Any) -> str | None:
+    """Whether a streamed piece of text from the Responses API is "commentary" or the "final_answer"."""
+    phase: str | None = (chunk.provider_specific_fields or {}).get("phase")
+    return phase
 
 
 def error_text(error: Exception) -> str:

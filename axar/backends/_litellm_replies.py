@@ -7,12 +7,17 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
+from axar.backends import _claude_turns as claude_turns
 from axar.backends import _litellm_internals as internals
+from axar.backends import _responses as responses
 from axar.backends._activity import responses_as_chat
+from axar.backends._assembly import Original
 from axar.backends._exchange import Exchange, current_exchange
 from axar.backends._failures import MALFORMED, Fault
 from axar.backends._history import Json
 from axar.backends._http import session
+from axar.backends._profiles import api_named
+from axar.backends._profiles.stops import OUTCOMES
 
 __all__ = ["read", "session"]
 
@@ -22,15 +27,19 @@ _TOKEN_COUNTS = (b'_tokens"', b'TokenCount"', b'Tokens"', b'eval_count"')
 _REASONING_COUNTS = (b"reasoning_tokens", b"thinking_tokens", b"thoughtsTokenCount")
 # Signs of what LiteLLM leaves out of a chat reply: the work of provider tools, and refusals.
 _LEFT_OUT = re.compile(rb'"(executableCode"|groundingMetadata"|toolCall"|output":|refusal": ?")')
+# Signs of an event that says why the reply ended, and of thinking in a reply from Claude.
+_HAS_REASON = re.compile(rb'eason"\s*:\s*"|"response\.(completed|incomplete)"|"object"\s*:\s*"response"')
+_CLAUDE_THOUGHT = (b'"signature', b'"redacted')
 
 
 async def read(
-    call: Callable[..., Awaitable[Any]], arguments: Json, provider_json: list[Json] | None
+    call: Callable[..., Awaitable[Any]], arguments: Json, original: Original | None, api: str
 ) -> AsyncGenerator[Json]:
     """Call LiteLLM, and yield the reply or its chunks, as `RemoteBackend._send` does."""
     exchange = Exchange()
     streams = arguments.get("stream")
-    is_native = provider_json is None
+    is_native = original is None
+    commentary = responses.Commentary() if streams and api == "responses" else None
     reply: Any = None
     try:
         token = current_exchange.set(exchange)
@@ -41,14 +50,19 @@ async def read(
             current_exchange.reset(token)
 
         if not streams:
-            yield _native_reply(reply, exchange) if is_native else _whole_reply(reply, exchange)
+            yield _native_reply(reply, exchange) if is_native else _whole_reply(reply, exchange, api)
+        elif commentary and first is not None:
+            for piece in commentary.sort(_dump(first), internals.phase_of(first)):
+                yield piece
+            async for chunk in reply:
+                for piece in commentary.sort(_as_json(chunk, exchange), internals.phase_of(chunk)):
+                    yield piece
+            for piece in commentary.finish(responses.items_in(exchange.answered().events())):
+                yield piece
         elif first is not None:
             yield _dump(first)
             async for chunk in reply:
-                if is_native or len(chunk.choices) != 1 or chunk.model_extra.get("usage"):
-                    yield _with_stated_usage(_dump(chunk), exchange)
-                else:  # Dumping all of each chunk would add a tenth to LiteLLM's own cost.
-                    yield {"choices": [_plain(chunk.choices[0])]}
+                yield _with_stated_usage(_dump(chunk), exchange) if is_native else _as_json(chunk, exchange)
     except Exception as error:
         yield _rescue(error, exchange)
     else:
@@ -60,8 +74,46 @@ async def read(
         if hasattr(reply, "aclose"):
             await reply.aclose()
 
-    if provider_json is not None and _LEFT_OUT.search(exchange.body):
-        provider_json += exchange.events()
+    if original is not None:
+        try:
+            _note_original(original, exchange.answered(), api)
+        except MALFORMED as error:
+            raise Fault(f"the reply cannot be read ({error!r})") from None
+
+
+def _as_json(chunk: Any, exchange: Exchange) -> Json:
+    if len(chunk.choices) != 1 or chunk.model_extra.get("usage"):
+        return _with_stated_usage(_dump(chunk), exchange)
+    return {"choices": [_plain(chunk.choices[0])]}  # Dumping all of each chunk would add a tenth to LiteLLM's own cost.
+
+
+def _note_original(original: Original, exchange: Exchange, api: str) -> None:
+    if _LEFT_OUT.search(exchange.body):
+        original.events = exchange.events()
+    for event in original.events or exchange.events(having=_HAS_REASON):
+        if reason := _reason_in(event):
+            original.reason = str(reason).lower()
+
+    if api == "responses":
+        original.layout = responses.layout_of(responses.items_in(original.events))
+    elif api_named(api).has_blocks and any(sign in exchange.body for sign in _CLAUDE_THOUGHT):
+        original.layout = claude_turns.layout_of(original.events or exchange.events())
+
+
+def _reason_in(event: Json) -> Any:
+    """Why the reply ended, in the provider's own word. LiteLLM turns many, and all that it lacks, into "stop"."""
+    if choices := event.get("choices"):
+        behind_gateway = str(choices[0].get("native_finish_reason")).lower()
+        is_bad = OUTCOMES.get(behind_gateway, "stop") != "stop"
+        return behind_gateway if is_bad else choices[0].get("finish_reason")
+    if candidates := event.get("candidates"):
+        return candidates[0].get("finishReason")
+
+    response = event["response"] if event.get("type") in ("response.completed", "response.incomplete") else event
+    if response.get("object") == "response":
+        return (response.get("incomplete_details") or {}).get("reason") or response.get("status")
+    holder = event["delta"] if event.get("type") in ("message_delta", "message-end") else event
+    return next(filter(None, map(holder.get, ("stop_reason", "stopReason", "done_reason", "finish_reason"))), None)
 
 
 def _native_reply(reply: Any, exchange: Exchange) -> Json:
@@ -72,12 +124,20 @@ def _native_reply(reply: Any, exchange: Exchange) -> Json:
     return _dump(reply)
 
 
-def _whole_reply(reply: Any, exchange: Exchange) -> Json:
+def _whole_reply(reply: Any, exchange: Exchange, api: str) -> Json:
     data = _dump(reply)
+    if api == "responses":
+        _set_commentary_apart(data, exchange.answered())
     _restore_inline_thoughts(data, exchange)
     if data.get("usage") and (cost := internals.cost_of(reply)):
         data["usage"].setdefault("cost", cost)
     return _with_stated_usage(data, exchange)
+
+
+def _set_commentary_apart(reply: Json, exchange: Exchange) -> None:
+    if b'"commentary"' in exchange.body:
+        commentary, answer = responses.texts_of(responses.items_in(exchange.events()))
+        reply["choices"][0]["message"] |= {"commentary": commentary, "content": answer}
 
 
 def _restore_inline_thoughts(reply: Json, exchange: Exchange) -> None:
@@ -150,7 +210,9 @@ def _rescue(error: Exception, exchange: Exchange) -> Json:
         Fault.check(event)
     if len(events) == 1 and events[0].get("status") == "completed":
         with suppress(*MALFORMED):
-            return responses_as_chat(events[0])
+            rescued = responses_as_chat(events[0])
+            _set_commentary_apart(rescued, exchange)
+            return rescued
     if events and internals.is_missing_finish_reason(error):
         return {"usage": events[-1].get("usage")}  # Whether that will do is for `require_finish_reason` to say.
     raise Fault(f"the reply cannot be read ({text})")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -12,6 +13,9 @@ from axar._request import Mode, ModelInfo, OutputFormat, Reply, Request, ToolSch
 from axar.backends import _wire as wire
 from axar.backends._answer_tool import AnswerRelay, answer_as_text
 from axar.backends._profiles import FAMILIES, FamilyName, family_of, provider_named
+from axar.backends._refused_modes import as_found, note_refusal
+from axar.backends._sampling import thinks_by_extra
+from axar.errors import ModelError
 
 T = TypeVar("T")
 Complete = Callable[[Request], Awaitable[Reply]]
@@ -28,6 +32,14 @@ async def complete_typed(request: Request, info: ModelInfo, complete: Complete) 
         has_called, _ = turn_so_far(request)
         if has_called:  # If every step were forced, the model could never answer.
             request = _with_tool_choice(request, None)
+        elif _refuses_forced_calls(request, info):
+            return await _complete_with_call_asked_for(request, info, complete)
+
+    if request.output:
+        info = as_found(request, info)
+        complete = partial(_noting_refusals, request, complete)
+    if family_of(info).tool_keys:
+        complete = partial(_with_accepted_keys, family_of(info).name, complete)
 
     output = request.output
     mode = choose_mode(request, info) if output else None
@@ -51,6 +63,33 @@ async def complete_typed(request: Request, info: ModelInfo, complete: Complete) 
         warning = f"{info.name} cannot be held to the schema of {output.name}, so it was sent as a tool."
         return replace(reply, warnings=(*reply.warnings, warning))
     return reply
+
+
+async def _complete_with_call_asked_for(request: Request, info: ModelInfo, complete: Complete) -> Reply:
+    choice = request.settings.tool_choice
+    instruction = f"If no tool has been called yet, begin by calling {'one' if choice == 'required' else choice}."
+    reply = await complete_typed(_instructed(_with_tool_choice(request, None), instruction), info, complete)
+    warning = f"{info.name} cannot be made to call a tool here, so tool_choice={choice!r} was asked for in the prompt."
+    return replace(reply, warnings=(*reply.warnings, warning))
+
+
+async def _noting_refusals(asked: Request, complete: Complete, sent: Request) -> Reply:
+    try:
+        return await complete(sent)
+    except ModelError as error:
+        note_refusal(error, asked, sent)
+        raise
+
+
+def _with_accepted_keys(family: FamilyName, complete: Complete, request: Request) -> Awaitable[Reply]:
+    renamed = [_once(tool, _aliased_tool, family) for tool in request.tools]
+    if not any(renamed):
+        return complete(request)
+    from axar.backends._tool_keys import complete_with_aliases
+
+    tools = [found[0] if found else tool for tool, found in zip(request.tools, renamed, strict=True)]
+    aliases = {name: alias for found in renamed if found for name, alias in found[1].items()}
+    return complete_with_aliases(aliases, complete, replace(request, tools=tools))
 
 
 def choose_mode(request: Request, info: ModelInfo) -> Mode:
@@ -95,7 +134,7 @@ def _enforces_schemas(info: ModelInfo) -> bool:
     if not provider.takes_json_schema:
         return False
     if info.structured_output is None:
-        return provider.has_grammars
+        return provider.has_grammars or (provider.usually_takes_schemas and info.tools is None)
     return info.structured_output
 
 
@@ -132,9 +171,20 @@ def _can_force_a_call(request: Request, info: ModelInfo) -> bool:
         return False
     if not provider_named(info.provider).takes_forced_calls:
         return False
-    settings = request.settings
-    thinks = settings.thinking not in (None, False, "none") or "thinking" in settings.extra
-    return not thinks or family_of(info).forced_calls_while_thinking
+    return not _thinks(request) or family_of(info).forced_calls_while_thinking
+
+
+def _refuses_forced_calls(request: Request, info: ModelInfo) -> bool:
+    """Whether the user's own `tool_choice` is sure to be refused. `_can_force_a_call` is more careful than that."""
+    family = family_of(info)
+    if not family.forced_calls_while_thinking:
+        return info.forced_tools is False or _thinks(request)
+    thinks_unasked = info.reasoning and request.settings.thinking not in (False, "none")
+    return bool(thinks_unasked and not provider_named(info.provider).takes_forced_calls)
+
+
+def _thinks(request: Request) -> bool:
+    return request.settings.thinking not in (None, False, "none") or thinks_by_extra(request.settings)
 
 
 def _forces_a_call(request: Request) -> bool:
@@ -170,13 +220,16 @@ def _with_answer_tool(request: Request, output: OutputFormat, info: ModelInfo, n
     tools = [*request.tools, answer_tool]
     others_are_off = request.settings.tool_choice == "none"
     # Told that a call is required, llama.cpp still lets a model start prose, and then never lets it stop.
-    is_unknown = not info.tools and provider_named(info.provider).has_grammars and output.mode == "auto"
+    # And a model that is newer than the table may refuse to be forced.
+    is_unknown = not info.tools and output.mode == "auto"
 
     if not is_unknown and _can_force_a_call(request, info):
         choice = name if request.tools and others_are_off else "required"
         request = _with_tool_choice(request, choice)
     else:
-        instruction = _once(output, _instruction) if is_unknown else f"Give your final answer by calling {name}."
+        instruction = f"Give your final answer by calling {name}."
+        if is_unknown and not family_of(info).always_has_tools:
+            instruction = _once(output, _instruction)
         request = _instructed(_with_tool_choice(request, None), instruction)
         if others_are_off:
             tools = [answer_tool]
@@ -229,6 +282,15 @@ def _portable_tool(tool: ToolSchema, family_name: FamilyName) -> ToolSchema:
     if family.decimals_as_text:
         parameters = wire.decimals_as_text(parameters)
     return ToolSchema(tool.name, description, wire.portable(parameters, family_name))
+
+
+def _aliased_tool(tool: ToolSchema, family: FamilyName) -> tuple[ToolSchema, dict[str, str]] | None:
+    from axar.backends._tool_keys import with_accepted_keys
+
+    accepted = FAMILIES[family].tool_keys
+    assert accepted
+    renamed, aliases = with_accepted_keys(tool, accepted)
+    return (renamed, aliases) if aliases else None
 
 
 def _answer_tool(output: OutputFormat, family: FamilyName, name: str) -> ToolSchema:

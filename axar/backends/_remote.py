@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-import hashlib
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from axar._request import Backend, ModelInfo, Reply, Request
+from axar._request import Backend, ModelInfo, Notice, Reply, Request
 from axar._settings import Settings
 from axar.backends._activity import provider_tool
-from axar.backends._assembly import Assembly
+from axar.backends._assembly import Assembly, Original
+from axar.backends._cut_prompts import check_prompt_was_read
 from axar.backends._failures import MALFORMED, Fault
 from axar.backends._history import Dialect, Json, chat_messages, with_instruction
-from axar.backends._profiles import Provider, api_named, needs_cache_marks, provider_named
+from axar.backends._notices import assumptions, retirement
+from axar.backends._profiles import Family, Provider, api_named, family_of, provider_named
+from axar.backends._sampling import Sampling
 from axar.backends._table import Entry, describe
 
+if TYPE_CHECKING:
+    from axar.backends._prompt_cache import PromptCache
+
 Route = Literal["chat", "responses"]
-CACHE_MARK = {"type": "ephemeral"}
-_SAMPLING = ("temperature", "top_p", "top_k", "seed", "stop", "logprobs", "frequency_penalty", "presence_penalty")
 
 
 class RemoteBackend(Backend):
@@ -29,13 +32,15 @@ class RemoteBackend(Backend):
     Attributes:
         model: The model's name at its provider.
         provider: The provider's name.
-        entry: The model's row in LiteLLM's table, which is empty if it has none.
+        row: The model's row in LiteLLM's table, which is empty if it has none.
+        stated: What the user has said of the model, in the table's terms.
     """
 
     provider: str
-    entry: Entry
+    row: Entry
 
     def __init__(self, name: str, model: str) -> None:
+        self.stated: Entry = {}
         self._name = name
         self.model = model
 
@@ -51,8 +56,46 @@ class RemoteBackend(Backend):
         return provider_named(self.provider)
 
     @cached_property
+    def entry(self) -> Entry:
+        """All that is known or assumed of the model, in the table's terms."""
+        if self.row:
+            return {**self.row, **self.stated}
+        from axar.backends._unlisted import assumed_row
+
+        return {**assumed_row(self.provider, self.model), **self.stated}
+
+    @cached_property
     def _info(self) -> ModelInfo:
-        return describe(self._name, self.provider, self.entry)
+        # Abilities that a user states for a compatible server do not make its model one of OpenAI's.
+        is_compatible = self.stated and self._profile.own_host and "litellm_provider" not in self.entry
+        return describe(self._name, "openai_like" if is_compatible else self.provider, self.entry)
+
+    @cached_property
+    def _family(self) -> Family:
+        return family_of(self._info)
+
+    @cached_property
+    def _sampling(self) -> Sampling:
+        return Sampling(self._info, self.entry)
+
+    @property
+    def _retired(self) -> Notice | None:
+        return retirement(self._name, self.row)
+
+    @cached_property
+    def _unlisted(self) -> Notice | None:
+        """What is assumed, if nothing says whether the model has tools or takes a schema."""
+        if self.row or self.stated or self._info.tools is not None:
+            return None
+        return assumptions(self._info)
+
+    def _notice(self, request: Request) -> Notice | None:
+        if not self._unlisted:
+            return self._retired
+        # A server with grammars holds any model to a schema, so that much is not an assumption.
+        output_is_affected = request.output and (request.tools or not self._profile.has_grammars)
+        wants_thinking = request.settings.thinking not in (None, False, "none")
+        return self._unlisted if output_is_affected or wants_thinking else None
 
     async def info(self) -> ModelInfo:
         return self._info
@@ -62,12 +105,10 @@ class RemoteBackend(Backend):
         """The API that this request will reach."""
 
     @abstractmethod
-    def _send(
-        self, route: Route, body: Json, settings: Settings, provider_json: list[Json] | None
-    ) -> AsyncGenerator[Json]:
+    def _send(self, route: Route, body: Json, settings: Settings, original: Original | None) -> AsyncGenerator[Json]:
         """Make one request and yield its reply, or its chunks. A failure is a `Fault`.
 
-        Any of the provider's own JSON that says more than the chunks is added to `provider_json`. That is `None` in a
+        What the provider sent beyond the chunks is noted in `original`. That is `None` in a
         native call, whose caller gets the provider's JSON anyway.
         """
 
@@ -79,23 +120,25 @@ class RemoteBackend(Backend):
         await self.prepare()
         settings = request.settings
         dialect = self._dialect(request)
-        body, dropped = self._body(request, dialect)
-        warnings = [f"{self._name} does not take {name} here, so it was left out." for name in dropped]
+        cache = self._prompt_cache(request) if settings.prompt_cache else None
+        body, warnings = self._body(request, dialect, cache)
 
-        assembly = Assembly()
-        provider_json: list[Json] = []
+        assembly = Assembly(not settings.require_finish_reason, cache.ttl if cache else None)
         try:
-            async with aclosing(self._send("chat", body, settings, provider_json)) as chunks:
+            async with aclosing(self._send("chat", body, settings, assembly.original)) as chunks:
                 async for chunk in chunks:
                     deltas = assembly.add(chunk)
                     if request.on_delta:
                         for delta in deltas:
                             await request.on_delta(delta)
-            reply = assembly.reply(dialect, self.entry, warnings, provider_json)
+            reply = assembly.reply(dialect, self.entry, warnings)
             if settings.require_finish_reason and not assembly.has_ended:
                 raise Fault("the stream ended early (if this server never says why, set require_finish_reason=False)")
+            is_hosted = bool(self.row) and not self._profile.needs_window
+            check_prompt_was_read(request, body, reply.usage, is_hosted)
             return reply
         except Fault as fault:
+            fault.advice = fault.advice or self._advice_on(fault)
             error = fault.explain(self._name, settings, self._key_advice(settings))
         raise error
 
@@ -119,12 +162,27 @@ class RemoteBackend(Backend):
             error = fault.explain(self._name, settings, self._key_advice(settings))
         raise error
 
-    def _body(self, request: Request, dialect: Dialect) -> tuple[Json, list[str]]:
-        """The chat request, and the settings that had to be left out of it."""
+    def _advice_on(self, fault: Fault) -> str | None:
+        """A run that fails has no warnings, so those about the model go into an error that they may explain."""
+        if self._retired and fault.status in (400, 404, 410):
+            return self._retired.removesuffix(".")
+        if self._unlisted and fault.status in (400, 422):
+            return "Check the settings. The model is not listed, so state what it takes with axar.backends.assume"
+        return None
+
+    def _prompt_cache(self, request: Request) -> PromptCache:
+        from axar.backends._prompt_cache import PromptCache
+
+        return PromptCache(request, self._info, self.entry, bool(self.row))
+
+    def _body(self, request: Request, dialect: Dialect, cache: PromptCache | None) -> tuple[Json, list[str]]:
+        """The chat request, and a warning for each setting that is not in it as it was given."""
         settings = request.settings
-        body: Json = {"model": self.model, "messages": self._messages(request, dialect)}
-        if settings.prompt_cache and self._takes_cache_key():
-            body["prompt_cache_key"] = hashlib.sha256(request.system.encode(errors="replace")).hexdigest()[:32]
+        messages = chat_messages(request.messages, dialect)
+        if request.system:
+            content = cache.instruction() if cache else request.system
+            messages = with_instruction({"role": settings.system_role, "content": content}, messages)
+        body: Json = {"model": self.model, "messages": messages}
         if request.tools or request.provider_tools:
             body["tools"] = self._tools(request, dialect)
             if settings.tool_choice:
@@ -135,25 +193,15 @@ class RemoteBackend(Backend):
         if request.on_delta:
             body["stream"] = True
             body["stream_options"] = {"include_usage": True}
-        if settings.max_tokens:
-            field = self._profile.reasoning_max_tokens if self._info.reasoning else "max_tokens"
-            body[field] = settings.max_tokens
-        dropped = self._add_sampling(body, settings, dialect)
-        return body, dropped
+        warnings = self._sampling.add(body, settings, dialect, self._is_sent)
+        if cache:
+            body |= cache.fields
+            warnings += cache.warnings
+        return body, warnings
 
-    def _messages(self, request: Request, dialect: Dialect) -> list[Json]:
-        messages = chat_messages(request.messages, dialect)
-        if not request.system:
-            return messages
-        content: Any = request.system
-        if request.settings.prompt_cache and needs_cache_marks(self.model):
-            content = [{"type": "text", "text": request.system, "cache_control": CACHE_MARK}]
-        return with_instruction({"role": request.settings.system_role, "content": content}, messages)
-
-    def _takes_cache_key(self) -> bool:
-        # It goes by the table, since a compatible server under the same provider's name may refuse the field.
-        listed_under = self.entry.get("litellm_provider")
-        return provider_named(listed_under).takes_cache_key
+    def _is_sent(self, name: str, value: Any, effort: str | None) -> bool:
+        """Whether a setting that is put in the body reaches the provider."""
+        return True
 
     def _tools(self, request: Request, dialect: Dialect) -> list[Json]:
         strict_by_default = api_named(dialect.api).strict_by_default
@@ -165,66 +213,11 @@ class RemoteBackend(Backend):
             tools.append({"type": "function", "function": function})
         return tools + [provider_tool(tool, dialect.api, self._name) for tool in request.provider_tools]
 
-    def _add_sampling(self, body: Json, settings: Settings, dialect: Dialect) -> list[str]:
-        """Add the settings that the model takes to `body`, and give the names of the others."""
-        dropped = []
-        effort = self._effort(settings)
-        if effort and self._takes("reasoning_effort", effort, body, dialect):
-            body["reasoning_effort"] = effort
-        elif effort:
-            dropped.append(f"thinking={settings.thinking!r}")
-
-        for name in _SAMPLING:
-            value = getattr(settings, name)
-            if value is None or value is False:
-                continue
-            fields = _sampling_fields(name, value)
-            if self._takes(name, fields[name], body, dialect):
-                body.update(fields)
-            else:
-                dropped.append(name)
-        return dropped
-
-    def _effort(self, settings: Settings) -> str | None:
-        if settings.thinking is None or not self._info.reasoning:
-            return None
-        if isinstance(settings.thinking, str):
-            return settings.thinking
-        return "medium" if settings.thinking else "none"
-
-    def _takes(self, name: str, value: Any, body: Json, dialect: Dialect) -> bool:
-        """Whether the model takes this setting beside those in `body`. An unknown model is given everything."""
-        entry = self.entry
-        if name == "reasoning_effort":
-            is_lacking = entry.get(f"supports_{value}_reasoning_effort") is False
-            return not (self._profile.table_lists_efforts and is_lacking)
-        if name in ("temperature", "top_p", "top_k") and entry.get("supports_sampling_params") is False:
-            return False
-        if not entry or not self._profile.reasoning_fixes_sampling:
-            return True
-
-        if name == "top_k":
-            return False
-        is_default = name == "temperature" and value == 1
-        if not self._info.reasoning or name == "seed" or is_default:
-            return True
-        effort = body.get("reasoning_effort", entry.get("default_reasoning_effort"))
-        return effort == "none" and name in ("temperature", "top_p", "logprobs")
-
 
 def _tool_choice(choice: str) -> str | Json:
     if choice in ("auto", "none", "required"):
         return choice
     return {"type": "function", "function": {"name": choice}}
-
-
-def _sampling_fields(name: str, value: Any) -> Json:
-    """One setting as fields of a chat request."""
-    if name == "stop":
-        return {"stop": [value] if isinstance(value, str) else list(value)}
-    if name == "logprobs" and value is not True:
-        return {"logprobs": True, "top_logprobs": value}
-    return {name: value}
 
 
 def _is_last_event(event: Json) -> bool:

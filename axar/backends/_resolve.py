@@ -33,8 +33,7 @@ def check_model(where: str, model: Any, settings: Mapping[str, Any]) -> None:
         raise DefinitionError(f"{where}: {error}") from None
 
 
-@cache
-def _backend_named(name: str) -> Backend:
+def new_backend(name: str) -> Backend:
     provider, model = _split(name)
     if not model or provider == "":
         raise DefinitionError(f"model: {name!r} is incomplete. Write 'provider:model', such as '{EXAMPLE_MODEL}'.")
@@ -50,6 +49,9 @@ def _backend_named(name: str) -> Backend:
     from axar.backends._litellm import LiteLLMBackend
 
     return LiteLLMBackend(name, canonical_name(provider), model)
+
+
+_backend_named = cache(new_backend)
 
 
 def _split(name: str) -> tuple[str | None, str]:

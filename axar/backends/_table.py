@@ -15,6 +15,10 @@ from axar.backends._profiles import provider_named
 
 Entry = Mapping[str, Any]
 
+# Our own columns: the model whose row was borrowed, and whether the user gave the prices.
+LIKE = "axar_like"
+OWN_PRICES = "axar_own_prices"
+
 _TIER = re.compile(r"input_cost_per_token(?P<suffix>_above_(?P<thousands>\d+)k_tokens)")
 _BEFORE_OBJECT = re.compile(rb"\s*:\s*(?=\{)")
 # The table files some providers' models under several names, such as "vertex_ai-language-models".
@@ -50,6 +54,23 @@ def chat_models() -> list[str]:
     return sorted(names)
 
 
+def names_starting(prefix: str) -> list[str]:
+    """The keys of the rows that are `prefix` and then a plain name."""
+    key = re.compile(b'"(' + re.escape(prefix).encode() + rb'[\w.-]+)"\s*:\s*\{')
+    with _opened() as table:
+        return [name.decode() for name in key.findall(table)]
+
+
+def general_rules(provider: str, model: str) -> Entry:
+    """What the table says of every model with a name of this shape."""
+    facts: dict[str, Any] = {}
+    for rule in _row("fallback_generalizations").get("rules", ()):
+        says_only_the_provider = "litellm_provider" in rule["model_info"]
+        if not says_only_the_provider and re.search(rule["pattern"], f"{provider}/{model}", re.IGNORECASE):
+            facts |= rule["model_info"]
+    return facts
+
+
 def describe(name: str, provider: str | None, entry: Entry) -> ModelInfo:
     """What a row says. What it leaves out stays unknown."""
 
@@ -68,21 +89,49 @@ def describe(name: str, provider: str | None, entry: Entry) -> ModelInfo:
         reasoning=entry.get("supports_reasoning"),
         structured_output=entry.get(provider_named(provider).schema_column),
         forced_tools=entry.get("supports_forced_tool_use", entry.get("supports_tool_choice")),
+        like=entry.get(LIKE),
     )
 
 
-def price(entry: Entry, tokens_in: int, cached: int, tokens_out: int) -> float | None:
-    """The dollars that these tokens cost, at the long-context rates where they apply."""
+def price(
+    entry: Entry,
+    tokens_in: int,
+    cached: int,
+    tokens_out: int,
+    *,
+    written: int = 0,
+    written_for_long: int = 0,
+    service_tier: str = "",
+) -> float | None:
+    """The dollars that these tokens cost, at the long-context rates where they apply.
+
+    Args:
+        tokens_in: Includes `cached` and `written`.
+        written: The tokens that were written to the prompt cache, `written_for_long` included.
+        service_tier: Such as "priority" or "flex". One that has no rates of its own has the usual ones.
+    """
     if "input_cost_per_token" not in entry or "output_cost_per_token" not in entry:
         return None
     tier = _tier_suffix(entry, tokens_in)
 
     def rate(key: str) -> float:
-        usual = entry.get(key, entry["input_cost_per_token"])
-        return float(entry.get(key + tier, usual))
+        if key not in entry:
+            key = "input_cost_per_token"
+        at_length = float(entry.get(key + tier, entry[key]))
+        if not service_tier:
+            return at_length
+        # Where only short prompts have a rate for the service tier, long ones are dearer in proportion.
+        factor = entry.get(f"{key}_{service_tier}", entry[key]) / entry[key] if entry[key] else 1
+        return float(entry.get(f"{key}{tier}_{service_tier}", at_length * factor))
 
-    fresh = (tokens_in - cached) * rate("input_cost_per_token")
-    return fresh + cached * rate("cache_read_input_token_cost") + tokens_out * rate("output_cost_per_token")
+    cost = (tokens_in - cached - written) * rate("input_cost_per_token") + tokens_out * rate("output_cost_per_token")
+    if cached:
+        cost += cached * rate("cache_read_input_token_cost")
+    if written:
+        write = "cache_creation_input_token_cost"
+        long_write = next((key for key in (f"{write}_above_1hr", f"{write}_above_12hr") if key in entry), write)
+        cost += (written - written_for_long) * rate(write) + written_for_long * rate(long_write)
+    return cost
 
 
 def _tier_suffix(entry: Entry, tokens_in: int) -> str:
@@ -99,11 +148,16 @@ def _tier_suffix(entry: Entry, tokens_in: int) -> str:
 @lru_cache(maxsize=1024)
 def _row(key: str) -> Entry:
     # Parsing all 5 MB would slow a cold start, so only the one row is parsed.
-    with table_path().open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as table:
+    with _opened() as table:
         row = _find_row(table, key)
     if "alias_of" in row:
         return {**_row(row["alias_of"]), **row}
     return row
+
+
+def _opened() -> mmap.mmap:
+    with table_path().open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _find_row(table: mmap.mmap, key: str) -> Entry:
@@ -114,7 +168,7 @@ def _find_row(table: mmap.mmap, key: str) -> Entry:
         position = start + len(quoted_key)
         if colon := _BEFORE_OBJECT.match(table[position : position + 64]):
             found = _object_at(table, position + colon.end())
-            if "litellm_provider" in found or "alias_of" in found:
+            if found.keys() & {"litellm_provider", "alias_of", "rules"}:
                 return found
     return {}
 

@@ -171,6 +171,9 @@ def _is_closable(node: Schema, rules: StrictRules) -> bool:
         return False
     if any(isinstance(choice, (dict, list)) for choice in node.get("enum", ())):
         return False
+    literals = [*node.get("properties", ()), *map(str, node.get("enum", ()))]
+    if rules.refused_characters and any(map(rules.refused_characters.search, literals)):
+        return False
     if not all(isinstance(child, dict) for child in _children(node)):
         return False
 

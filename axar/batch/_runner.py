@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from axar._launch.start import Driver, Start
+from axar._request import Notice
 from axar._runtime.execute import execute
 from axar._runtime.middleware import Middleware, traits_of
 from axar._runtime.run import Run, plan_of, track_of
@@ -89,7 +91,7 @@ class Runner:
             failure = error
         usage = run.usage + replies.replayed if replies else run.usage
         track = track_of(run)
-        row = Row(index, output, failure, track.sources, usage, run.warnings)
+        row = Row(index, output, failure, track.sources, usage, _warnings_about_the_row(run))
         if failure is None and (track.doubtful or track.confidence):
             row = replace(row, doubtful=track.doubtful, confidence=track.confidence)
         text = replies.text_of(output) if replies else None
@@ -112,6 +114,17 @@ class Runner:
         driver = Driver(add=self._for_every_row, keep=takes_part, system=system, tools=False, loop=stored_answer)
         run = await Start(self._agent, prepared.item).prepare(driver)
         return prepared._replace(run=run)
+
+
+def _warnings_about_the_row(run: Run) -> list[str]:
+    """A notice about the model would mark every row for review, so it becomes a Python warning, which shows once."""
+    about_the_row = []
+    for warning in run.warnings:
+        if isinstance(warning, Notice):
+            warnings.warn(str(warning), stacklevel=1)
+        else:
+            about_the_row.append(warning)
+    return about_the_row
 
 
 def _calls_of(run: Run) -> list[dict[str, Any]]:

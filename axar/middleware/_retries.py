@@ -14,6 +14,8 @@ _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 8.0
 # A provider that asks for a longer wait gets none: the caller, or a fallback, can do better than to hang.
 _LONGEST_RETRY_AFTER = 120.0
+# A server may refuse a schema, then a forced call, then tools. Asking in the next way is not a retry.
+_MOST_FALLBACKS = 3
 # Our own generator, so that a user's seeded one is not disturbed and forked workers do not move in step.
 _jitter = random.SystemRandom()
 
@@ -23,10 +25,16 @@ class Retries(Middleware, place="retries"):
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         retries = 0
+        fallbacks = 0
         while True:
             try:
                 return await next(run, request)
             except ModelError as error:
+                if error._way_round and fallbacks < _MOST_FALLBACKS:
+                    run.retrying(error)
+                    run.warn(error._way_round)
+                    fallbacks += 1
+                    continue
                 if not is_worth_waiting_for(error) or retries >= request.settings.max_retries:
                     raise
                 run.retrying(error)

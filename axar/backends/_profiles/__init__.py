@@ -8,12 +8,20 @@ A new quirk is a field, with a default that suits most, in one of three places:
 | The form of the request | Which files it carries; whether a speaker has a name | `apis.Api` |
 | Who made the model, at any host | Claude's limits on schemas, on Bedrock too | `families.Family` |
 
-Facts about one model, such as its window, come from LiteLLM's table: see `_table.py`.
+The reasons for the end of a reply are in `stops.py`. Facts about one model, such as its window, come from LiteLLM's
+table: see `_table.py`, and `_unlisted.py` for the models that it lacks.
 """
 
 from axar.backends._profiles.apis import Api
-from axar.backends._profiles.families import FAMILIES, Family, FamilyName, family_of, needs_cache_marks
-from axar.backends._profiles.providers import Provider, api_named, canonical_name, provider_by_prefix, provider_named
+from axar.backends._profiles.families import FAMILIES, Family, FamilyName, family_of
+from axar.backends._profiles.providers import (
+    Provider,
+    api_named,
+    canonical_name,
+    provider_at,
+    provider_by_prefix,
+    provider_named,
+)
 
 __all__ = [
     "FAMILIES",
@@ -24,7 +32,7 @@ __all__ = [
     "api_named",
     "canonical_name",
     "family_of",
-    "needs_cache_marks",
+    "provider_at",
     "provider_by_prefix",
     "provider_named",
 ]

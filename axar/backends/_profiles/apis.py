@@ -20,6 +20,8 @@ class Api(NamedTuple):
     starts_with_user: bool = False
     # A tool's result that is JSON is parsed, and sent as data.
     parses_tool_results: bool = False
+    # A reply is a list of blocks, whose order counts, and a tool's result can be marked as an error.
+    has_blocks: bool = False
 
     # Function tools are strict unless they say that they are not.
     strict_by_default: bool = False
@@ -38,7 +40,8 @@ class Api(NamedTuple):
 
 OPENAI_CHAT = Api(attachments=("image", "audio", "pdf"), names_speakers=True)
 
-DIRECT = OPENAI_CHAT._replace(attachments_by_url=("image",))
+# Neither fetches a PDF from its URL. For OpenAI's own chat API, LiteLLM downloads it.
+AZURE = DIRECT = OPENAI_CHAT._replace(attachments_by_url=("image",))
 
 RESPONSES = Api(
     attachments=("image", "pdf", "other"),
@@ -55,6 +58,7 @@ RESPONSES = Api(
 ANTHROPIC = Api(
     attachments=("image", "pdf"),
     starts_with_user=True,
+    has_blocks=True,
     provider_tools={
         "web_search": {"type": "web_search_20250305", "name": "web_search"},
         "code_execution": {"type": "code_execution_20250825", "name": "code_execution"},
@@ -62,7 +66,9 @@ ANTHROPIC = Api(
     wants_provider_fields=True,
 )
 
-BEDROCK = Api(attachments=("image", "video", "pdf", "other"), starts_with_user=True, wants_provider_fields=True)
+BEDROCK = Api(
+    attachments=("image", "video", "pdf", "other"), starts_with_user=True, has_blocks=True, wants_provider_fields=True
+)
 
 GOOGLE = Api(
     takes_any_file=True,

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from axar._request import ModelInfo
 from axar.backends._profiles.providers import provider_named
 
-FamilyName = Literal["openai", "claude", "gemini", "other"]
+FamilyName = Literal["openai", "claude", "gemini", "mistral", "deepseek", "other"]
 
 
 class StrictRules(NamedTuple):
@@ -28,6 +28,8 @@ class StrictRules(NamedTuple):
     # An enum with more choices than the first number may have no more characters than the second.
     max_long_enum: tuple[int, int] | None = None
     max_depth: int | None = None
+    # Finds the characters that the name of a field, or a choice, may not have.
+    refused_characters: re.Pattern[str] | None = None
 
 
 class Family(NamedTuple):
@@ -49,6 +51,8 @@ class Family(NamedTuple):
     converts_schemas: bool = False
     # A call's arguments arrive as JSON numbers, which are read as floats, so a `Decimal` has to be a string.
     decimals_as_text: bool = False
+    # The names that it takes for a tool's parameters. Others are sent under an alias.
+    tool_keys: re.Pattern[str] | None = None
 
     # Modes
     # The model sees the answer's schema. Other servers make a grammar of it, which also silences the tools.
@@ -63,6 +67,21 @@ class Family(NamedTuple):
     # The models that never take the two together.
     schema_or_tools: re.Pattern[str] | None = None
 
+    # Settings
+    # The efforts that a model lacks unless the table says that it has them.
+    rare_efforts: tuple[str, ...] = ("xhigh", "max")
+    # It thinks in signed blocks, within a budget in older models, and then takes only the default sampling.
+    has_thinking_blocks: bool = False
+    # A `max_tokens` above the model's own limit is refused, and not lowered.
+    refuses_high_limits: bool = False
+
+    # History
+    # The call ids that it accepts in a history that someone else wrote.
+    call_id: re.Pattern[str] = re.compile(r"[a-zA-Z0-9_-]{1,40}")
+    # Only the assistant may speak after a tool's result.
+    assistant_follows_tools: bool = False
+    # Each of the assistant's messages needs `reasoning_content`, even an empty one.
+    needs_reasoning_field: bool = False
     # Its reasoning is signed, and is refused without the call that it led to.
     signs_reasoning: bool = False
     # Its prompt cache holds only what is marked.
@@ -82,10 +101,14 @@ _CLAUDE = Family(
     ),
     needs_strict_output=True,
     decimals_as_text=True,
+    tool_keys=re.compile(r"[a-zA-Z0-9_.-]{1,64}"),
     sees_schema=True,
     always_has_tools=True,
     forced_calls_while_thinking=False,
     schema_beside_tools="if_unforced",
+    rare_efforts=("minimal", "xhigh", "max"),
+    has_thinking_blocks=True,
+    refuses_high_limits=True,
     signs_reasoning=True,
     cache_marks=True,
 )
@@ -96,6 +119,7 @@ _GEMINI = Family(
     loose_keywords=_BOUNDS | {"format"},
     converts_schemas=True,
     decimals_as_text=True,
+    tool_keys=re.compile(r"[a-zA-Z_][a-zA-Z0-9_]{0,63}"),
     sees_schema=True,
     provider_tools_exclude_answer_tool=True,
     # The call of an answer tool is taken out of the history, and its signature would go with it.
@@ -115,40 +139,53 @@ _OPENAI = Family(
         max_characters=120_000,
         max_long_enum=(250, 15_000),
         max_depth=10,
+        refused_characters=re.compile(r'["\\\x00-\x1f]'),
     ),
     strict_tools=True,
     sees_schema=True,
     schema_beside_tools="provider_tools_only",
+    rare_efforts=("none", "minimal", "xhigh", "max"),
+    refuses_high_limits=True,
     signs_reasoning=True,
+)
+
+# These rules are in its tokenizer, so they hold on vLLM too.
+_MISTRAL = Family(
+    "mistral",
+    pattern=re.compile(r"(mi[sx]|minis|codes|devs|magis|pix|vox)tral"),
+    call_id=re.compile(r"[a-zA-Z0-9]{9}"),
+    assistant_follows_tools=True,
+)
+
+# Only under DeepSeek's own names. Other hosts of its weights may refuse the field.
+_DEEPSEEK = Family(
+    "deepseek",
+    pattern=re.compile(r"^direct:deepseek-(v[4-9]|reasoner|flash)"),
+    rare_efforts=(),
+    needs_reasoning_field=True,
 )
 
 _OTHER = Family("other")
 
 # The first that fits a model is its family.
-FAMILIES: dict[FamilyName, Family] = {family.name: family for family in (_CLAUDE, _GEMINI, _OPENAI, _OTHER)}
+FAMILIES: dict[FamilyName, Family] = {
+    family.name: family for family in (_CLAUDE, _GEMINI, _MISTRAL, _DEEPSEEK, _OPENAI, _OTHER)
+}
 
 
 def family_of(info: ModelInfo) -> Family:
-    return _family_of(info.name, info.provider, info.structured_output is not None)
+    return _family_of(info.name, info.like, info.provider, info.structured_output is not None)
 
 
 @lru_cache(maxsize=1024)
-def _family_of(model: str, provider_name: str | None, is_known: bool) -> Family:
+def _family_of(model: str, like: str | None, provider_name: str | None, is_known: bool) -> Family:
     provider = provider_named(provider_name)
     if provider_name is None or provider.in_process:
         return _OTHER
     # Under a name that compatible servers share, an unknown model may be anyone's.
     usual_family = provider.family if is_known or not provider.own_host else None
+    names = f"{model} {(like or '').replace(':', '/')}".lower()
     for family in FAMILIES.values():
-        if family.name == usual_family or _is_named_in(model.lower(), family):
+        if family.name == usual_family or (family.pattern and family.pattern.search(names)):
             return family
     return _OTHER
-
-
-def needs_cache_marks(model: str) -> bool:
-    """Whether the model with this name caches only the parts of a prompt that are marked."""
-    return any(family.cache_marks and _is_named_in(model, family) for family in FAMILIES.values())
-
-
-def _is_named_in(model: str, family: Family) -> bool:
-    return bool(family.pattern and family.pattern.search(model))
