@@ -34,21 +34,20 @@ def check_prompt_was_read(request: Request, body: Json, usage: Usage, is_hosted:
         is_hosted: Whether the model's name is that of a provider which refuses a long prompt.
     """
     counted = usage.input_tokens
-    if not _is_size_of_a_window(counted):
-        if is_hosted or counted <= 1024:
-            return
-        counted += usage.cached_tokens + usage.cache_write_tokens  # Some gateways leave these out of the total.
+    if (is_hosted or counted <= 1024) and not _is_size_of_a_window(counted):
+        return
+    counted += usage.cached_tokens + usage.cache_write_tokens  # Some gateways leave these out of the total.
     if estimate_tokens(request.system) + estimate_tokens(request.messages) < counted * 1.5:
         return
 
     fewest = sum(len(re.findall(_AT_LEAST_A_TOKEN, text)) for text in _texts(body["messages"]))
     if counted < fewest * 0.9:
-        problem = f"the server cut the prompt: it read {usage.input_tokens:,} tokens of at least {fewest:,}."
-        fix = (
-            "Give the server a longer window (Ollama: OLLAMA_CONTEXT_LENGTH, or the name ollama_chat:MODEL), "
-            "shorten the input, or use Compaction or Chunked."
+        message = (
+            f"{request.backend.name}: the server cut the prompt: it read {usage.input_tokens:,} tokens of at least "
+            f"{fewest:,}. Its window is too small (on Ollama, set OLLAMA_CONTEXT_LENGTH or use ollama_chat:MODEL). "
+            "Shorten the input, or use Compaction or Chunked."
         )
-        error = ContextOverflowError(f"{request.backend.name}: {problem} {fix}", status=None, window=usage.input_tokens)
+        error = ContextOverflowError(message, status=None, window=usage.input_tokens)
         error._billed = usage
         raise error
 

@@ -134,7 +134,7 @@ class RemoteBackend(Backend):
             reply = assembly.reply(dialect, self.entry, warnings)
             if settings.require_finish_reason and not assembly.has_ended:
                 raise Fault("the stream ended early (if this server never says why, set require_finish_reason=False)")
-            is_hosted = bool(self.row) and not self._profile.needs_window
+            is_hosted = bool(self.row or self._info.like) and not self._profile.needs_window
             check_prompt_was_read(request, body, reply.usage, is_hosted)
             return reply
         except Fault as fault:
