@@ -52,12 +52,12 @@ def fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequ
     for trial, likeness in zip(trials, likenesses, strict=True):
         values = [*values_to_look_up(trial.answer, library, likeness), *(value for _, value in values_in(trial.label))]
         texts.append(Text(trial.source, values, vocabulary, learns=True))
-    courses = dict(_courses(trials, texts, vocabulary))
 
     folds = _folds(library.fair, len(trials))
+    fitted = {field: course.weights([*folds, ()]) for field, course in _courses(trials, texts, vocabulary)}
+    *readers, final = [{field: each[at] for field, each in fitted.items()} for at in range(len(folds) + 1)]
     marked: list[Marked] = []
-    for fold in folds:
-        weights = {field: course.weights(without=fold) for field, course in courses.items()}
+    for fold, weights in zip(folds, readers, strict=True):
         for number in fold:
             trial = trials[number]
             if not trial.has_failed:
@@ -98,7 +98,7 @@ def fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequ
     return Knowledge(
         library=library,
         vocabulary=vocabulary,
-        weights={field: course.weights() for field, course in courses.items()},
+        weights=final,
         judge=_judge(marked, library.fair),
         may_overrule=may_overrule,
         covered=covered,

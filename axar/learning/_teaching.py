@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,8 @@ _LEAST_TEXTS = 3
 _OTHER_PASSAGES = 10
 _PASSAGE = 40
 # Scores are cut off here, so that their powers stay finite.
-_HIGHEST_SCORE = 200
+_LOWEST_SCORE = -30
+_HIGHEST_SCORE = 40
 
 
 class Lesson(NamedTuple):
@@ -55,7 +56,11 @@ def extent_of(kind: str, lessons: Sequence[Lesson]) -> Extent:
 
 
 class Course:
-    """All the lessons for one field, laid end to end in arrays."""
+    """All the lessons for one field, laid end to end in arrays.
+
+    Several readers are fitted at once, each in a column of its own. To walk the arrays takes longer than the
+    arithmetic, so ten cost little more than two.
+    """
 
     def __init__(self, extent: Extent, lessons: Sequence[Lesson], vocabulary: Vocabulary) -> None:
         self._extent = extent
@@ -63,89 +68,128 @@ class Course:
         self._numbers = np.array([lesson.number for lesson in lessons])
         likeness = _usual_features(lessons, self._size)
         parts = [_part(lesson, extent, likeness) for lesson in lessons]
-        token_offsets = np.cumsum([0, *(part.features.shape[0] for part in parts)])
-        candidate_offsets = np.cumsum([0, *(len(part.first) for part in parts)])
-
-        self._first = np.concatenate([part.first + at for part, at in zip(parts, token_offsets, strict=False)])
-        self._last = np.concatenate([part.last + at for part, at in zip(parts, token_offsets, strict=False)])
-        self._lesson_of = np.repeat(np.arange(len(parts)), np.diff(candidate_offsets))
-        forms = np.concatenate([part.forms for part in parts], axis=1)
-        # Candidates of one form are many, so each distinct form is scored once.
-        codes = np.ravel_multi_index(tuple(forms), (TRAITS * FORMS,) * TRAITS)
-        distinct, self._form_of = np.unique(codes, return_inverse=True)
-        self._forms = np.array(np.unravel_index(distinct, (TRAITS * FORMS,) * TRAITS))
+        self._token_counts = np.array([part.features.shape[0] for part in parts])
+        self._candidate_counts = np.array([len(part.first) for part in parts])
+        self._candidates = _candidate_matrix(parts)
+        self._by_lesson = _groups(self._candidate_counts)
 
         # A target is one labelled value, and is met by any of its right candidates.
+        offsets = np.cumsum(self._candidate_counts) - self._candidate_counts
         targets = [(number, right) for number, part in enumerate(parts) for right in part.right]
-        self._lesson_of_target = np.array([number for number, _ in targets], dtype=np.intp)
-        self._right = np.concatenate([right + candidate_offsets[number] for number, right in targets])
-        self._target_of = np.repeat(np.arange(len(targets)), [len(right) for _, right in targets])
-        self._is_absent = np.array([not part.right for part in parts])
+        self._right = np.concatenate([right + offsets[number] for number, right in targets])
+        self._by_target = _groups(np.array([len(right) for _, right in targets]))
+        self._target_counts = np.array([len(part.right) for part in parts])
 
-        features = csr_array(vstack([part.features for part in parts]))
-        self._columns = self._columns_that_count(features, parts, vocabulary)
-        self._features = [csr_array(features[:, columns]) for columns in self._columns]
-        self._parameters = sum(map(len, self._columns)) + TRAITS * FORMS + 1
+        features = csr_array(vstack([part.features for part in parts])).astype(np.float32)
+        self._edge_columns, self._inside_columns = _columns_that_count(parts, vocabulary)
+        self._at_edges = csr_array(features[:, self._edge_columns])
+        self._inside = csr_array(features[:, self._inside_columns])
+        self._sections = np.cumsum([2 * len(self._edge_columns), len(self._inside_columns), TRAITS * FORMS])
 
-    def _columns_that_count(self, features: csr_array, parts: Sequence[_Part], names: Vocabulary) -> list[Indexes]:
-        """The features that get a weight: in a first token, in a last one, and in any."""
-        in_texts = np.bincount(np.concatenate([np.unique(part.features.indices) for part in parts]), None, self._size)
-        common = np.flatnonzero(in_texts >= _LEAST_TEXTS)
-        at_first = np.union1d(common, features[self._first[self._right]].indices)
-        at_last = np.union1d(common, features[self._last[self._right]].indices)
-        own = [column for name, column in names.items() if name.startswith(OWN)]
-        return [at_first, at_last, np.intersect1d(common, own).astype(np.intp)]
-
-    def weights(self, without: Collection[int] = ()) -> Weights:
-        """The weights under which the labels are likeliest. The texts numbered in `without` have no say."""
+    def weights(self, without: Sequence[Collection[int]]) -> list[Weights]:
+        """For each set of text numbers, the weights under which the labels of all other texts are likeliest."""
+        is_heard = np.stack([~np.isin(self._numbers, list(numbers)) for numbers in without], axis=1)
         # The hundred rows of one table say less than a hundred documents do.
-        counts = np.bincount(self._lesson_of_target, minlength=len(self._numbers))
-        say = ~np.isin(self._numbers, list(without)) / np.sqrt(np.maximum(counts, 1))
-        start = np.zeros(self._parameters)
-        options: Any = {"maxiter": _MOST_ROUNDS, "maxcor": 6, "ftol": 1e-4}
+        say = is_heard / np.sqrt(np.maximum(self._target_counts, 1))[:, None]
+        start = np.zeros((self._sections[-1] + 1) * len(without))
+        options: Any = {"maxiter": _MOST_ROUNDS, "maxcor": 4, "ftol": 1e-3}
         best = minimize(self._loss, start, args=(say,), jac=True, method="L-BFGS-B", options=options).x
-        *by_role, forms, absent = self._split(best)
-        tokens = np.zeros((self._size, len(by_role)))
-        for role, (columns, weights) in enumerate(zip(self._columns, by_role, strict=True)):
-            tokens[columns, role] = weights
-        return Weights(self._extent, tokens, forms, float(absent[0]))
+        return [self._as_weights(column) for column in best.reshape(-1, len(without)).T]
 
-    def _split(self, parameters: Floats) -> list[Floats]:
-        return np.split(parameters, np.cumsum([*map(len, self._columns), TRAITS * FORMS]))
+    def _as_weights(self, parameters: Floats) -> Weights:
+        at_edges, inside, forms, (absent,) = np.split(parameters, self._sections)
+        tokens = np.zeros((self._size, 3))
+        tokens[self._edge_columns, :2] = at_edges.reshape(-1, 2)
+        tokens[self._inside_columns, 2] = inside
+        return Weights(self._extent, tokens, forms.copy(), float(absent))
 
-    def _loss(self, parameters: Floats, say: Floats) -> tuple[float, Floats]:
-        """The negative log-likelihood of the labels, with the penalty, and its gradient."""
-        *by_role, forms, (absent,) = self._split(parameters)
-        as_first, as_last, inside = (matrix @ weights for matrix, weights in zip(self._features, by_role, strict=True))
-        sums = np.cumsum(inside)
-        scores = (as_first + inside - sums)[self._first]
-        scores += (as_last + sums)[self._last]
-        scores += forms[self._forms].sum(axis=0)[self._form_of]
-        odds = np.exp(scores.clip(-_HIGHEST_SCORE, _HIGHEST_SCORE))
-        absent_odds = np.exp(min(absent, _HIGHEST_SCORE))
+    def _loss(self, flat: Floats, say: Floats) -> tuple[float, Floats]:
+        """The negative log-likelihood of the labels, with the penalty, and its gradient.
 
-        totals = np.bincount(self._lesson_of, odds, len(say)) + absent_odds
-        right_odds = np.bincount(self._target_of, odds[self._right])
-        target_say = say[self._lesson_of_target]
-        absent_say = say * self._is_absent
-        lesson_say = np.bincount(self._lesson_of_target, target_say, len(say)) + absent_say
-        loss = lesson_say @ np.log(totals) - target_say @ np.log(right_odds) - absent_say.sum() * absent
+        Args:
+            say: How much each lesson counts for each reader.
+        """
+        parameters = flat.reshape(-1, say.shape[1])
+        absent = parameters[-1]
+        scores = self._scores(parameters)
+        # Odds are taken against those of a right answer, so that all that matter fit a small float.
+        has_value = self._target_counts > 0
+        base = np.tile(absent.astype(np.float32), (len(say), 1))
+        base[has_value] = scores[self._by_lesson.indptr[:-1][has_value]]
+        scores -= np.repeat(base, self._candidate_counts, axis=0)
+        odds = np.exp(scores.clip(_LOWEST_SCORE, _HIGHEST_SCORE, out=scores), out=scores)
+        absent_odds = np.exp((absent - base).clip(_LOWEST_SCORE, _HIGHEST_SCORE))
 
-        by_score = odds * (lesson_say / totals)[self._lesson_of]
-        np.subtract.at(by_score, self._right, odds[self._right] * (target_say / right_odds)[self._target_of])
-        by_first = np.bincount(self._first, by_score, len(sums))
-        by_last = np.bincount(self._last, by_score, len(sums))
-        by_inside = np.cumsum(by_first - by_last) + by_last
-        by_form = np.bincount(self._form_of, by_score)
-        by_token = zip(self._features, (by_first, by_last, by_inside), strict=True)
-        gradient = np.concatenate([
-            *(matrix.T @ slopes for matrix, slopes in by_token),
-            np.bincount(self._forms.ravel(), np.tile(by_form, TRAITS), TRAITS * FORMS),
-            [absent_odds * (lesson_say / totals).sum() - absent_say.sum()],
-        ])  # fmt: skip
+        totals = self._by_lesson @ odds + absent_odds
+        right_odds = self._by_target @ odds[self._right]
+        target_say = np.repeat(say, self._target_counts, axis=0)
+        lesson_say = say * np.maximum(self._target_counts, 1)[:, None]
+        loss = (lesson_say * np.log(totals)).sum() - (target_say * np.log(right_odds)).sum()
+
+        by_right = odds[self._right] * (self._by_target.T @ (target_say / right_odds))
+        odds *= np.repeat((lesson_say / totals).astype(np.float32), self._candidate_counts, axis=0)
+        odds[self._right] -= by_right
+        by_absent = (absent_odds * lesson_say / totals).sum(axis=0) - say[~has_value].sum(axis=0)
+        gradient = np.vstack([*self._slopes(odds), by_absent])
         # To say that values are often absent takes a large score, since it stands against all the candidates.
-        held = np.append(parameters[:-1], absent / 10)
-        return float(loss + _PENALTY / 2 * (held @ parameters)), gradient + _PENALTY * held
+        held = np.vstack([parameters[:-1], absent / 10]).ravel()
+        return float(loss + _PENALTY / 2 * (held * flat).sum()), gradient.ravel() + _PENALTY * held
+
+    def _scores(self, parameters: Floats) -> Any:
+        """A row for each candidate."""
+        readers = parameters.shape[1]
+        at_edges, own, forms, _ = np.split(parameters.astype(np.float32), self._sections)
+        edges = self._at_edges @ at_edges.reshape(-1, 2 * readers)
+        inside = self._inside @ own
+        # A run's tokens add up to the difference of two running sums. They start anew in each lesson, to stay exact.
+        sums = np.cumsum(inside, axis=0, dtype=float)
+        ends = np.cumsum(self._token_counts)
+        sums -= np.repeat(sums[ends - 1], self._token_counts, axis=0)
+        edges[:, :readers] += inside - sums
+        edges[:, readers:] += sums
+        return self._candidates @ np.vstack([edges.reshape(-1, readers), forms])
+
+    def _slopes(self, by_score: Any) -> list[Any]:
+        """From the slope of each candidate's score to that of each weight: `_scores`, run backwards."""
+        readers = by_score.shape[1]
+        by_token, by_form = np.split(self._candidates.T @ by_score, [-TRAITS * FORMS])
+        by_first = by_token[0::2]
+        by_last = by_token[1::2]
+        by_inside = np.cumsum(by_first - by_last, axis=0) + by_last
+        by_edges = self._at_edges.T @ by_token.reshape(-1, 2 * readers)
+        return [by_edges.reshape(-1, readers), self._inside.T @ by_inside, by_form]
+
+
+def _candidate_matrix(parts: Sequence[_Part]) -> csr_array:
+    """What each candidate's score is the sum of. Each token has two columns, as a first and a last; then come forms."""
+    offsets = np.cumsum([0, *(part.features.shape[0] for part in parts)])
+    columns = np.vstack([
+        np.column_stack([2 * (part.first + at), 2 * (part.last + at) + 1, 2 * offsets[-1] + part.forms.T])
+        for part, at in zip(parts, offsets, strict=False)
+    ])  # fmt: skip
+    starts = np.arange(0, columns.size + 1, columns.shape[1], dtype=np.int32)
+    shape = (len(columns), 2 * offsets[-1] + TRAITS * FORMS)
+    return csr_array((np.ones(columns.size, np.float32), columns.ravel().astype(np.int32), starts), shape)
+
+
+def _groups(counts: Indexes) -> csr_array:
+    """A matrix that adds up the first so many rows of another, then the next so many, and so on."""
+    starts = np.append(0, np.cumsum(counts))
+    return csr_array((np.ones(starts[-1], np.float32), np.arange(starts[-1]), starts), (len(counts), starts[-1]))
+
+
+def _columns_that_count(parts: Sequence[_Part], names: Vocabulary) -> tuple[Indexes, Indexes]:
+    """The features that get a weight: in a value's first and last token, and in any."""
+    in_texts = np.zeros(len(names), dtype=int)
+    at_labels = np.zeros(len(names), dtype=bool)
+    for part in parts:
+        in_texts[part.features.indices] += 1
+        if part.right:
+            right = np.concatenate(part.right)
+            at_labels[part.features[np.append(part.first[right], part.last[right])].indices] = True
+    is_common = in_texts >= _LEAST_TEXTS
+    is_own = np.array([name.startswith(OWN) for name in names])
+    return np.flatnonzero(is_common | at_labels), np.flatnonzero(is_common & is_own)
 
 
 class _Part(NamedTuple):
@@ -169,8 +213,9 @@ def _part(lesson: Lesson, extent: Extent, likeness: Floats) -> _Part:
     else:
         others = lesson.text.all_values(extent.kind)
         is_other = may_start[others.first]
-    for answer in answers:
-        is_other &= ~np.isin(_identities(others, len(tokens)), _identities(answer, len(tokens)))
+    if answers:
+        taken = np.concatenate([_identities(answer, len(tokens)) for answer in answers])
+        is_other &= ~np.isin(_identities(others, len(tokens)), taken, kind="sort")
 
     first = np.concatenate([*(answer.first for answer in answers), others.first[is_other]])
     last = np.concatenate([*(answer.last for answer in answers), others.last[is_other]])
@@ -191,17 +236,15 @@ def _identities(candidates: Candidates, tokens: int) -> Indexes:
 
 def _usual_features(lessons: Sequence[Lesson], size: int) -> Floats:
     """For each feature, how much more often the labels start with it than other tokens do."""
-    at_labels: Counter[int] = Counter()
+    at_labels = np.zeros(size)
     anywhere = np.ones(size)
     for _, text, answers in lessons:
         features = text.features()
-        anywhere += features.sum(axis=0)
-        for found in answers:
-            at_labels.update(features[at_places(text.tokens, found).first].indices.tolist())
-    likeness = np.zeros(size)
-    likeness[list(at_labels)] = list(at_labels.values())
+        np.add.at(anywhere, features.indices, 1.0)
+        firsts = at_places(text.tokens, list(chain.from_iterable(answers))).first
+        np.add.at(at_labels, features[firsts].indices, 1.0)
     # What only one label has says nothing of the others.
-    return np.maximum(likeness - 1, 0) / anywhere
+    return np.maximum(at_labels - 1, 0) / anywhere
 
 
 def _in_passages(likeness: Floats, answers: Sequence[Candidates]) -> Any:

@@ -2,7 +2,6 @@ import random
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
 
 from axar import Document
 from axar.learning._reader import Text
@@ -23,10 +22,26 @@ def test_the_gradient_is_that_of_the_loss():
     assert {bool(lesson.answers) for lesson in lessons} == {True, False}
 
     course = Course(extent_of("text", lessons), lessons, vocabulary)
-    say = np.array([1, 1, 0, 1, 0.5, 1, 1, 1, 1])
-    at = np.random.default_rng(0).normal(0, 0.1, course._parameters)
-    by_differences = approx_fprime(at, lambda parameters: course._loss(parameters, say)[0], 1e-6)
-    assert np.allclose(course._loss(at, say)[1], by_differences, atol=1e-3)
+    say = np.array([[1, 1, 0, 1, 0.5, 1, 1, 1, 1], [0, 1, 1, 1, 1, 1, 0, 1, 1]]).T
+    draw = np.random.default_rng(0)
+    at = draw.normal(0, 0.1, 2 * (course._sections[-1] + 1))
+    gradient = course._loss(at, say)[1]
+    for section in np.split(np.arange(len(at)), 2 * course._sections):
+        step = np.zeros(len(at))
+        step[section] = draw.normal(0, 0.003, len(section))
+        rise = course._loss(at + step, say)[0] - course._loss(at - step, say)[0]
+        assert rise == pytest.approx(2 * gradient @ step, rel=0.02, abs=1e-5)
+
+
+def test_a_reader_learns_nothing_from_the_texts_that_it_is_without():
+    vocabulary = {}
+    lessons = []
+    for number, cue in enumerate(["alpha"] * 4 + ["beta"] * 4):
+        text = Text(Document(f"one two {cue} value three"), ["value"], vocabulary, learns=True)
+        lessons.append(Lesson(number, text, [[("value", place) for place in text.places("value")]]))
+    without, full = Course(extent_of("text", lessons), lessons, vocabulary).weights([range(4, 8), ()])
+    cue = vocabulary["previous beta"]
+    assert not without.tokens[cue].any() and full.tokens[cue, 0] > 0
 
 
 @pytest.mark.parametrize(
