@@ -21,6 +21,8 @@ KINDS: dict[str, type] = {"text": str, "number": Decimal, "date": date, "time": 
 # A candidate has three traits as a whole, each one of this many forms.
 FORMS = 16
 TRAITS = 3
+# The form of each length in tokens, from 1 on. Twice the length is two forms further.
+_LENGTHS = np.minimum(2 * np.log2(np.arange(1, 2 ** (FORMS // 2))), FORMS - 1).astype(np.intp)
 
 
 class Extent(NamedTuple):
@@ -66,13 +68,12 @@ def as_looked_up(value: Any) -> Any:
 
 def runs_of_text(tokens: Tokens, extent: Extent, firsts: Indexes) -> Candidates:
     """Every run that starts at one of `firsts` and ends in a word, and is not too long."""
-    first = np.repeat(firsts, extent.tokens)
-    last = first + np.tile(np.arange(extent.tokens), len(firsts))
-    is_inside = last < len(tokens)
-    first = first[is_inside]
-    last = last[is_inside]
-    fits = ~tokens.is_mark[last] & (tokens.lines[last] - tokens.lines[first] < extent.lines)
-    return _runs(tokens, first[fits], last[fits])
+    words = np.flatnonzero(~tokens.is_mark)
+    limits = np.minimum(firsts + extent.tokens, np.searchsorted(tokens.lines, tokens.lines[firsts] + extent.lines))
+    starts = np.searchsorted(words, firsts)
+    counts = np.searchsorted(words, limits) - starts
+    last = words[np.arange(counts.sum()) + np.repeat(starts + counts - np.cumsum(counts), counts)]
+    return _runs(tokens, np.repeat(firsts, counts), last)
 
 
 def all_values(tokens: Tokens, finder: Finder, kind: str) -> Candidates:
@@ -94,10 +95,10 @@ def at_places(tokens: Tokens, found: Sequence[tuple[Any, TextRange]]) -> Candida
 
 
 def _runs(tokens: Tokens, first: Indexes, last: Indexes) -> Candidates:
-    length = np.minimum(2 * np.log2(last - first + 1), FORMS - 1).astype(np.intp)
+    length = _LENGTHS.take(last - first, mode="clip")
     lines = np.minimum(tokens.lines[last] - tokens.lines[first], FORMS - 1)
     edges = 4 * tokens.gaps_before[first] + tokens.gaps_after[last]
-    return Candidates(first, last, np.stack([length, FORMS + lines, 2 * FORMS + edges]))
+    return Candidates(first, last, np.array([length, FORMS + lines, 2 * FORMS + edges]))
 
 
 def _reading(value: Any, written: str) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from hashlib import sha256
 from itertools import chain
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ from axar.learning._reader import Floats
 from axar.learning._tokens import words_in
 
 _NONE: Indexes = np.array([], dtype=np.intp)
+# A run compares its text with the labelled ones before its request, and again after it.
+_words_in = lru_cache(maxsize=16)(words_in)
 
 
 class Example(NamedTuple):
@@ -45,7 +48,7 @@ def by_field(tree: Any) -> dict[str, list[Any]]:
 
 def fingerprint(text: str) -> bytes:
     """The same for two copies of a text, however they are spaced."""
-    return sha256("".join(words_in(text)).encode(errors="surrogatepass")).digest()
+    return sha256("".join(_words_in(text)).encode(errors="surrogatepass")).digest()
 
 
 class Library:
@@ -81,7 +84,7 @@ class Library:
         A text must never be its own example or evidence, so a labelled copy of it gets -1. For a chunk, give the
         `whole` that it is a part of.
         """
-        likeness: Floats = (self._vector(Counter(words_in(text))) @ self._by_word).toarray()[0]
+        likeness: Floats = (self._vector(Counter(_words_in(text))) @ self._by_word).toarray()[0]
         if (own := self._numbers.get(fingerprint(whole or text))) is not None:
             likeness[own] = -1
         return likeness

@@ -116,7 +116,7 @@ class Examiner:
 
         said = reading.of(value)
         ranked = reading.likeliest()
-        remembered = [reading.of(other) for other in self._neighbours_values(field)]
+        remembered = [said if other == value else reading.of(other) for other in self._neighbours_values(field)]
         rivals = {key(each.value): each for each in ranked[: _RIVALS + 1] if each.chance >= _LEAST_CHANCE}
         rivals = {key(each.value): each for each in remembered if each.place} | rivals
         if same := rivals.pop(key(value), None):
@@ -203,7 +203,7 @@ class Examiner:
 
     def _neighbours_values(self, field: str) -> list[Any]:
         labelled = [self._library.labelled[number] for number in self._neighbours[:_NEIGHBOURS]]
-        return [each.values[field][0] for each in labelled if field in each.values]
+        return list(dict.fromkeys(each.values[field][0] for each in labelled if field in each.values))
 
 
 def _as_models(kind: str, field: str, evidence: Mapping[str, float]) -> Evidence:

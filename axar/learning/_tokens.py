@@ -18,6 +18,7 @@ _COMBINING = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0970-\u0dff"
 _TOKEN = re.compile(rf"\d+(?:[.,/:'-]\d+)*|(?:[^\W\d_{_UNSPACED}]|[{_COMBINING}])+|\S")
 _DIGITS = re.compile(r"\d")
 _LONG_RUN = re.compile(r"0{5,}")
+_folded = lru_cache(maxsize=2**16)(fold)
 
 
 class Gap(IntEnum):
@@ -33,6 +34,7 @@ class Tokens:
     """The tokens of a text, as columns.
 
     Attributes:
+        folded: Each in one case, and without punctuation.
         words: Each in one case, and with 0 for every digit.
         is_mark: Whether each is punctuation.
         gaps: What stands before each, and after the last.
@@ -46,9 +48,10 @@ class Tokens:
         self.ends = [match.end() for match in matches]
         self.written = [match[0] for match in matches]
         self.words = [word_of(token) for token in self.written]
-        self.is_mark = np.array([not fold(token) for token in self.written], dtype=bool)
+        self.folded = [_folded(token) for token in self.written]
+        self.is_mark = np.array([not token for token in self.folded], dtype=bool)
         between = [_gap(text[end:start]) for end, start in zip(self.ends, self.starts[1:], strict=False)]
-        self.gaps = np.array([Gap.LINE, *between, Gap.LINE][: len(matches) + 1])
+        self.gaps = np.array([Gap.LINE, *between, Gap.LINE][: len(matches) + 1], dtype=np.intp)
         self.lines = np.cumsum(self.gaps[:-1] == Gap.LINE) - 1
 
         # A value starts and ends with a word. So what counts there is the widest gap up to the next word.
@@ -91,16 +94,17 @@ class Tokens:
 
 def words_in(text: str) -> list[str]:
     """The words and numbers of a text, in one case."""
-    return [word for token in _TOKEN.findall(plain(text)) if (word := fold(token))]
+    return [word for token in _TOKEN.findall(plain(text)) if (word := _folded(token))]
 
 
 @lru_cache(maxsize=2**16)
 def word_of(token: str) -> str:
     if token[0].isdigit():
         return _LONG_RUN.sub("00000", _DIGITS.sub("0", token))
-    return fold(token) or token
+    return _folded(token) or token
 
 
+@lru_cache(maxsize=256)
 def _gap(between: str) -> Gap:
     if not between:
         return Gap.NONE
