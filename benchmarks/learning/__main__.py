@@ -98,15 +98,16 @@ def timed(name, reader, pairs, texts):
 
 
 def real(arguments):
-    """It learns from 100 transcribed receipts that have no scan, and is tried on the 50 that have one."""
+    """It learns from transcribed receipts that have a recorded answer and no scan, and is tried on the 50 scans."""
     scanned = [receipt for receipt in receipts() if scan_of(receipt).exists()]
-    others = [receipt for receipt in receipts() if not scan_of(receipt).exists()]
-    labelled = random.Random(0).sample(others, 100)
-    reader = reader_for(arguments.model, api_base=arguments.api_base, temperature=0, max_tokens=200, timeout=600)
-    options = {"concurrency": 1, "checkpoint": arguments.checkpoint, "progress": True}
+    recording, answered = small_model(receipts())
+    labelled = [receipt for receipt in answered if receipt not in scanned]
+    reader = reader_for(arguments.model, api_base=arguments.api_base, temperature=0, max_tokens=200, timeout=1800)
+    options = {"concurrency": arguments.concurrency, "checkpoint": arguments.checkpoint, "progress": True}
     pairs = [(receipt["layout"], label_of(receipt)) for receipt in labelled]
-    learned = learn(reader, pairs, 0.05, example_tokens=arguments.example_tokens, **options)
-    print(learned, HEADING, sep="\n\n")
+    teacher = reader_for(recording) if arguments.recorded else reader
+    learned = learn(teacher, pairs, 0.05, example_tokens=arguments.example_tokens, **options)
+    print(learned, HEADING, sep="\n\n", flush=True)
     scans = [partial(Document.load, scan_of(receipt)) for receipt in scanned]
     # A change to the second reader makes the checkpoint's rows stale, and leaves the model's replies as good as ever.
     with using(Cache(f"{arguments.checkpoint}.replies")):
@@ -124,6 +125,8 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts)
     parser.add_argument("--model")
     parser.add_argument("--api-base")
+    parser.add_argument("--recorded", action="store_true", help="learn from recorded answers, and ask only about scans")
+    parser.add_argument("--concurrency", type=int, default=1, help="as many as the server has slots")
     parser.add_argument("--checkpoint", default="learning.db", help="lets the real model's run resume")
     parser.add_argument("--example-tokens", type=int, default=500, help="500 has room for about one receipt")
     arguments = parser.parse_args()
