@@ -53,11 +53,17 @@ def _printable(field: str) -> str:
     return field if field.isprintable() else ascii(field)[1:-1]
 
 
+def _row_name(field: str, knowledge: Knowledge) -> str:
+    """A list's own row counts the times that it was empty, and the values that it lacked."""
+    has_items = any(other.startswith(f"{field}.*") for other in knowledge.forecast.fields)
+    return _printable(field) + (" (empty or missing)" if has_items else "")
+
+
 def _table(knowledge: Knowledge, total: FieldForecast) -> Iterator[str]:
     if not total.total:
         return
     largest = sorted(knowledge.forecast.fields.items(), key=lambda item: -item[1].total)[:_MOST_FIELDS]
-    rows = [(_printable(field), counts) for field, counts in largest]
+    rows = [(_row_name(field, knowledge), counts) for field, counts in largest]
     width = max(len(name) for name, _ in [*rows, ("Field", total)])
     yield f"{'Field':<{width}}  Values  Model alone  With reader  Accepted"
     for name, counts in [*rows, ("All", total)]:
