@@ -140,6 +140,7 @@ def test_another_model_is_warned_of(learned):
 
 def test_lists_get_confidences_and_a_missing_item_is_doubted():
     learned = learn(extractor(Bill, Fallible(BILLS, 0.2)), pairs(BILLS[:70]), max_error=0.02)
+    assert "\nitems (empty or missing) " in str(learned)
     new = [paper for paper in BILLS[70:] if len(paper[1]["items"]) > 1]
     whole = [read(learned, label, text, Bill) for text, label, _ in new]
     assert whole[0].confidence.keys() >= {"items.0.name", "items.1.price", "shop", "day", "total"}
@@ -212,6 +213,17 @@ def test_it_works_on_a_text_that_is_read_in_chunks(learned):
     assert result.output == Contract(**LABEL)
     assert result.sources["supplier"].text == LABEL["supplier"]
     assert len(result.confidence) == 5
+
+
+def test_when_it_learns_in_chunks_no_chunk_is_shown_its_own_document():
+    papers = CONTRACTS[:5]
+    model = Fallible(papers, 0)
+    reader = extractor(Contract, model, chunked=Chunked(max_tokens=250), reasks=0)
+    assert learn(reader, pairs(papers)).accuracy == 1
+    assert len(model.requests) > len(papers)
+    for request in model.requests:
+        *examples, chunk = [message.text for message in request.messages[::2]]
+        assert examples and not any(chunk in example for example in examples)
 
 
 def test_a_replaced_value_has_boxes():

@@ -44,6 +44,13 @@ def test_a_reader_learns_nothing_from_the_texts_that_it_is_without():
     assert not without.tokens[cue].any() and full.tokens[cue, 0] > 0
 
 
+def test_a_value_is_found_however_it_is_spaced_or_wrapped():
+    source = Document("1\tBlue steel\t4.00\n\tshelf unit\n2\tLamp\t9.00\nMüller&Söhne, 田中商店")
+    values = ["Blue steel shelf unit", "MÜLLER & SÖHNE", "田中 商店", "9.00", "Red steel shelf unit"]
+    text = Text(source, values, {}, learns=False)
+    assert [len(text.places(value)) for value in values] == [1, 1, 1, 1, 0]
+
+
 @pytest.mark.parametrize(
     ("text", "words", "value"),
     [
