@@ -7,12 +7,13 @@ from axar._lazy import keep_old_module, lazy_names
 if TYPE_CHECKING:
     from axar._attachment import Attachment
     from axar._declare.spec import AgentSpec, spec_of
+    from axar._launch.binding import bind
     from axar._launch.overrides import using
     from axar._launch.preview import render_prompt
     from axar.agent import Agent
     from axar.batch import arun_batch, run_batch
     from axar.conversation import Conversation
-    from axar.decorators import guard, model, output, subagent, system_prompt, tool, toolset, use
+    from axar.decorators import guard, handoff, model, output, subagent, system_prompt, tool, toolset, use
     from axar.documents._document import Document
     from axar.errors import AxarError, Retry
     from axar.evaluation import aevaluate as aevaluate
@@ -35,9 +36,11 @@ __all__ = [
     "RunResult",
     "Span",
     "arun_batch",
+    "bind",
     "evaluate",
     "extractor",
     "guard",
+    "handoff",
     "learn",
     "model",
     "output",
@@ -67,12 +70,14 @@ _HOMES = {
     "aevaluate": "axar.evaluation",
     "arun_batch": "axar.batch",
     "backends": "axar.backends",
+    "bind": "axar._launch.binding",
     "errors": "axar.errors",
     "evaluate": "axar.evaluation",
     "evaluation": "axar.evaluation",
     "events": "axar.events",
     "extractor": "axar.extraction",
     "guard": "axar.decorators",
+    "handoff": "axar.decorators",
     "learn": "axar.learning",
     "messages": "axar.messages",
     "middleware": "axar.middleware",

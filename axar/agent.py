@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Generic
+from typing import Any, Generic, SupportsIndex
 
 from typing_extensions import TypeVar
 
 from axar._declare.inputs import Attachments
 from axar._declare.spec import AgentMeta
+from axar._launch.binding import keeping_binding
 from axar._launch.start import Start
 from axar._runtime.drivers import run_sync
 from axar._runtime.history import HistoryItem
@@ -87,3 +88,6 @@ class Agent(Generic[In, Out], metaclass=AgentMeta):
     def astream(self, input: In, *, attachments: Attachments = (), history: History = ()) -> AsyncStream[Out]:
         """`stream` for async code."""
         return AsyncStream(Start(self, input, attachments, history).run)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return keeping_binding(self, super().__reduce_ex__(protocol))

@@ -232,6 +232,44 @@ def subagent(description: Any = None, *, name: str | None = None, **options: Unp
     return Decorator("subagent", decorate)
 
 
+@overload
+def handoff(description: F, /, *, name: str | None = None, **options: Unpack[ToolOptions]) -> F: ...
+@overload
+def handoff(
+    description: str | None = None, *, name: str | None = None, **options: Unpack[ToolOptions]
+) -> Callable[[F], F]: ...
+def handoff(description: Any = None, *, name: str | None = None, **options: Unpack[ToolOptions]) -> Any:
+    """Make a method a tool that hands the conversation to the agent that it returns, for this turn and later ones.
+
+    The method is called again at the start of each later turn, with the same arguments, to make that agent.
+
+    Args:
+        description: In place of the method's docstring, or else that of the returned agent's class.
+        name: In place of the method's.
+        **options: `approval`, `timeout` and `on_error`, as for `@tool`.
+
+    Raises:
+        DefinitionError: If the name or an option is invalid. From a run, if the other agent's `Out` does not fit.
+
+    Example:
+        ```python
+        class Desk(Agent):
+            @handoff
+            def billing(self) -> Billing:
+                "For questions about invoices."
+                return Billing()
+        ```
+    """
+    if not isinstance(description, str | None):
+        return handoff(name=name, **options)(description)
+
+    def decorate(target: F) -> F:
+        _refuse_options(target, "@handoff", options, "external", "final", "parallel", "max_result")
+        return mark_function(target, marks.HandoffMark(_tool_mark(target, "@handoff", name, description, options)))
+
+    return Decorator("handoff", decorate)
+
+
 def toolset(*sources: Any) -> Callable[[T], T]:
     """Give a class tools from elsewhere. Bare on a method, it takes the sources that the method returns for each run.
 

@@ -187,5 +187,9 @@ class StoreError(AxarError):
     """A conversation store, cache or checkpoint cannot be read or written."""
 
 
+class Handover(BaseException):
+    """Leaves the `run` hooks of an agent that hands the run on. It is not a failure, and never reaches the caller."""
+
+
 class Retry(Exception):
     """Raise this in a tool, a validator, an output guard or an `output` hook to send its message to the model."""

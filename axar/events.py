@@ -11,6 +11,7 @@ from axar.results import RunResult, Timing, Usage
 __all__ = [
     "Compacted",
     "Event",
+    "HandedOver",
     "PartialOutput",
     "PromptRendered",
     "Retrying",
@@ -43,6 +44,13 @@ class Event:
 @dataclass
 class RunStart(Event):
     """A run begins."""
+
+    agent: str
+
+
+@dataclass
+class HandedOver(Event):
+    """This agent is in charge from here on: after a handoff, or at the start of a turn that follows one."""
 
     agent: str
 

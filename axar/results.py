@@ -155,6 +155,7 @@ class RunResult(Generic[Out]):
         doubtful: The values that a person should look at, by path, each with the reason in plain words.
         confidence: The chance that each value is right, by path. It is empty without `Learned`.
         run_id: The run's id, as on its log lines.
+        agent: The name of the agent that answered. After a handoff, it is not the one that you called.
     """
 
     output: Out
@@ -169,3 +170,4 @@ class RunResult(Generic[Out]):
     doubtful: dict[str, str] = field(default_factory=dict, compare=False)
     confidence: dict[str, float] = field(default_factory=dict, compare=False, repr=False)
     run_id: str = field(default="", compare=False, repr=False)
+    agent: str = field(default="", compare=False, repr=False)

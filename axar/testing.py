@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 from pydantic_core import to_json
 
-from axar._declare.marks import SubagentMark
+from axar._declare.marks import GivesAgentMark
 from axar._request import Backend, Delta, ModelInfo, Reply, Request
 from axar.errors import DefinitionError
 from axar.messages import Message, Text, ToolCall
@@ -51,7 +51,7 @@ def _name_of(tool: Any) -> str:
     if isinstance(tool, str):
         return tool
     mark = mark_within(tool)
-    if isinstance(mark, SubagentMark):
+    if isinstance(mark, GivesAgentMark):
         mark = mark.tool
     name = getattr(mark, "name", None) or getattr(tool, "name", None) or label_of(tool, "__name__")
     if not isinstance(name, str):

@@ -144,7 +144,7 @@ def _overridden(lower: Any, upper: Any) -> list[str]:
 
 def _options_of(mark: Any) -> dict[str, Any]:
     """The options that a decorator was given."""
-    if isinstance(mark, marks.SubagentMark):
+    if isinstance(mark, marks.GivesAgentMark):
         mark = mark.tool
     options: dict[str, Any] = {}
     if isinstance(mark, ToolMark):

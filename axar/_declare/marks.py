@@ -73,10 +73,18 @@ class GuardMark:
 
 
 @dataclass(eq=False, repr=False)
-class SubagentMark:
-    """`@subagent`. The tool is made when a run starts."""
+class GivesAgentMark:
+    """A method that returns an agent. Its tool is made when a run starts."""
 
     tool: ToolMark
+
+
+class SubagentMark(GivesAgentMark):
+    """`@subagent`."""
+
+
+class HandoffMark(GivesAgentMark):
+    """`@handoff`."""
 
 
 _DECORATORS = {
@@ -88,6 +96,7 @@ _DECORATORS = {
     UseMark: "@use",
     PresetMark: "@preset",
     SubagentMark: "@subagent",
+    HandoffMark: "@handoff",
 }
 
 

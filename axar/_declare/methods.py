@@ -10,7 +10,7 @@ from axar._declare import bodies
 from axar._declare.generics import union_members
 from axar._declare.locations import CodeLocation
 from axar._declare.marking import Decorator, is_agent_class, name_of
-from axar._declare.marks import GuardMark, ToolsetMark, decorator_of
+from axar._declare.marks import GuardMark, HandoffMark, ToolsetMark, decorator_of
 from axar.errors import DefinitionError
 from axar.tools._callables import (
     first_parameter,
@@ -25,7 +25,7 @@ from axar.tools._callables import (
 from axar.tools._hints import Unresolved, globals_of, resolve_hint
 from axar.tools._marks import ToolMark, function_of, mark_of
 
-_METHODS_ONLY = ("tool", "subagent", "guard")
+_METHODS_ONLY = ("tool", "subagent", "handoff", "guard")
 _SELF = ("self", "cls")
 _ALSO_SELF = ("this", "me", "s", "agent", "instance", "klass", "owner", "")
 
@@ -149,7 +149,7 @@ def check_method(cls: type, attribute: str, member: Any, mark: Any) -> None:
     _check_runs_when_called(where, function, mark)
     if mark_of(member) and not bound.by_partial:
         _check_self(cls, where, member, mark)
-    if not isinstance(mark, ToolMark):
+    if not isinstance(mark, ToolMark | HandoffMark):
         check_takes(where, function, mark, given=bound.positional, keywords=bound.keywords)
     elif mark_of(member):
         open_parameters(where, function, bound)

@@ -29,7 +29,7 @@ from axar.tools._tool import Tool, ToolSource
 
 _METHODS = ("run", "arun", "run_detailed", "arun_detailed", "stream", "astream")
 _DECORATORS = ("model", "system_prompt", "output", "tool", "toolset", "subagent", "guard", "use", "preset")
-_GIVE_TOOLS = (marks.ToolsetMark, marks.SubagentMark)
+_GIVE_TOOLS = (marks.ToolsetMark, marks.GivesAgentMark)
 _UNSET: Any = object()
 
 
@@ -67,7 +67,7 @@ class AgentSpec:
     _prompts: tuple[marks.PromptMark, ...] = field(repr=False)
     # What gives tools only when a run starts: sources, and marked methods by attribute.
     _sources: tuple[ToolSource | ProviderTool, ...] = field(repr=False)
-    _methods: Mapping[str, marks.ToolsetMark | marks.SubagentMark] = field(repr=False)
+    _methods: Mapping[str, marks.ToolsetMark | marks.GivesAgentMark] = field(repr=False)
     _input: InputType = field(repr=False)
     _shape: Shape = field(repr=False)
     _format: OutputFormat | None = field(repr=False)
@@ -329,7 +329,7 @@ def split_sources(where: str, sources: Iterable[Any]) -> tuple[list[Tool], list[
 
 
 def _tool_names(members: Mapping[str, Any]) -> list[str]:
-    tools = {name: mark.tool if isinstance(mark, marks.SubagentMark) else mark for name, mark in members.items()}
+    tools = {name: mark.tool if isinstance(mark, marks.GivesAgentMark) else mark for name, mark in members.items()}
     return [mark.name or attribute for attribute, mark in tools.items() if isinstance(mark, ToolMark)]
 
 

@@ -1,1 +1,1 @@
-"""From an agent to a run: the one entry point, the order of middleware, `using` and subagents."""
+"""From an agent to a run: the one entry point, `using`, `bind`, subagents and handoffs."""

@@ -3,8 +3,10 @@
 This is the one file that imports from a higher layer. What it names there imports nothing of `_launch` in turn.
 """
 
+from axar._declare.marks import HandoffMark
 from axar._declare.spec import AgentSpec
 from axar._declare.unused import warn_that_nothing_is_cited
+from axar._launch.handoffs import HANDOFFS
 from axar._runtime.middleware import Middleware
 from axar.middleware._approval import Approval
 from axar.middleware._external import ExternalTools
@@ -30,6 +32,8 @@ def _turned_on(agent: object, spec: AgentSpec) -> list[Middleware]:
     tools_may_vary = bool(spec._sources or spec._methods)
     if tools_may_vary or any(tool.final for tool in spec.tools.values()):
         middleware.append(_FINAL_TOOLS)
+    if any(isinstance(mark, HandoffMark) for mark in spec._methods.values()):
+        middleware.append(HANDOFFS)
     if spec._guards:
         from axar.middleware._guards import MethodGuards
 

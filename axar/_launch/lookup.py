@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from axar._launch.routes import agent_in_charge
 from axar._launch.start import tools_of
 from axar._launch.subagents import SubagentTool
 from axar._runtime.transcript import Transcript
@@ -14,6 +15,7 @@ from axar.tools._tool import Tool
 async def find_tool(agent: Any, transcript: Transcript, key: str) -> tuple[Tool, ToolCall] | None:
     """The open call with this key, at any depth, and its tool. `None` if the agents no longer have that tool."""
     calls = transcript.open_calls()
+    agent = await agent_in_charge(agent, transcript)
     tools = await tools_of(agent)
     for own_key, call in calls.items():
         tool = tools.get(call.name)

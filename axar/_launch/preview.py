@@ -7,6 +7,7 @@ from typing import Any
 
 from axar._declare.marks import ModelMark
 from axar._declare.spec import spec_of
+from axar._launch.binding import bound_layers
 from axar._launch.overrides import overrides
 from axar._launch.start import Driver, Start
 from axar._request import Backend, ModelInfo, Reply, Request
@@ -40,7 +41,8 @@ _PREVIEW = Driver(keep=lambda middleware: traits_of(middleware).preview, send=_c
 
 async def preview(agent: Any) -> Request:
     """The first request of a run as the backend would get it, less the input."""
-    has_model = spec_of(agent).model or os.environ.get("AXAR_MODEL") or any(layer.model for layer in overrides.get())
+    layers = [*overrides.get(), *bound_layers(agent, None)]
+    has_model = spec_of(agent).model or os.environ.get("AXAR_MODEL") or any(layer.model for layer in layers)
     stand_in = None if has_model else ModelMark(_NoModel(), {})
     run = await Start(agent, model=stand_in).prepare(_PREVIEW)
     track = track_of(run)

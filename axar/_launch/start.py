@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,8 +12,9 @@ from axar._declare.inputs import Attachments
 from axar._declare.marks import ModelMark
 from axar._declare.prompts import join, render, shared_beginnings
 from axar._declare.spec import spec_of
+from axar._launch.binding import Binding, bound_layers
 from axar._launch.built_in import middleware_of
-from axar._launch.overrides import endpoint_of, model_for, overrides
+from axar._launch.overrides import Override, endpoint_of, model_for, model_of_successor, overrides
 from axar._launch.toolsets import AtProvider, gather_tools
 from axar._request import Backend
 from axar._runtime.chain import Chain
@@ -78,6 +80,7 @@ class Start:
     Args:
         model: Counts as one more `@model` of the agent's.
         helper: Whether middleware consults the agent, which then stays out of streams.
+        first: That of the agent whose run this one takes over.
     """
 
     def __init__(
@@ -89,15 +92,24 @@ class Start:
         *,
         model: ModelMark | None = None,
         helper: bool = False,
+        first: Start | None = None,
     ) -> None:
         self.agent = agent
         self.spec = spec_of(agent)
-        self._parent = active_run()
-        self._layers = overrides.get()
+        self._first = first
+        self._is_helper = helper
+        self._parent: Run | None = first._parent if first else active_run()
+        around = first._layers if first else overrides.get()
+        bound = bound_layers(agent, self._parent)
         # Middleware may change the input, and the attachments are then read a second time.
         self._attachments = list(attachments) if isinstance(attachments, Iterator) else attachments
         self._input = Input() if input is RESUME else self.spec._input.read(input, self._attachments)
-        self.backend, self.settings = model_for(self.spec, self._parent, model)
+        if first:
+            self.backend, self.settings = model_of_successor(self.spec, self._parent, around, bound, first)
+        else:
+            self.backend, self.settings = model_for(self.spec, self._parent, model, (*around, *bound))
+        self._layers: tuple[Override, ...] = (*around, *[replace(layer, home=self.backend) for layer in bound])
+        self._binding = Binding(self._layers) if bound else None
         self._from_outside = self._middleware_from_outside(helper)
         self._history = read_history(history).messages if history else []
         self._outer_track = track_of(self._parent) if self._parent else None
@@ -129,7 +141,7 @@ class Start:
         return Run(main, value, self._parent)
 
     def _middleware_from_outside(self, helper: bool) -> list[Middleware]:
-        """That of the parent run and of `using`."""
+        """That of the parent run, of `using` and of `bind`."""
         found = [item for layer in self._layers for item in layer.middleware]
         if self._parent:
             if len(list(lineage(self._parent))) >= MAX_DEPTH:
@@ -138,16 +150,31 @@ class Start:
             found = [item for item in self._parent.middleware if traits_of(item).inherit] + found
         if helper:
             found = [item for item in found if traits_of(item).place not in _NOT_FOR_HELPERS]
-        return found
+        return [*found, *self._passed_on_by(self._first)] if self._first else found
+
+    def _passed_on_by(self, first: Start) -> list[Middleware]:
+        """What the first agent declares, and an agent that takes over gets too."""
+        places = {"guards", "handoffs"}
+        if all(traits_of(item).place != "compaction" for item in self.spec.middleware):
+            places.add("compaction")
+        declared = middleware_of(first.agent, first.spec)
+        return [item for item in declared if traits_of(item).inherit or traits_of(item).place in places]
+
+    async def _plan_of_successor(self, driver: Driver, agent: Any) -> Plan:
+        successor = Start(agent, helper=self._is_helper, first=self)
+        plan = await successor._plan(replace(driver, chain=None, system=None))
+        return replace(plan, read_input=partial(self.spec._input.read, attachments=self._attachments))
 
     async def _plan(self, driver: Driver) -> Plan:
         spec = self.spec
         varying: list[str] = []
-        system = await self._system_prompt(varying) if driver.system is None else driver.system
         tools: Mapping[str, Tool] = {}
         provider_tools: list[AtProvider] = []
-        if driver.tools:
-            tools, provider_tools = await gather_tools(self.agent, spec, _run_subagent)
+        # A prompt or a toolset method may run an agent too.
+        with self._binding.in_force() if self._binding else nullcontext():
+            system = await self._system_prompt(varying) if driver.system is None else driver.system
+            if driver.tools:
+                tools, provider_tools = await gather_tools(self.agent, spec, _run_subagent)
         return Plan(
             agent=self.agent,
             name=spec.name,
@@ -166,19 +193,23 @@ class Start:
             read_input=partial(spec._input.read, attachments=self._attachments),
             input_warnings=self._input.warnings,
             consult=_consult,
+            successor=partial(self._plan_of_successor, driver),
         )
 
     async def _system_prompt(self, varying: list[str]) -> str:
         sections = [layer.sections for layer in self._layers if layer.wins_inside(self._parent)]
-        return join(await render(self.agent, self.spec._prompts, sections, varying), self.spec._input.field_notes)
+        text = await render(self.agent, self.spec._prompts, sections, varying)
+        takes_the_input = self._first or self
+        return join(text, takes_the_input.spec._input.field_notes)
 
     def _chain(self, driver: Driver) -> Chain:
-        is_plain = driver is _PLAIN and not self._from_outside
+        is_plain = driver is _PLAIN and not self._from_outside and not self._binding
         if is_plain and "chain" in self.spec._memo:
             shared: Chain = self.spec._memo["chain"]
             return shared
         kept = filter(driver.keep, self.middleware) if driver.keep else self.middleware
-        chain = Chain.around([*driver.add, *kept], run=driver.loop, model=driver.send, tool=invoke, output=read)
+        added = [self._binding, *driver.add] if self._binding else driver.add
+        chain = Chain.around([*added, *kept], run=driver.loop, model=driver.send, tool=invoke, output=read)
         if is_plain:
             self.spec._memo["chain"] = chain
         return chain

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, get_origin
 
 from axar._declare.generics import union_members
-from axar._declare.marks import SubagentMark
+from axar._declare.marks import GivesAgentMark, SubagentMark
 from axar._declare.spec import AgentMeta, AgentSpec, spec_of
 from axar._output.shape import Shape
 from axar._output.validators import adapter_for
@@ -86,7 +86,7 @@ class SubagentTool(Tool):
 async def subagent_tool(agent: Any, attribute: str, mark: SubagentMark, run: RunSubagent) -> Tool:
     """The tool for a `@subagent` method. Unless its return annotation names the class, it is called to find out."""
     method = getattr(agent, attribute)
-    child = _annotated_class(getattr(method, "__func__", method), mark) or await _make(agent, attribute)
+    child = annotated_class(getattr(method, "__func__", method), mark) or await _make(agent, attribute)
     is_instance = isinstance(type(child), AgentMeta)
     cls = type(child) if is_instance else get_origin(child) or child
     doc = inspect.getdoc(method) or inspect.cleandoc(cls.__doc__ or "")
@@ -97,7 +97,8 @@ _cached_tool = lru_cache(maxsize=256)(SubagentTool)
 
 
 @lru_cache(maxsize=256)
-def _annotated_class(function: Callable[..., Any], mark: SubagentMark) -> Any:
+def annotated_class(function: Callable[..., Any], mark: GivesAgentMark) -> Any:
+    """The agent class that the return annotation names, if it names one."""
     try:
         hint = resolve_hint("", annotations_of(function).get("return"), globals_of(function), mark.tool.names)
     except DefinitionError:

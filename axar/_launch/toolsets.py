@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from axar._declare.marks import SubagentMark
+from axar._declare.marks import HandoffMark, SubagentMark
 from axar._declare.spec import AgentSpec, check_names, split_sources
 from axar._declare.unused import warn_of_unknown_tool_choice
+from axar._launch.routes import handoff_tools
 from axar._launch.subagents import RunSubagent, subagent_tool
 from axar._runtime.drivers import call_user
 from axar.tools._provider import ProviderTool
@@ -26,6 +27,8 @@ async def gather_tools(
     for attribute, mark in spec._methods.items():
         if isinstance(mark, SubagentMark):
             sources.append(await subagent_tool(agent, attribute, mark, run_subagent))
+        elif isinstance(mark, HandoffMark):
+            sources.append(handoff_tools(agent)[mark.tool.name or attribute])
         else:
             sources += await _sources_from(getattr(agent, attribute))
 

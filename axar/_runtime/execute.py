@@ -30,6 +30,7 @@ async def execute(run: Run) -> RunResult[Any]:
     try:
         with working_on(run, main):
             output = await plan.chain.run(run)
+        plan = main.answered_by or plan
         if main.display and not main.display.shown:
             await main.display.end(Message.assistant(plan.shape.dump(output)))
     except AxarError as error:
@@ -56,6 +57,7 @@ async def execute(run: Run) -> RunResult[Any]:
         doubtful=main.doubtful,
         confidence=main.confidence,
         run_id=run.id,
+        agent=plan.name,
     )
     if outlet.channel and not outlet.path:
         outlet.channel.is_complete = True

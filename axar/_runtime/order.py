@@ -2,8 +2,10 @@
 
 # Outermost first. A plain row is the place of all four hooks; a row such as "cache.run" moves that one hook.
 ORDER = (
+    "binding",
     "storing",  # A stream must show its end only when the turn is stored.
     "endings.tool",  # A result ends the run as all other hooks have left it.
+    "handoffs.tool",
     "tracing",
     "console",
     "outermost",
@@ -18,6 +20,7 @@ ORDER = (
     "reasks.output",  # It must learn of uncited values, and never of what a guard had taken out.
     "citations",
     "compaction",
+    "handoffs",
     "approval",
     "external",
     "cache",

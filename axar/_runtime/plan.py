@@ -37,6 +37,8 @@ class Plan:
         shared_prompts: The beginnings of `system` that are the same for other users, if the prompt is to be cached.
         read_input: Validates an input, and adds the caller's attachments to its message.
         consult: Starts a helper agent, as `Run.consult` describes.
+        successor: Gives the plan of an agent that takes the run over.
+        first: In such a plan, that of the agent that was called.
     """
 
     agent: Any
@@ -56,6 +58,8 @@ class Plan:
     read_input: Callable[[Any], Input]
     input_warnings: Sequence[str]
     consult: Callable[..., Awaitable[Any]]
+    successor: Callable[[Any], Awaitable[Plan]]
+    first: Plan | None = None
 
     def config(self) -> dict[str, Any]:
         """The plan as `result.config` shows it."""

@@ -36,7 +36,7 @@ class Run:
 
     Attributes:
         id: A random name for this run, which its log lines, its span and its result have too.
-        agent: The agent instance.
+        agent: The agent instance. After a handoff it is the one in charge, until that has answered.
         name: The name of its class.
         parent: The run that this one is nested in, if it is a subagent's, a helper's or was started by a tool.
         resumed: Whether it carries on with an unfinished turn of a conversation, and so adds no new message.
@@ -264,8 +264,15 @@ def is_on_main_track(run: Run) -> bool:
 
 
 def plan_of(run: Run) -> Plan:
-    """What is fixed for the whole of `run`."""
+    """What is fixed for the whole of `run`, short of a handoff."""
     return run._main.plan
+
+
+def put_in_charge(run: Run, plan: Plan) -> None:
+    """Have `run` go on with another agent's plan."""
+    run._main.plan = plan
+    run.agent = plan.agent
+    run.name = plan.name
 
 
 def active_run() -> Run | None:

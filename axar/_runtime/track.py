@@ -36,6 +36,7 @@ class Track:
     """The private state of one line of messages. Users' middleware never meets one: it sees only the `Run`.
 
     Attributes:
+        answered_by: The plan of the agent that gave the answer, if a handoff was possible.
         opening: The message that the loop has yet to add to the transcript. A resumed run has none.
         source: The text that cited values are looked for in.
         sources: Where the cited values of the latest answer stand.
@@ -54,6 +55,7 @@ class Track:
     outlet: Outlet
     steps: list[Step] = field(default_factory=list)
     counts: Counts = field(default_factory=Counts)
+    answered_by: Plan | None = None
     opening: Message | None = None
     source: Document | None = None
     sources: dict[str, Span | None] = field(default_factory=dict)

@@ -7,10 +7,10 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypedDict
 
-from axar._stored.notes import Note, is_unknown_to_first_release
+from axar._stored.notes import HANDOFF, Note, is_unknown_to_first_release
 from axar._stored.results import decode_usage, encode_usage
 from axar.errors import InputError, StoreError
-from axar.messages import Message
+from axar.messages import Message, ToolReturn
 from axar.results import Usage
 
 # The highest that is read. An entry is written with the lowest that can hold it, so that during an upgrade the
@@ -81,9 +81,10 @@ def _version_of(item: Item) -> int:
     content = item.content
     if isinstance(content, Rewind):
         return 2
-    if isinstance(content, Note) and is_unknown_to_first_release(content):
-        return 2
-    return 1
+    if isinstance(content, Note):
+        return 2 if is_unknown_to_first_release(content) else 1
+    is_handoff = any(isinstance(part, ToolReturn) and HANDOFF in part.meta for part in content.parts)
+    return 2 if is_handoff else 1
 
 
 def _encode_item(item: Item) -> dict[str, Any]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from axar._attachment import Attachment
+from axar.errors import InputError
 from axar.messages import Message, ToolCall, ToolReturn
 
 # What the model sees of the history: `cut` and `thin`, `summary` and `recap`.
@@ -26,6 +27,15 @@ HANDOFF = "axar-handoff"
 class Note(NamedTuple):
     name: str
     value: Any
+
+
+class RouteStep(NamedTuple):
+    """A call of the handoff with this name."""
+
+    name: str
+    arguments: Mapping[str, Any]
+    call_id: str
+    key: str
 
 
 def call_key(
@@ -87,6 +97,17 @@ def is_unknown_to_first_release(note: Note) -> bool:
     if note.name.startswith(pause("approval", "")):
         return CHANGED in note.value
     return note.name.startswith(pause("result", ""))
+
+
+def encode_route(steps: Iterable[RouteStep]) -> list[dict[str, Any]]:
+    return [{"name": name, "arguments": arguments, "call_id": id, "key": key} for name, arguments, id, key in steps]
+
+
+def decode_route(data: Any) -> list[RouteStep]:
+    try:
+        return [RouteStep(str(step["name"]), step["arguments"], step["call_id"], step["key"]) for step in data]
+    except (TypeError, KeyError):
+        raise InputError(f"history: the {HANDOFF!r} in a tool result's meta cannot be read. Remove it.") from None
 
 
 def cited_source(message: Message) -> list[str]:

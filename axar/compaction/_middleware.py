@@ -153,6 +153,8 @@ class Recall(Middleware, place="compaction"):
     """Applies a conversation's stored compaction, for an agent that has no `Compaction` of its own."""
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
+        if any(isinstance(item, Compaction) for item in run.middleware):  # An agent that took over has brought one.
+            return await next(run, request)
         view = View.load(run.message_notes, request.messages)
         return await next(run, replace(request, messages=view.messages()))
 

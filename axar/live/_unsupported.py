@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 
+from axar._launch.routes import HandoffTool
 from axar._runtime.chain import hook_of
 from axar._runtime.middleware import Middleware, traits_of
 from axar._runtime.run import Run, plan_of
@@ -24,8 +25,11 @@ def check_supported(run: Run) -> None:
     if not plan.shape.is_text:
         raise DefinitionError(f"{run.name}: has a typed output, and speech is not one. Use an agent whose Out is str.")
     for tool in plan.tools.values():
-        if tool.final:
-            raise DefinitionError(f"{run.name}.{tool.name}: is final, and no tool can end a live session. Remove that.")
+        if tool.final or isinstance(tool, HandoffTool):
+            raise DefinitionError(
+                f"{run.name}.{tool.name}: is final or a handoff, and no tool can end a live session or change its "
+                "agent. Make it a plain @tool or a @subagent."
+            )
     for item in run.middleware:
         if isinstance(item, Guard):
             raise DefinitionError(

@@ -13,6 +13,7 @@ from axar._json import json_text
 from axar._request import Reply, Request
 from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool
 from axar._runtime.run import Call, Run, lineage
+from axar.errors import Handover
 from axar.messages import Thought
 from axar.results import Usage
 from axar.tools._tool import ToolResult
@@ -77,6 +78,8 @@ class ConsoleTrace(Middleware, place="console", inherit=True):
     def _reporting(self, run: Run, what: str) -> Iterator[None]:
         try:
             yield
+        except Handover:
+            raise
         except BaseException as error:
             self._print(run, f"{what} raised {type(error).__name__}: {error}")
             raise

@@ -11,7 +11,7 @@ from axar._declare.marks import Stage
 from axar._request import Reply
 from axar._runtime.drivers import call_user
 from axar._runtime.middleware import Middleware, NextOutput, NextRun
-from axar._runtime.run import Run, track_of
+from axar._runtime.run import Run, plan_of, track_of
 from axar._stored import identities
 from axar.errors import DefinitionError, GuardError, Retry
 from axar.tools._tool import is_async
@@ -31,7 +31,9 @@ class Guard(Middleware, ABC, place="guards"):
         """A name for each thing that it refuses. A checkpoint keeps them with a row, to notice a new one."""
 
     async def run(self, run: Run, next: NextRun) -> Any:
-        if "input" in self._stages and not run.resumed:
+        # The guard of an agent that took over meets a message that is stored already. Sent again, it must not pass.
+        is_sent_again_to_successor = plan_of(run).first is not None and run.input is not None
+        if "input" in self._stages and (not run.resumed or is_sent_again_to_successor):
             await self._check_without_retry(run, "input", run.input)
         if "output" not in self._stages:
             return await next(run)
@@ -78,11 +80,15 @@ class MethodGuards(Guard):
         return [identities.method_check(stage, attribute) for attribute, stage in self._methods.items()]
 
     async def _check(self, run: Run, stage: Stage, value: Any) -> None:
+        # The guards of the agent that was called also check the answers of those that take over from it.
+        first = plan_of(run).first
+        is_firsts = first and first.chain.has(self) and type(run.agent) is not type(first.agent)
+        agent = first.agent if first and is_firsts else run.agent
         for attribute, own_stage in self._methods.items():
             if own_stage == stage:
-                method = getattr(run.agent, attribute)
+                method = getattr(agent, attribute)
                 verdict = await call_user(partial(method, value), blocking=not is_async(method))
-                _enforce_verdict(verdict, value, f"{run.name}.{attribute}", stage)
+                _enforce_verdict(verdict, value, f"{type(agent).__name__}.{attribute}", stage)
 
 
 def _enforce_verdict(verdict: Any, value: Any, where: str, stage: Stage) -> None:

@@ -16,7 +16,7 @@ from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool
 from axar._runtime.run import Call, Run, track_of
 from axar.backends._destination import destination
 from axar.backends._remote import RemoteBackend
-from axar.errors import DefinitionError, Paused
+from axar.errors import DefinitionError, Handover, Paused
 from axar.messages import Message, Text, Thought, ToolCall, ToolReturn
 from axar.results import Usage
 from axar.tools._tool import ToolResult
@@ -109,6 +109,8 @@ class Tracing(Middleware, place="tracing", inherit=True):
                 yield span
             except Paused:
                 span.set_attribute("axar.paused", True)
+                raise
+            except Handover:
                 raise
             except BaseException as error:
                 span.set_attribute("error.type", type(error).__name__)

@@ -29,6 +29,7 @@ class FunctionTool(Tool):
         bound: The arguments of `function` that do not come from the model.
         attribute: Set for an agent's own method, which is then looked up on the agent for each call.
         bindings: The values of the type variables of the class that the method belongs to.
+        sends_result: Whether the model gets what the function returns, and so is told of its type.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class FunctionTool(Tool):
         bound: Bound,
         attribute: str | None = None,
         bindings: Mapping[Any, Any] | None = None,
+        sends_result: bool = True,
     ) -> None:
         if yields(function) or makes_context_manager(function):
             raise DefinitionError(f"{where}: a tool cannot yield. Return a list.")
@@ -62,7 +64,7 @@ class FunctionTool(Tool):
         hidden = signature_of(function).parameters.keys() - self._names.values()
         in_schema = parameter_texts.keys() & self._names.values()
         text, first_text = describe(mark.description, doc, leave_out=hidden | in_schema)
-        if "return" in annotations:
+        if sends_result and "return" in annotations:
             self.result_schema, first_result_schema = _result_schemas(hint_of)
             text += result_note(self.result_schema)
             first_text += result_note(first_result_schema)

@@ -64,7 +64,9 @@ def _has_no_tools(where: str, source: Any) -> DefinitionError:
     return DefinitionError(f"{where}: {name} has no tools. {fix}")
 
 
-def member_tool(where: str, cls: type, attribute: str, mark: ToolMark, bindings: Mapping[Any, Any]) -> FunctionTool:
+def member_tool(
+    where: str, cls: type, attribute: str, mark: ToolMark, bindings: Mapping[Any, Any], *, sends_result: bool = True
+) -> FunctionTool:
     """The tool for a marked method of `cls`, with the signature of its last override."""
     member = vars(owner_of(cls, attribute))[attribute]
     if not callable(function_of(member)):
@@ -77,7 +79,15 @@ def member_tool(where: str, cls: type, attribute: str, mark: ToolMark, bindings:
     doc = doc or inspect.getdoc(function)
 
     tool = FunctionTool(
-        where, function, mark, name=attribute, doc=doc, bound=bound, attribute=attribute, bindings=bindings
+        where,
+        function,
+        mark,
+        name=attribute,
+        doc=doc,
+        bound=bound,
+        attribute=attribute,
+        bindings=bindings,
+        sends_result=sends_result,
     )
     tool._blocking = blocking
     return tool

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import pytest
 from pydantic import BaseModel
 
-from axar import Agent, Cited, Document, evaluate, tool, using
+from axar import Agent, Cited, Document, bind, evaluate, handoff, tool, using
 from axar.batch import arun_batch, run_batch
 from axar.batch._ray_start import connect
 from axar.documents import Word
@@ -215,3 +215,19 @@ def test_ocr_runs_on_the_workers_once_and_boxes_come_back(served, tmp_path):
     assert int(process) != os.getpid()
     (request,) = served.requests
     assert "data:image/jpeg" in json.dumps(request.body)
+
+
+def test_a_bound_key_a_handoff_and_a_final_tool_work_on_the_workers(served):
+    class Echo(Agent):
+        @tool(final=True)
+        def say(self, text: str) -> str:
+            return text
+
+    class Front(Agent):
+        @handoff
+        def over(self):
+            return Echo()
+
+    served.handler = lambda request: call("say", text=request.key) if "handed over" in request.text else call("over")
+    batch = run_batch(bind(Front(), api_key="tenant"), ["a", "b"], engine="ray")
+    assert [row.output for row in batch] == ["tenant"] * 2

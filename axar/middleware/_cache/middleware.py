@@ -18,7 +18,7 @@ from axar._stored.requests import with_text
 from axar._stored.results import cache_entry, decode_cached_reply, is_from_first_release
 from axar._threads import bookkeeping_lock, in_store_thread, in_thread
 from axar.backends import Reply, Request
-from axar.errors import DefinitionError, GuardError, ModelError, OutputError, Paused, StoreError
+from axar.errors import DefinitionError, GuardError, Handover, ModelError, OutputError, Paused, StoreError
 from axar.middleware import Fallback, Middleware, NextModel, NextRun, Run, TextTools
 from axar.middleware._cache.storage import CacheEntry, InDatabase, InMapping, InMemory, InRecording, Storage
 
@@ -100,7 +100,7 @@ class Cache(Middleware, place="cache", inherit=True):
         traffic = run.state[self] = _Traffic(outer.times if outer else Counter(), outer)
         try:
             value = await next(run)
-        except Paused:  # A pause is not a failure, and a replay must be able to reach it.
+        except (Paused, Handover):  # Neither is a failure, and a replay must be able to reach it.
             await self._keep(run, traffic)
             raise
         except (OutputError, GuardError):

@@ -99,6 +99,8 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         if request.settings.api_key not in (None, plan_of(run).settings.api_key):
             return await next(run, request)  # A fallback has its own key, or another pool has given one.
+        if _has_bound_key(request):
+            return await next(run, request)
         serving = [pool for pool in _nearest_first(run) if pool._serves(run, request)]
         if not serving and self._may_be_meant_for(run, request):
             run.warn(
@@ -178,6 +180,8 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
         if self._home_was_given:
             return self._claim_or_match_home(target)
         owner = plan_of(runs_with(self, run)[-1])
+        if owner.first and owner.first.chain.has(self):  # A handoff does not move the keys to another provider.
+            owner = owner.first
         owners_target = destination(owner.backend, owner.settings)
         spec = self._declaring_spec(owner.agent)
         if spec and spec.model is not None:
@@ -271,6 +275,12 @@ def _nearest_first(run: Run) -> list[KeyPool]:
     pools = [item for item in [*reversed(from_using), *run.middleware] if isinstance(item, KeyPool)]
     in_this_run = [pool for pool in dict.fromkeys(pools) if plan_of(run).chain.has(pool)]
     return sorted(in_this_run, key=lambda pool: len(runs_with(pool, run)))
+
+
+def _has_bound_key(request: Request) -> bool:
+    """Whether `bind` gave the request its key. That says who pays, so no pool takes its place."""
+    key = request.settings.api_key
+    return key is not None and any(each.is_bound and each.settings.get("api_key") == key for each in overrides.get())
 
 
 def _handed_on(label: str) -> str:
