@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from axar._output.schema import Schema, nodes, rewrite
-from axar._request import Delta, OnDelta, Reply, Request, ToolSchema
+from axar._request import CallDelta, Delta, OnDelta, Reply, Request, ToolSchema
 from axar.messages import Message, ToolCall
 
 # By the real name.
@@ -57,10 +57,11 @@ class _Relay:
     def __init__(self, real_names: dict[str, str], send: OnDelta) -> None:
         self._real = {f'"{alias}"': json.dumps(name, ensure_ascii=False) for alias, name in real_names.items()}
         self._send = send
-        self._held = Delta("arguments")
+        self._held = CallDelta("arguments")
 
     async def __call__(self, delta: Delta) -> None:
-        if delta.kind != "arguments" or delta.tool != self._held.tool:
+        call_id = delta.call_id if isinstance(delta, CallDelta) else ""
+        if delta.kind != "arguments" or (call_id, delta.tool) != (self._held.call_id, self._held.tool):
             await self.flush()
         if delta.kind != "arguments":
             await self._send(delta)
@@ -72,13 +73,13 @@ class _Relay:
         last_quote = text.rfind('"')
         is_unsure = last_quote >= 0 and any(alias.startswith(text[last_quote:]) for alias in self._real)
         end = last_quote if is_unsure else len(text)
-        self._held = delta._replace(text=text[end:])
+        self._held = CallDelta.of(call_id, delta.tool, text[end:])
         if end:
-            await self._send(delta._replace(text=text[:end]))
+            await self._send(CallDelta.of(call_id, delta.tool, text[:end]))
 
     async def flush(self) -> None:
         held = self._held
-        self._held = Delta("arguments")
+        self._held = CallDelta("arguments")
         if held.text:
             await self._send(held)
 

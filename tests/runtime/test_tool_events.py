@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from axar import Agent, guard, output, tool, using
+from axar import Agent, guard, output, tool, toolset, using
 from axar.backends import Delta
 from axar.events import Retrying, ToolArgumentsDelta, ToolEnd, ToolProgress, ToolStart
 from axar.middleware import Cache, Middleware
 from axar.testing import call
-from axar.tools import ToolContext
+from axar.tools import Tool, ToolContext
 from tests.support.agents import MODEL, Count, parent_of
 from tests.support.scripts import events_of, scripted
 from tests.support.server import Call, Say, sse
@@ -181,3 +181,24 @@ def test_progress_is_harmless_without_a_reader(drive):
     copy = pickle.loads(pickle.dumps(agent.contexts[0]))
     copy.progress("Elsewhere")
     assert copy == agent.contexts[0]
+
+
+def test_a_key_that_a_provider_knows_by_an_alias_streams_under_its_own_name(server):
+    schema = {"type": "object", "properties": {"größe": {"type": "integer"}}}
+
+    @toolset(Tool.from_schema("write", "Write.", schema, lambda given: "Written."))
+    class Sizes(Agent):
+        pass
+
+    def reply(request):
+        if len(server.requests) > 1:
+            return "Done."
+        (alias,) = request.body["tools"][0]["input_schema"]["properties"]
+        assert alias != "größe"
+        return [Call("write", f'{{"{alias}": {size}}}') for size in (1, 2)]
+
+    server.handler = reply
+    with using(model=ANTHROPIC, **server.settings):
+        events = events_of(Sizes())
+    assert list(arguments_in(events).values()) == ['{"größe": 1}', '{"größe": 2}']
+    assert len(of_kind(events, ToolArgumentsDelta)) > 2
