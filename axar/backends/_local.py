@@ -13,6 +13,7 @@ from axar._threads import ForkSafeLock, in_thread
 from axar.backends import _local_prompt as prompts
 from axar.backends._local_engine import Engine, EngineProcess, Generation, OnPiece, load_engine, mistralrs
 from axar.backends._local_files import model_folder, model_window
+from axar.backends._tool_files import Intake, with_takeable_files
 from axar.backends._unicode import sendable
 from axar.errors import DefinitionError, ModelError
 from axar.messages import Message, Text
@@ -66,6 +67,9 @@ class LocalBackend(Backend):
         settings = request.settings
         dropped = [name for name in _NOT_TAKEN if getattr(settings, name) is not None]
         warnings = [f"{self.name} does not take {name}, so it was dropped." for name in dropped]
+        messages, left_out = with_takeable_files(request.messages, Intake(api=None))
+        request = replace(request, messages=messages)
+        warnings += left_out
 
         # The grammar that picks a tool would leave no room for a streamed answer, so that is a second generation.
         spent_choosing = Usage()

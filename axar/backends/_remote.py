@@ -19,6 +19,7 @@ from axar.backends._notices import assumptions, retirement
 from axar.backends._profiles import Family, Provider, api_named, family_of, provider_named
 from axar.backends._sampling import Sampling
 from axar.backends._table import Entry, describe
+from axar.backends._tool_files import Intake, with_takeable_files
 
 if TYPE_CHECKING:
     from axar.backends._prompt_cache import PromptCache
@@ -178,7 +179,8 @@ class RemoteBackend(Backend):
     def _body(self, request: Request, dialect: Dialect, cache: PromptCache | None) -> tuple[Json, list[str]]:
         """The chat request, and a warning for each setting that is not in it as it was given."""
         settings = request.settings
-        messages = chat_messages(request.messages, dialect)
+        history, warnings = with_takeable_files(request.messages, Intake.of(dialect.api, self.entry))
+        messages = chat_messages(history, dialect)
         if request.system:
             content = cache.instruction() if cache else request.system
             messages = with_instruction({"role": settings.system_role, "content": content}, messages)
@@ -193,7 +195,7 @@ class RemoteBackend(Backend):
         if request.on_delta:
             body["stream"] = True
             body["stream_options"] = {"include_usage": True}
-        warnings = self._sampling.add(body, settings, dialect, self._is_sent)
+        warnings += self._sampling.add(body, settings, dialect, self._is_sent)
         if cache:
             body |= cache.fields
             warnings += cache.warnings

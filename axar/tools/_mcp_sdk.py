@@ -8,6 +8,7 @@ from __future__ import annotations
 import base64
 import json
 import logging
+import re
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
@@ -21,6 +22,12 @@ from axar.tools._tool import ToolResult
 _MAX_PAGES = 1000
 _MAX_EVENT_BYTES = 100 * 2**20
 _SENDABLE = ("image/", "audio/", "text/", "application/pdf")
+_IMAGE_SIGNATURES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8",
+    "image/webp": rb"(?s)RIFF.{4}WEBP",
+}
 
 
 class ConnectionLost(Exception):
@@ -158,8 +165,16 @@ def _text_of(block: Any, files: list[Attachment]) -> str:
     if not media_type.startswith(_SENDABLE):
         return f"[A file is left out: models take no {item.mime_type or 'untyped'} files.]"
     try:
-        file = Attachment(media_type, base64.b64decode(item.blob if is_resource else item.data))
+        data = base64.b64decode(item.blob if is_resource else item.data)
+        file = Attachment(_real_type(media_type, data), data)
     except (InputError, ValueError):
         return "[A file is left out: it is empty, damaged or too large.]"
     files.append(file)
     return f"[attachment {len(files)}: {file.media_type}]"
+
+
+def _real_type(stated: str, data: bytes) -> str:
+    """Servers often call every screenshot a PNG, and Claude refuses an image whose data is of another type."""
+    if not stated.startswith("image/"):
+        return stated
+    return next((real for real, signature in _IMAGE_SIGNATURES.items() if re.match(signature, data)), stated)

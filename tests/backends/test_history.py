@@ -117,9 +117,14 @@ async def test_an_attachment_arrives_or_is_refused(server, model, place):
         file, asked = Attachment.from_bytes(DATA, media), calling("a")[0]
         results = [Message.user("Hi"), asked, *answers(asked, attachments=(file,))]
         sending = ask(server, model, *(results if place == "tool" else [Message.user("", file)]), tools=[LOOKUP])
-        if media in CARRIED[model].split():
+        # The API carries audio, but the table says that this model does not hear, which counts for a tool's file.
+        is_unheard = place == "tool" and model in (OPENAI, DIRECT) and media == "audio/wav"
+        if media in CARRIED[model].split() and not is_unheard:
             await sending
             assert base64.b64encode(DATA).decode() in server.requests[-1].text, media
+        elif place == "tool":
+            assert f"cannot take the {media}" in str((await sending).warnings)
+            assert base64.b64encode(DATA).decode() not in server.requests[-1].text, media
         else:
             with pytest.raises(InputError, match=media):
                 await sending
