@@ -24,7 +24,7 @@ def observe_body(response: aiohttp.ClientResponse, observer: Callable[[bytes], N
 
 
 class _ObservedReader:
-    """Stands in for a `StreamReader`. `iter_chunked` is the one method with which LiteLLM reads."""
+    """Stands in for a `StreamReader`. LiteLLM reads only with `iter_chunked`, and `direct:` with `readany`."""
 
     def __init__(self, reader: aiohttp.StreamReader, observer: Callable[[bytes], None]) -> None:
         self._reader = reader
@@ -33,8 +33,13 @@ class _ObservedReader:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._reader, name)
 
+    async def readany(self) -> bytes:
+        block = await self._reader.readany()
+        if block:
+            self._observer(block)
+        return block
+
     async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
         # `size` is ignored: the SDKs copy an unfinished line for each block, so small blocks make a long line slow.
-        while block := await self._reader.readany():
-            self._observer(block)
+        while block := await self.readany():
             yield block

@@ -14,6 +14,7 @@ from pydantic_core import from_json
 
 from axar.backends._aiohttp_internals import observe_body
 from axar.backends._failures import Fault
+from axar.backends._traffic import add_call, is_recording
 
 if TYPE_CHECKING:
     import aiohttp
@@ -94,12 +95,14 @@ class Exchange:
         self._inflater = None
         observe_body(response, self._record)
 
-    def limit(self, response: aiohttp.ClientResponse) -> None:
-        """Hold a response to the limit, even if it came by one of LiteLLM's own pools, as Azure's do."""
-        if response is not self.response:
-            other = Exchange()
-            other.follow(response)
-            self._on_other_pools.append(other)
+    def limit(self, response: aiohttp.ClientResponse) -> Exchange:
+        """Hold a response to the limit, even on one of LiteLLM's own pools, such as Azure's. Gives what follows it."""
+        if response is self.response:
+            return self
+        other = Exchange()
+        other.follow(response)
+        self._on_other_pools.append(other)
+        return other
 
     def _record(self, block: bytes) -> None:
         # LiteLLM decompresses a block whatever its size, so it gets only those that we have seen to fit.
@@ -156,12 +159,21 @@ async def record_exchange(request: aiohttp.ClientRequest, send: aiohttp.ClientHa
     """The aiohttp middleware that fills in the `current_exchange`, if there is one."""
     exchange = current_exchange.get()
     if exchange is None:
-        return await send(request)
+        return await (_add_to_traffic(request, send) if is_recording() else send(request))
 
     exchange.began = True
     request.headers["Accept-Encoding"] = "identity"
     response = await send(request)
     exchange.follow(response)
+    return response
+
+
+async def _add_to_traffic(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    body = request.body if isinstance(request.body, bytes) else await request.body.as_bytes()
+    call = add_call(request.method, request.url, request.headers, body)
+    response = await send(request)
+    call.answered(response.status, response.headers, bytearray())
+    observe_body(response, call.reply.extend)
     return response
 
 
@@ -172,6 +184,9 @@ async def limit_exchange(request: Any, send: Callable[[], Awaitable[aiohttp.Clie
         return await send()
 
     request.headers["Accept-Encoding"] = "gzip, deflate"  # The size of no other compression can be measured here.
+    call = add_call(request.method, request.url, request.headers, await request.aread()) if is_recording() else None
     response = await send()
-    exchange.limit(response)
+    follower = exchange.limit(response)
+    if call:
+        call.answered(response.status, response.headers, follower.body)
     return response

@@ -184,6 +184,25 @@ def models(words: tuple[str, ...], api_base: str | None, json: bool) -> None:
 
 
 @main.command()
+@click.argument("model", envvar="AXAR_MODEL")
+@_api_base
+@click.option("--key-from", metavar="VARIABLE", help="The variable that holds the key. Default: the provider's own.")
+@_set
+@click.option("--save", type=_FILE, help="Write the findings and the HTTP traffic, without keys, to this JSON file.")
+def check(model: str, api_base: str | None, key_from: str | None, settings: Given, save: Path | None) -> int:
+    """Try a model, for a few cents, and say what works and what to set.
+
+    It tries text, a stream, typed output, tools, thinking and an image. Exit codes: 0 all that the model has works,
+    1 something failed or needs a setting, 2 could not run, 3 only the model's answers were wrong.
+    """
+    from axar.cli._check import command
+
+    given = {**settings.model, "api_base": api_base} if api_base else settings.model
+    with _session() as out:
+        return command.check(model, given, key_from, save, out)
+
+
+@main.command()
 @click.argument("schema")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @click.option("-o", "--output", type=_FILE, help="A .xlsx, .csv or .jsonl file. Default: JSON Lines on stdout.")

@@ -1,0 +1,1 @@
+"""`axar check`: what works with a model, found by asking it."""
