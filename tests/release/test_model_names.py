@@ -16,6 +16,8 @@ NAME = r"(?P<name>(?P<series>gpt|claude|gemini|kimi)-(?:[a-z]+-)*k?\d(?:[\w.-]*\
 IN_A_PAGE = re.compile(rf"\b{NAME}")
 # The source also has patterns for families of models. What it shows to users has a provider in front.
 IN_THE_SOURCE = re.compile(rf"\b(?:openai|anthropic|gemini|moonshot|direct):(?:responses/)?{NAME}")
+# The manual's example of a release that is newer than the table.
+NEWER_THAN_THE_TABLE = "claude-opus-5-6"
 
 
 def named_in(text, pattern):
@@ -24,6 +26,8 @@ def named_in(text, pattern):
 
 def problem_with(provider, name):
     row = lookup(provider, name)
+    if name == NEWER_THAN_THE_TABLE:
+        return "is now in the table" if row else None
     if not row:
         return "is not in the table"
     if "deprecation_date" in row:
