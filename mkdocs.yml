@@ -62,6 +62,7 @@ nav:
       - conversations.md
       - stores.md
       - approvals.md
+      - serving.md
       - attachments.md
       - compaction.md
       - live.md
@@ -103,5 +104,6 @@ nav:
       - reference/evaluation.md
       - reference/learning.md
       - reference/compaction.md
+      - reference/serve.md
       - reference/live.md
       - reference/testing.md

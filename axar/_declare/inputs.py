@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
@@ -73,6 +74,18 @@ class InputType:
             raise InputError(f"{self._name}: the input is empty, which providers refuse. Give text or an attachment.")
         parts = (Text(text), *files) if text else tuple(files)
         return Input(value, Message("user", parts), source, files.warnings)
+
+    def from_text(self, text: str) -> Any:
+        """The text itself if the agent takes text, and else its value as JSON. Raises `InputError`."""
+        if self._adapter is None:
+            return text
+        with suppress(ValidationError):
+            self._adapter.validate_python(text, strict=True)
+            return text
+        try:
+            return self._adapter.validate_json(text)
+        except ValidationError as error:
+            raise InputError(f"{self._name}: takes JSON that fits its input type. {explain(error)}") from None
 
     def _validated(self, value: Any) -> Any:
         if self._adapter is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from axar._stored.notes import HANDOFF, Note, is_unknown_to_first_release
 from axar._stored.results import decode_usage, encode_usage
@@ -19,12 +19,13 @@ VERSION = 2
 
 
 class Owner(TypedDict):
-    """The turn that holds a conversation, and until when."""
+    """The turn that holds a conversation, and until when. Another process sets `stop` to ask it to end."""
 
     host: str
     pid: int
     turn: str
     until: float
+    stop: NotRequired[bool]
 
 
 class Rewind(NamedTuple):

@@ -18,6 +18,8 @@ CITED_SOURCE = "cited-source"
 CITED_PAGES = "axar-cited-pages"
 # The time of an answer that was stored after its caller had left.
 UNDELIVERED = "axar-undelivered"
+# The time of the message whose turn ended while no client was there.
+UNSEEN = "axar-unseen"
 # In a decision: the arguments to run with, in place of the model's.
 CHANGED = "changed"
 # In the `meta` of a handoff's result: the route to the agent that takes over.
@@ -116,6 +118,20 @@ def cited_source(message: Message) -> list[str]:
 
 def undelivered(answer: Message) -> Note:
     return Note(UNDELIVERED, answer.timestamp.isoformat())
+
+
+def time_of(message: Message) -> str:
+    return message.timestamp.isoformat()
+
+
+def origin(message: Message) -> str:
+    """The name of the note on a served message: the client's `id` and `run`, a `digest`, and perhaps `is_held`."""
+    return f"axar-origin:{time_of(message)}"
+
+
+def shown_answer(answer: Message) -> str:
+    """The name of the note on a served answer: the `agent` that gave it, and its `output` if that is not its text."""
+    return f"axar-answer:{time_of(answer)}"
 
 
 def is_on_a_call(name: str) -> bool:

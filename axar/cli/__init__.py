@@ -40,6 +40,11 @@ _set = click.option(
 )
 _json = click.option("--json", is_flag=True, help="Write JSON.")
 _learned = click.option("--learned", type=_FILE, help="What `axar learn` wrote: adds examples and confidences.")
+_port = click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
+_opens = click.option("--open/--no-open", "opens", default=None, help="Open the browser. Default: in a terminal.")
+_store = click.option(
+    "--store", metavar="FILE|URL", help="Keep conversations in SQLite, or at a postgresql:// address."
+)
 _JOB_OPTIONS = (
     _model,
     _api_base,
@@ -137,7 +142,7 @@ def run(target: str, input: str | None, model: str | None, api_base: str | None,
 
 @main.command()
 @click.argument("target")
-@click.option("--store", metavar="FILE|URL", help="Keep the conversation in SQLite, or at a postgresql:// address.")
+@_store
 @click.option("--id", help="The stored conversation to begin or carry on.")
 @_model
 @_api_base
@@ -153,6 +158,46 @@ def chat(
 
     with _session(model, api_base, settings) as out:
         return _chat.chat(target, store, id, out, settings.reasks)
+
+
+@main.command()
+@click.argument("target")
+@click.option("--mcp", is_flag=True, help="Serve it as an MCP tool, on standard input and output.")
+@_store
+@_port
+@_opens
+@_model
+@_api_base
+@_set
+def serve(
+    target: str,
+    mcp: bool,
+    store: str | None,
+    port: int,
+    opens: bool | None,
+    model: str | None,
+    api_base: str | None,
+    settings: Given,
+) -> None:
+    """Talk to an agent in a browser, or serve it as an MCP tool.
+
+    TARGET is app.py:Agent or module:Agent. The page, AG-UI and the AI SDK's stream are served on loopback.
+    """
+    from axar.cli._settings import with_reasks
+    from axar.cli._target import load_agent
+
+    if mcp and (store or port or opens):
+        raise click.UsageError("--store, --port and --open are for the chat page, and not for --mcp.")
+    with _session(model, api_base, settings) as out:
+        agent = with_reasks(load_agent(target), settings.reasks)
+        if mcp:
+            from axar.cli._serve.mcp import serve_mcp
+
+            serve_mcp(agent, out)
+        else:
+            from axar.cli._serve.chat import serve_chat
+
+            serve_chat(agent, store, port, opens, out)
 
 
 @main.command()
@@ -226,8 +271,8 @@ def extract(model: str | None, api_base: str | None, settings: Given, **options:
 
 @main.command()
 @click.argument("output", type=_FILE)
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
-@click.option("--open/--no-open", "opens", default=None, help="Open the browser. Default: in a terminal.")
+@_port
+@_opens
 def review(output: Path, port: int, opens: bool | None) -> int:
     """Check the doubtful values of a job in a browser, and correct them.
 

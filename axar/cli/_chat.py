@@ -25,7 +25,7 @@ def chat(target: str, address: str | None, id: str | None, out: TextIO, reasks: 
     if id and not address:
         raise InputError("--id names a stored conversation. Give --store too.")
     agent = with_reasks(load_agent(target), reasks)
-    with _open_store(address) as store:
+    with open_store(address) as store:
         conversation = Conversation(agent, id=id, store=store)
         if address:
             note(f"Conversation {conversation.id}, with {len(conversation.messages)} earlier messages.", dim=True)
@@ -35,7 +35,7 @@ def chat(target: str, address: str | None, id: str | None, out: TextIO, reasks: 
 
 
 @contextmanager
-def _open_store(address: str | None) -> Iterator[Store | None]:
+def open_store(address: str | None) -> Iterator[Store | None]:
     if not address:
         yield None
     elif address.startswith(("postgres://", "postgresql://")):

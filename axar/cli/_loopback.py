@@ -6,17 +6,19 @@ import asyncio
 import secrets
 import signal
 import socket
-from collections.abc import Callable
+import threading
+import webbrowser
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import TextIO
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from yarl import URL
 
 from axar.errors import InputError
 
 _HOSTS = ("127.0.0.1", "localhost")
-_HEADERS = {
+HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -39,32 +41,46 @@ class Guard:
 
     @web.middleware
     async def _guarded(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if refusal := self._refusal(request):
-            return web.Response(status=403, text=refusal, headers=_HEADERS)
+        if refusal := self.refusal(request.headers, request.raw_path):
+            return web.Response(status=403, text=refusal, headers=HEADERS)
         response = await handler(request)
-        for name, value in _HEADERS.items():
+        for name, value in HEADERS.items():
             response.headers.setdefault(name, value)
         return response
 
-    def _refusal(self, request: web.Request) -> str | None:
-        host = request.headers.get("Host", "")
+    def address(self, listener: socket.socket) -> str:
+        return f"http://127.0.0.1:{listener.getsockname()[1]}/{self.token}/"
+
+    def refusal(self, headers: Mapping[str, str], path: str) -> str | None:
+        host = headers.get("Host", "")
         # Another site can point its own name at 127.0.0.1. Any port will do, since SSH may forward from another.
         if host.partition(":")[0] not in _HOSTS:
             return "This server answers only as 127.0.0.1 or localhost."
-        if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+        if headers.get("Origin", f"http://{host}") != f"http://{host}":
             return "This server answers only its own page."
-        token = request.raw_path.split("/")[1] if "/" in request.raw_path else ""
+        token = path.split("/")[1] if "/" in path else ""
         if not secrets.compare_digest(token.encode(errors="replace"), self.token.encode()):
             return "Open the whole address that the command printed. It changes each time that the command starts."
         return None
 
 
-async def serve(application: web.Application, guard: Guard, port: int, announce: Callable[[str], None]) -> None:
-    """Until Ctrl-C, or until the system asks the process to end."""
+def listen(port: int) -> socket.socket:
     try:
-        listener = socket.create_server(("127.0.0.1", port))
+        return socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise InputError(f"--port {port}: cannot be used ({error.strerror}). Leave it out for a free one.") from error
+
+
+def show_address(address: str, opens: bool, out: TextIO) -> None:
+    print(address, file=out, flush=True)
+    if opens:
+        # Some browsers are not started in the background, and would hold up the server.
+        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+
+async def serve(application: web.Application, guard: Guard, port: int, announce: Callable[[str], None]) -> None:
+    """Until Ctrl-C, or until the system asks the process to end."""
+    listener = listen(port)
     ended = asyncio.Event()
     with suppress(NotImplementedError):  # On Windows, Ctrl-C cancels this task.
         for ending in (signal.SIGINT, signal.SIGTERM):
@@ -73,8 +89,7 @@ async def serve(application: web.Application, guard: Guard, port: int, announce:
     await runner.setup()
     try:
         await web.SockSite(runner, listener).start()
-        address = URL.build(scheme="http", host="127.0.0.1", port=listener.getsockname()[1], path=f"/{guard.token}/")
-        announce(str(address))
+        announce(guard.address(listener))
         await ended.wait()
     finally:
         await runner.cleanup()

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import shutil
 import sys
-from contextlib import suppress
 from typing import Any, TextIO
-
-from pydantic import ValidationError
 
 from axar import events
 from axar._declare.spec import spec_of
-from axar._output.validators import adapter_for, explain
 from axar.cli._settings import with_reasks
 from axar.cli._target import load_agent
 from axar.cli._terminal import as_json, note, plain_data, safe
@@ -39,26 +35,13 @@ def _read_standard_input() -> str:
 
 def answer(runner: Any, agent: Any, text: str, out: TextIO) -> None:
     """Run one turn on `runner`, which is `agent` or a conversation with it, and show the answer."""
-    value = _parse_input(agent, text)
+    value = spec_of(agent)._input.from_text(text)
     if out.isatty():
         show_stream(runner.stream(value), agent, out)
     else:
         result = runner.run_detailed(value)
         show_output(result.output, out)
         _show_warnings(result)
-
-
-def _parse_input(agent: Any, text: str) -> Any:
-    """The text itself if the agent takes text, and else its value as JSON."""
-    spec = spec_of(agent)
-    adapter = adapter_for(spec.input_type)
-    with suppress(ValidationError):
-        adapter.validate_python(text, strict=True)
-        return text
-    try:
-        return adapter.validate_json(text)
-    except ValidationError as error:
-        raise InputError(f"{spec.name}: takes JSON that fits its input type. {explain(error)}") from None
 
 
 def show_stream(stream: Any, agent: Any, out: TextIO) -> None:

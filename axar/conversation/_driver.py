@@ -111,9 +111,9 @@ def _time_limit_of(start: Start) -> TimeLimit:
 
 
 async def take_turn(
-    start: Start, turn: Turn, channel: Channel | None, answered: Sequence[Waiting] = ()
+    start: Start, turn: Turn, channel: Channel | None, answered: Sequence[Waiting] = (), also: Sequence[Middleware] = ()
 ) -> RunResult[Any]:
-    driver = Driver(transcript=turn.transcript, add=[_Storing(turn, answered), *_needed_by_record(start, turn)])
+    driver = Driver(transcript=turn.transcript, add=[_Storing(turn, answered), *_needed_by_record(start, turn), *also])
     if channel:  # A stream has a task of its own, and only its reader knows whether the answer arrived.
         channel.when_unread = turn.caller_left
         return await start.run(channel, driver)

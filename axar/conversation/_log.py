@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from axar._runtime.transcript import Transcript
-from axar._stored.entries import Entry, Owner, Rewind, decode_entry
+from axar._stored.entries import Entry, Owner, Rewind, decode_entry, encode_entry, new_entry
 from axar._threads import ForkSafeLock, bookkeeping_lock
 from axar.conversation._owner import is_alive
 from axar.errors import ConflictError, InputError, StoreError
@@ -44,6 +45,7 @@ class State:
         length: How many entries there are.
         characters: Their size.
         last: The id of the last entry.
+        stop_asked: The name of the last turn that held the conversation, if it was asked to stop.
     """
 
     transcript: Transcript = field(default_factory=Transcript)
@@ -52,6 +54,7 @@ class State:
     length: int = 0
     characters: int = 0
     last: str | None = None
+    stop_asked: str | None = None
     basis: Basis = field(default_factory=Basis)
 
     def copy(self) -> State:
@@ -73,6 +76,8 @@ class State:
         self.basis = Basis(self.basis.first or entry.id, head)
         self.usage += entry.usage
         self.owner = entry.owner
+        if entry.owner and entry.owner["turn"] != self.stop_asked:
+            self.stop_asked = entry.owner["turn"] if entry.owner.get("stop") else None
         self.last = entry.id
         self.length += 1
         self.characters += len(text)
@@ -138,6 +143,22 @@ class Log:
             if state.length:
                 return state.copy()
             return replace(state.copy(), basis=Basis(deletions=self._deletions()))
+
+    def ask_to_stop(self) -> str | None:
+        """Give the name of the turn that holds the conversation, if one does. It learns of this by `stop_asked`."""
+        with self._lock as interrupted:
+            state = self._refresh(afresh=interrupted)
+            while (owner := state.owner) and owner["turn"] != state.stop_asked:
+                # It has no items and repeats the claim, so the turn's own writes go on as before.
+                entry = new_entry((), Usage(), {**owner, "stop": True})
+                with suppress(ConflictError):
+                    self.store.append(self.id, state.length, encode_entry(entry))
+                state = self._refresh()
+            return owner["turn"] if owner else None
+
+    def stop_asked(self) -> str | None:
+        with self._lock as interrupted:
+            return self._refresh(afresh=interrupted).stop_asked
 
     def entries(self) -> Iterator[Entry]:
         """All that is stored, for what the present state cannot tell."""

@@ -13,12 +13,15 @@ from axar.messages import Message
 
 def take_back(turn: Turn, entries: Iterable[Entry]) -> list[Message]:
     """Have `turn` remove the user's last message and all after it, and give those. `entries` are the stored ones."""
-    transcript = turn.transcript
-    messages = transcript.messages
+    messages = turn.transcript.messages
     start = max((at for at, message in enumerate(messages) if message.role == "user"), default=None)
-    if start is None:
-        return []
-    taken_back = messages[start:]
+    return [] if start is None else take_back_from(start, turn, entries)
+
+
+def take_back_from(start: int, turn: Turn, entries: Iterable[Entry]) -> list[Message]:
+    """The same from the message at `start`, which must be the user's."""
+    transcript = turn.transcript
+    taken_back = transcript.messages[start:]
     transcript.cut(start)
     turn.record((), Rewind(start))
 

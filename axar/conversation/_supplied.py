@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
@@ -16,6 +17,12 @@ from axar._stored import notes
 from axar.errors import InputError, Retry
 from axar.messages import ToolCall
 from axar.tools._tool import Tool, ToolResult, UnwritableResult, to_return
+
+
+class JsonOrText(NamedTuple):
+    """A result from a protocol that has only text. The tool's return type tells whether it is JSON."""
+
+    text: str
 
 
 def checked_result(given: Any, tool: Tool, call: ToolCall) -> Answer:
@@ -35,6 +42,8 @@ def checked_result(given: Any, tool: Tool, call: ToolCall) -> Answer:
 
 
 def _as_return_type(tool: Tool, value: Any) -> Any:
+    if isinstance(value, JsonOrText):
+        return _from_json_or_text(tool, value.text)
     if tool._returns is None:
         return value
     try:
@@ -43,6 +52,17 @@ def _as_return_type(tool: Tool, value: Any) -> Any:
         return tool._returns.validate_python(value)
     # It may come from a client, and only as JSON does a strict type take a string for a date.
     return tool._returns.validate_json(text)
+
+
+def _from_json_or_text(tool: Tool, text: str) -> Any:
+    if tool._returns is None:
+        return text
+    try:
+        return tool._returns.validate_json(text)
+    except ValidationError as as_json:
+        with suppress(ValidationError):
+            return _as_return_type(tool, text)
+        raise as_json
 
 
 def approval_with_changes(changes: Mapping[str, Any], tool: Tool, call: ToolCall) -> Answer:

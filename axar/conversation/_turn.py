@@ -60,7 +60,7 @@ class Turn:
         self.time_limit = TimeLimit()
         self._log = log
         self._basis = self.state.basis
-        self._name = os.urandom(8).hex()
+        self.name = os.urandom(8).hex()
         self._lease_seconds = lease_seconds
         self._lease: Lease | None = None
         self._held: list[Item] = []
@@ -73,7 +73,7 @@ class Turn:
         self._caller_left = False
 
     def check_free(self) -> None:
-        self._log.check_free(self.state, self._name)
+        self._log.check_free(self.state, self.name)
 
     def record(self, path: tuple[str, ...], item: Message | notes.Note | Rewind) -> None:
         self._held.append(Item(path, item))
@@ -133,7 +133,7 @@ class Turn:
                 self._queue(usage, keep_claim=False)
             self._drain()
         finally:
-            live_turns.discard(self._name)
+            live_turns.discard(self.name)
             if self._lease:
                 stop_renewing(self._log.store, self._lease)
                 self._lease = None
@@ -171,20 +171,20 @@ class Turn:
     def _queue(self, usage: Usage, *, keep_claim: bool) -> None:
         items = self._held
         self._held = []
-        entry = new_entry(items, usage, claim(self._name, self._lease_seconds) if keep_claim else None)
+        entry = new_entry(items, usage, claim(self.name, self._lease_seconds) if keep_claim else None)
         self._unsent.append((entry, encode_entry(entry)))
 
     def _send(self) -> None:
         with self._writing:
             if self._ended:
                 raise ConflictError(f"Conversation {self.id!r}: the turn has ended. Start a new one.")
-            live_turns.add(self._name)
+            live_turns.add(self.name)
             self._drain()
 
     def _drain(self) -> None:
         while self._unsent:
             entry, text = self._unsent[0]
-            self._log.append(entry, text, self._basis, self._name)
+            self._log.append(entry, text, self._basis, self.name)
             self._unsent.popleft()
             if entry.items:
                 self._basis = self._basis._replace(head=entry.id)
@@ -195,8 +195,8 @@ class Turn:
     def _renew(self) -> None:
         with self._writing:
             if not self._ended and not self._unsent:
-                entry = new_entry((), Usage(), claim(self._name, self._lease_seconds))
-                self._log.append(entry, encode_entry(entry), self._basis, self._name)
+                entry = new_entry((), Usage(), claim(self.name, self._lease_seconds))
+                self._log.append(entry, encode_entry(entry), self._basis, self.name)
 
 
 def _is_answer(item: Item) -> bool:

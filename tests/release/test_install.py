@@ -23,7 +23,7 @@ SENSITIVE = [
     "tests/batch/test_checkpoint.py",
     "tests/stores/test_stores.py",
 ]
-EXTRAS = "pdf,ocr,docx,xlsx,pptx,learn,postgres,mcp,live,otel"
+EXTRAS = "pdf,ocr,docx,xlsx,pptx,learn,postgres,mcp,serve,live,otel"
 
 
 def sh(*command, cwd):

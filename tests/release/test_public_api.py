@@ -23,7 +23,7 @@ from axar.tools._tool import ToolOptions
 PINNED = Path(__file__).with_name("public_api.txt")
 RELEASED = Path(__file__).with_name("released_api.txt")
 MODULES = "backends batch compaction conversation documents errors events live messages middleware results"
-MODULES += " evaluation learning stores streams testing tools"
+MODULES += " evaluation learning serve stores streams testing tools"
 # Of these, users meet instances, and only the documented members are theirs.
 PARTLY = {
     "Run": "id agent name input parent usage steps state messages warn resumed counts warnings middleware"

@@ -5,15 +5,13 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
-import threading
-import webbrowser
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from typing import TextIO
 
 from axar.cli._job import shape_of
-from axar.cli._loopback import Guard, serve
+from axar.cli._loopback import Guard, serve, show_address
 from axar.cli._review.answers import AnswerType
 from axar.cli._review.corrections import CorrectionsFile
 from axar.cli._review.job import Job
@@ -60,7 +58,4 @@ def _announce(job: Job, opens: bool, out: TextIO, address: str) -> None:
     note(
         f"{counted(len(job), 'document')}, {waiting:,} in doubt. Open this address, and press Ctrl-C when you are done:"
     )
-    print(address, file=out, flush=True)
-    if opens:
-        # Some browsers are not started in the background, and would hold up the server.
-        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+    show_address(address, opens, out)

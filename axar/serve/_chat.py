@@ -1,0 +1,213 @@
+"""What a request does to a conversation: begin a turn, answer its calls, carry it on, or only follow it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from axar._declare.spec import spec_of
+from axar._launch.start import Start
+from axar.conversation import Conversation
+from axar.conversation._served import InvalidAnswer, Served
+from axar.errors import AxarError, ConflictError, InputError
+from axar.messages import Message, PendingCall
+from axar.serve._answers import Answers, answers_in
+from axar.serve._ask import Ask, Said
+from axar.serve._exchange import Ending, Exchange
+from axar.serve._failures import UNEXPLAINED, Refusal
+from axar.serve._job import Job, running
+from axar.serve._thread import Thread
+
+MayApprove = Callable[[PendingCall], Awaitable[bool]]
+# How often the store is read for a turn that runs on another worker.
+_SECONDS_BETWEEN_READS = 0.3
+
+
+@dataclass
+class Following:
+    """An exchange to send to a client.
+
+    Attributes:
+        versions: Gives it anew until it has its ending.
+        is_resumed: Whether the request has answered calls that waited.
+    """
+
+    thread: Thread
+    exchange: Exchange
+    versions: AsyncGenerator[Exchange]
+    is_resumed: bool = False
+
+
+class Chat:
+    """A conversation, for the time of one request.
+
+    Attributes:
+        jobs: The turns that the request has begun.
+    """
+
+    def __init__(self, conversation: Conversation[Any, Any]) -> None:
+        self.jobs: list[Job] = []
+        self._agent = conversation.agent
+        self._served = Served(conversation)
+        self._shape = spec_of(conversation.agent)._shape
+
+    async def thread(self) -> Thread:
+        return Thread(await self._served.standing(), self._shape)
+
+    async def respond(self, ask: Ask, may_approve: MayApprove) -> Following:
+        try:
+            return await self._respond(ask, may_approve)
+        except ConflictError:
+            # If the same request got there first, as after a double click, this one now follows its turn.
+            return await self._respond(ask, may_approve)
+
+    async def reconnect(self) -> Following | None:
+        """The turn that a client has missed, if there is one."""
+        thread = await self.thread()
+        standing = thread.standing
+        if not thread.exchanges or not (standing.running or standing.was_killed or self._is_unseen(thread)):
+            return None
+        return await self._follow(thread)
+
+    async def stop(self) -> None:
+        """A turn in this process has stopped when this returns. One on another worker stops within a second or so."""
+        job = running.get(await self._served.ask_to_stop() or "")
+        if job and job.task:
+            job.stop()
+            await asyncio.wait([job.task])
+
+    async def _respond(self, ask: Ask, may_approve: MayApprove) -> Following:
+        thread = await self.thread()
+        answers = answers_in(ask, thread)
+        said = ask.said
+        known = thread.find(said.id) if said else None
+        is_same = bool(said and known and known.origin.get("digest") in (None, said.digest))
+        if said and known and _is_to_be_answered_anew(ask, thread, known, is_same):
+            return await self._say(thread, said, ask, replacing=known)
+        if said and not is_same and not ask.has_replies:
+            if answers.approve:
+                raise Refusal(400, "input", "Send the approval first, and then the new message.")
+            return await self._say(thread, said, ask)
+        if answers.calls:
+            return await self._resume(thread, answers, may_approve)
+        if said and known is None:
+            return await self._say(thread, said, ask)
+        if not thread.exchanges:
+            nothing = Exchange("", None, ending=Ending("answered"))
+            return Following(thread, nothing, _once(nothing))
+        if known and known is not thread.last:
+            return Following(thread, known, _once(known))
+        if known and _is_unfinished(known) and not thread.standing.running:
+            return _following(await self._carry_on(thread))
+        return await self._follow(thread)
+
+    async def _say(self, thread: Thread, said: Said, ask: Ask, replacing: Exchange | None = None) -> Following:
+        # The message is validated first, so that a bad one takes nothing back.
+        try:
+            start = Start(self._agent, spec_of(self._agent)._input.from_text(said.text), said.attachments)
+        except InputError as error:
+            raise Refusal(400, "input", str(error)) from None
+        if replacing and replacing.message:
+            await self._served.rewind_to(replacing.message)
+            thread = await self.thread()
+        origin = {"id": said.id, "digest": said.digest, "run": ask.run_id}
+        job = Job(self._served, self._shape, thread, Message.user(said.text, *said.attachments), origin)
+        return _following(await self._begin(job, partial(self._served.say, start)))
+
+    async def _resume(self, thread: Thread, answers: Answers, may_approve: MayApprove) -> Following:
+        for call in answers.calls:
+            if call.id in answers.approve and not await may_approve(call):
+                raise Refusal(403, "forbidden", "You may not approve this call.")
+        job = Job(self._served, self._shape, thread, answered=answers.calls)
+        resume = partial(self._served.resume, answers.approve, answers.deny, answers.results, answers.arguments)
+        try:
+            return _following(await self._begin(job, resume), is_resumed=True)
+        except InvalidAnswer as error:
+            raise Refusal(400, "input", str(error).removeprefix("resume: ")) from None
+
+    async def _carry_on(self, thread: Thread) -> Job:
+        return await self._begin(Job(self._served, self._shape, thread), partial(self._served.resume, (), (), {}, {}))
+
+    async def _begin(self, job: Job, open_stream: Any) -> Job:
+        self.jobs.append(job)
+        await job.begin(open_stream)
+        return job
+
+    async def _follow(self, thread: Thread) -> Following:
+        if job := running.get(thread.standing.running or ""):
+            return _following(job)
+        if thread.standing.running or thread.standing.was_killed:
+            return Following(thread, thread.last, self._versions_from_the_store(thread))
+        return Following(thread, thread.last, self._delivered(thread))
+
+    async def _delivered(self, thread: Thread) -> AsyncGenerator[Exchange]:
+        yield thread.last
+        if self._is_unseen(thread):
+            with suppress(AxarError):  # It is then sent once more.
+                await self._served.note_unseen(None)
+
+    async def _versions_from_the_store(self, thread: Thread) -> AsyncGenerator[Exchange]:
+        """Of a turn on another worker, a whole step at a time. If that worker is killed, the turn goes on here."""
+        exchange = thread.last
+        while thread.standing.running or thread.standing.was_killed:
+            if thread.standing.was_killed and (job := await self._take_over(thread)):
+                async with aclosing(job.versions()) as versions:
+                    async for version in versions:
+                        yield version
+                return
+            yield _as_running(exchange)
+            await asyncio.sleep(_SECONDS_BETWEEN_READS)
+            thread = await self.thread()
+            found = next((each for each in thread.exchanges if each.message == exchange.message), None)
+            if found is None:
+                exchange.ending = UNEXPLAINED
+                yield exchange
+                return
+            exchange = found
+            if exchange is not thread.last:
+                yield exchange
+                return
+        if _is_unfinished(exchange) and not thread.standing.was_stopped:
+            exchange.ending = UNEXPLAINED
+        async for version in self._delivered(thread):
+            yield version
+
+    async def _take_over(self, thread: Thread) -> Job | None:
+        with suppress(ConflictError):
+            return await self._carry_on(thread)
+        return None
+
+    def _is_unseen(self, thread: Thread) -> bool:
+        return thread.standing.is_unseen(thread.last.message)
+
+
+def _is_to_be_answered_anew(ask: Ask, thread: Thread, known: Exchange, is_same: bool) -> bool:
+    is_last = known is thread.last
+    # A front end's button for trying again regenerates too. Tools that have run must not run a second time for that.
+    if is_same and is_last and (thread.standing.running or _is_unfinished(known)):
+        return False
+    if ask.regenerates is not None:
+        return ask.regenerates
+    was_delivered = not thread.standing.is_unseen(known.message) and known.origin.get("run") != ask.run_id
+    return is_same and is_last and known.ending == Ending("answered") and was_delivered
+
+
+def _is_unfinished(exchange: Exchange) -> bool:
+    return exchange.ending == Ending("stopped")
+
+
+def _as_running(exchange: Exchange) -> Exchange:
+    exchange.ending = None
+    return exchange
+
+
+def _following(job: Job, is_resumed: bool = False) -> Following:
+    return Following(job.thread, job.thread.last, job.versions(), is_resumed)
+
+
+async def _once(exchange: Exchange) -> AsyncGenerator[Exchange]:
+    yield exchange

@@ -1,0 +1,164 @@
+"""A turn that runs in a task of its own, so that it goes on when its client leaves."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from axar._output.shape import Shape
+from axar._runtime.logs import log
+from axar._runtime.stream import AsyncStream
+from axar.conversation._served import Claim, InvalidAnswer, Served
+from axar.errors import AxarError, ConflictError, Paused
+from axar.messages import Message, PendingCall
+from axar.serve._exchange import Ending, Exchange
+from axar.serve._failures import failure
+from axar.serve._recorder import Recorder
+from axar.serve._thread import Thread
+
+# How soon a turn learns that it was asked to stop on another worker.
+_SECONDS_BETWEEN_LOOKS = 1.0
+
+# By the name of their claim, which is random and comes from the store. So no tenant's id can lead to another's turn.
+running: dict[str, Job] = {}
+
+
+class Job:
+    """Call `begin`, and then follow `versions`.
+
+    Args:
+        thread: As it was before the turn.
+        message: The user's, if the turn has a new one.
+        origin: What to note of the request that brought it.
+        answered: The waiting calls that the turn brings answers for.
+    """
+
+    def __init__(
+        self,
+        served: Served,
+        shape: Shape,
+        thread: Thread,
+        message: Message | None = None,
+        origin: dict[str, Any] | None = None,
+        answered: Sequence[PendingCall] = (),
+    ) -> None:
+        self.thread = thread
+        self.task: asyncio.Task[None] | None = None
+        self._served = served
+        self._shape = shape
+        self._message = message
+        self._origin = origin or {}
+        self._answered = answered
+        self._claim = Claim(self._origin, self._when_claimed)
+        self._recorder: Recorder | None = None
+        self._began: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._reading: asyncio.Task[Ending] | None = None
+        self._listeners: set[asyncio.Event] = set()
+        self._has_first_client = True
+        self._is_stopped = False
+
+    async def begin(self, open_stream: Callable[[Claim], AsyncStream[Any]]) -> None:
+        """Return once other workers can see the turn, or it has ended.
+
+        Raises:
+            InvalidAnswer: A result or a change of arguments does not fit.
+            ConflictError: Another turn was first.
+        """
+        self._reading = asyncio.create_task(self._read(open_stream(self._claim)))
+        self.task = asyncio.create_task(self._see_through(self._reading))
+        await asyncio.shield(self._began)
+
+    async def versions(self) -> AsyncGenerator[Exchange]:
+        """The exchange, whenever it may have changed and at least once a second, until it has its ending."""
+        changed = asyncio.Event()
+        self._listeners.add(changed)
+        try:
+            while self.thread.last.ending is None:
+                yield self.thread.last
+                await changed.wait()
+                changed.clear()
+            yield self.thread.last
+        finally:
+            self._listeners.discard(changed)
+
+    def client_left(self) -> None:
+        """The request that began the turn is over."""
+        self._has_first_client = False
+
+    def stop(self) -> None:
+        if self._reading and not self._is_stopped:
+            self._is_stopped = True
+            self._reading.cancel()
+
+    def _when_claimed(self) -> None:
+        self.thread = Thread(self._claim.standing(), self._shape)
+        running[self._claim.name] = self
+        self._record()
+
+    def _record(self) -> Recorder:
+        """A turn that middleware has refused or answered at once was never claimed, and begins here as it ends."""
+        if self._recorder is None:
+            if self._message and not self._claim.name:
+                self.thread.begin_exchange(self._message, self._origin)
+            self._recorder = Recorder(self.thread, self._shape.is_text, self._answered)
+            self._began.set_result(None)
+        return self._recorder
+
+    async def _read(self, stream: AsyncStream[Any]) -> Ending:
+        try:
+            async with stream:
+                async for event in stream.events():
+                    if self._recorder:
+                        self._recorder.take(event)
+                        self._wake_listeners()
+        except Paused as paused:
+            self._record().pause(paused.pending)
+            return Ending("paused")
+        self._record().answer(stream.result.output, self._claim.agent)
+        return Ending("answered")
+
+    async def _see_through(self, reading: asyncio.Task[Ending]) -> None:
+        try:
+            while not (await asyncio.wait([reading], timeout=_SECONDS_BETWEEN_LOOKS))[0]:
+                self._wake_listeners()
+                with suppress(AxarError):  # The turn's own next write reports a broken store.
+                    if self._claim.name and await self._served.is_asked_to_stop(self._claim.name):
+                        self.stop()
+            await self._end(reading)
+        finally:
+            reading.cancel()
+            running.pop(self._claim.name, None)
+
+    async def _end(self, reading: asyncio.Task[Ending]) -> None:
+        error = None if reading.cancelled() else reading.exception()
+        if error and not self._began.done() and isinstance(error, (InvalidAnswer, ConflictError)):
+            self._began.set_exception(error)
+            return
+        if error:
+            log.error("A turn failed.", exc_info=error, extra={"conversation_id": self._served.id})
+            ending = failure(error)
+        else:
+            ending = Ending("stopped") if reading.cancelled() else reading.result()
+        exchange = self._record().exchange
+        try:
+            await self._settle(exchange, ending)
+        except AxarError as problem:
+            log.warning("A turn's end was not noted. %s", problem, extra={"conversation_id": self._served.id})
+        finally:
+            exchange.ending = ending
+            self._wake_listeners()
+
+    async def _settle(self, exchange: Exchange, ending: Ending) -> None:
+        if exchange.message is None or not self._claim.name:
+            return
+        if ending.kind == "failed":
+            # A message that the model cannot take would otherwise fail every later turn too.
+            await self._served.withdraw_if_unanswered(exchange.message)
+        elif ending.kind != "stopped" and not (self._listeners or self._has_first_client):
+            await self._served.note_unseen(exchange.message)
+
+    def _wake_listeners(self) -> None:
+        for listener in self._listeners:
+            listener.set()
