@@ -112,7 +112,7 @@ def card_of(reviewed: Reviewed, kept: KeptDocument, answers: AnswerType, *, is_e
 
 
 def _add_evidence(nodes: Sequence[Node], reviewed: Reviewed, kept: KeptDocument, answers: AnswerType) -> None:
-    found = found_in(kept.document, reviewed.shown, answers)
+    found = found_in(kept.document, reviewed.shown, answers, [node.path for node in nodes])
     not_found = {node.name for node in nodes if node.reason and node.name not in found}
     closest = closest_in(kept.document, reviewed.shown, answers, not_found)
     for node in nodes:

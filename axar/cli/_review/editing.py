@@ -166,7 +166,7 @@ class Editor:
         document = self._job.file.document(self._position).document
         if place and 0 <= place[0] < place[1] <= len(document):
             return {dotted(path): span_record(document.span(*place))}
-        spans = found_in(document, draft, self._answers)
+        spans = found_in(document, draft, self._answers, [path])
         return {name: span_record(span) for name, span in spans.items() if is_within(name, path)}
 
     def _renumber(self, item: DataPath, step: int) -> None:

@@ -8,6 +8,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
+from axar._output.paths import DataPath
 from axar.cli._review.answers import AnswerType
 from axar.cli._review.trees import places_in
 from axar.documents._document import Document
@@ -18,10 +19,22 @@ from axar.extraction._matching.near_misses import NearMisses
 from axar.extraction._matching.spans import span_of
 from axar.results import Span
 
+_NEIGHBOURS = 20
 
-def found_in(document: Document, tree: Any, answers: AnswerType) -> dict[str, Span]:
-    """The place of each value that stands in the document, whether or not its field is `Cited`."""
-    leaves = list(_leaves(tree, answers))
+
+def found_in(document: Document, tree: Any, answers: AnswerType, wanted: Collection[DataPath]) -> dict[str, Span]:
+    """The place of each value at or within `wanted` that stands in the document, whether or not it is `Cited`.
+
+    Of a long list, only the items around those are looked for too: they tell which of several places is meant.
+    """
+    items = {item for path in wanted for item in _around(_item_of(path))}
+    whole = set(wanted)
+
+    def is_needed(path: DataPath) -> bool:
+        item = _item_of(path)
+        return not item or item in items or any(item[:length] in whole for length in range(len(item)))
+
+    leaves = [leaf for leaf in _leaves(tree, answers) if is_needed(leaf.path)]
     places = locate(leaves, document)
     return {leaf.name: span_of(leaf, places[leaf.path], document) for leaf in leaves if leaf.path in places}
 
@@ -34,6 +47,16 @@ def closest_in(document: Document, tree: Any, answers: AnswerType, names: Collec
     near_misses = NearMisses(Finder(document, ()), {leaf.value for leaf in leaves})
     places = {leaf.name: near_misses.closest(leaf, None) for leaf in leaves}
     return {name: document.span(*place) for name, place in places.items() if place}
+
+
+def _item_of(path: DataPath) -> DataPath:
+    """The outermost item of a list that holds `path`. It is empty if there is none."""
+    return next((path[: at + 1] for at, step in enumerate(path) if isinstance(step, int)), ())
+
+
+def _around(item: DataPath) -> list[DataPath]:
+    steps = range(-_NEIGHBOURS, _NEIGHBOURS + 1) if item else ()
+    return [(*item[:-1], int(item[-1]) + step) for step in steps]
 
 
 def _leaves(tree: Any, answers: AnswerType) -> Iterator[Leaf]:

@@ -33,6 +33,7 @@ class Job:
         self._by_position: dict[int, Correction] = {}
         self._placed = Placed({}, {}, {})
         self._statuses: dict[int, tuple[Correction, str]] = {}
+        self._last: tuple[str, Reviewed] | None = None
         self.refresh()
 
     def __len__(self) -> int:
@@ -66,16 +67,14 @@ class Job:
         return line
 
     def reviewed(self, position: int) -> Reviewed:
-        entry = self.file.entry(position)
-        return lay_over(entry.result, self.correction(position, entry), self.answers)
+        return self._laid_over(position, self.file.entry(position))
 
     def results(self) -> Iterator[Result]:
         for position, entry in enumerate(self.file.entries()):
             yield self.result(position, entry)
 
     def result(self, position: int, entry: Entry) -> Result:
-        correction = self.correction(position, entry)
-        return lay_over(entry.result, correction, self.answers).result if correction else entry.result
+        return self._laid_over(position, entry).result if position in self._by_position else entry.result
 
     def status(self, position: int) -> str:
         line = self._by_position.get(position)
@@ -129,6 +128,13 @@ class Job:
         """The lines that are about no row."""
         placed = {id(line) for group in self._placed for lines in group.values() for line in lines}
         return [line for line in self._lines if id(line) not in placed]
+
+    def _laid_over(self, position: int, entry: Entry) -> Reviewed:
+        """The last one is kept: a page asks for its row several times, and a long list takes a while."""
+        version = self.version(position)
+        if self._last is None or self._last[0] != version:
+            self._last = (version, lay_over(entry.result, self.correction(position, entry), self.answers))
+        return self._last[1]
 
     def _placed_at(self, position: int) -> list[Correction]:
         return next((group[position] for group in self._placed if position in group), [])

@@ -266,3 +266,12 @@ def test_any_type_can_be_corrected(run, open_tab, write, axar, name, answer, pat
     written = json.loads(Path("out.jsonl").read_text())
     assert (written["error"], written["output"]) == (None, expected)
     assert axar("eval", schema, "out.labels.jsonl").exit_code == 0
+
+
+def test_a_correction_in_a_long_list_is_found_in_its_own_row(run, open_tab):
+    text = "Acme Total 1\n" + "".join(f"Item{number} 2.50\n" for number in range(100))
+    lines = [{"item": f"Item{number}", "price": "2.60" if number == 70 else "2.50"} for number in range(100)]
+    run({"a.txt": (text, {"shop": "Acme", "total": "1", "lines": lines})})
+    tab = open_tab()
+    tab.type("2.50", "lines", 70, "price")
+    assert tab.result().sources["lines.70.price"].start == text.index("Item70 ") + len("Item70 ")
