@@ -28,6 +28,8 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 _SPELT_OUT = re.compile(r"\\u([0-9a-f]{4})")
 _TIME = re.compile(r"(?i),? ?(?<![\d:])(?P<hour>\d\d?)(?P<rest>:\d\d(:\d\d)?)( ?(?P<half>[ap])\.?m\.?)?$")
+# Pydantic would take it for the seconds since 1970.
+_NO_DATE = "is a number, and not a date. Write it as 2025-03-04."
 
 
 class Unclear(Exception):
@@ -93,6 +95,8 @@ class CellReader:
         days = sorted(self._dates.get(_TIME.sub("", text), ()))
         if len(days) > 1:
             raise Unclear(f"may be {' or '.join(map(str, days))}. Write it as one of those, or save as .xlsx.")
+        if not days and _PLAIN_NUMBER.fullmatch(text):
+            raise Unclear(_NO_DATE)
         if not days:
             return text
         if time := _TIME.search(text):
@@ -112,6 +116,8 @@ def unspelt(cell: str) -> str:
 
 def _typed_moment(text: str, field: Expected) -> str:
     """A workbook has no type for a day, and gives its midnight."""
+    if _PLAIN_NUMBER.fullmatch(text):
+        raise Unclear(_NO_DATE)
     if "date" in field.formats:
         text = text.removesuffix(" 00:00:00")
     return text.replace(" ", "T")

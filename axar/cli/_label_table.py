@@ -30,6 +30,12 @@ class Unread(str):
 
     problem: str
 
+    @classmethod
+    def of(cls, cell: str, problem: str) -> Unread:
+        unread = cls(cell)
+        unread.problem = problem
+        return unread
+
 
 class _Column(NamedTuple):
     at: int
@@ -195,7 +201,16 @@ class LabelTable:
         filled = part.filled_in(row)
         if _WHOLE in filled:
             return self._value(row, filled[_WHOLE])
-        return part.absent() | {name: self._value(row, column) for name, column in filled.items()}
+        values = part.absent() | {name: self._value(row, column) for name, column in filled.items()}
+        return self._emptied(part) | values
+
+    def _emptied(self, part: _Part) -> dict[str, Any]:
+        """In an output, a blank cell was not left out: a person has cleared it. That of a new item may be."""
+        is_item = self._list is not None and part is self._parts[-1]
+        if not self._is_lenient or is_item or part.expected.several_objects:
+            return {}
+        needed = Unread.of("", "It needs a value.")
+        return {name: [] if column.field.kinds == {"array"} else needed for name, column in part.columns.items()}
 
     def _value(self, row: TableRow, column: _Column) -> Any:
         cell = row.cells[column.at]
@@ -211,9 +226,7 @@ class LabelTable:
         except Unclear as unclear:
             if not self._is_lenient:
                 raise InputError(f"{self._file}:{row.line}: {column.title}: {cell[:60]!r} {unclear}") from None
-            unread = Unread(cell)
-            unread.problem = f"{cell[:60]!r} {unclear}"
-            return unread
+            return Unread.of(cell, f"{cell[:60]!r} {unclear}")
 
 
 def _unguarded(row: TableRow) -> TableRow:

@@ -107,7 +107,7 @@ def test_cells_of_other_locales(read, name, cells, values):
     [
         ("total", ["5", "1.234"], "labels.csv:3: total: '1.234' may be 1234 or"),
         ("day", ["01/02/2024"], "labels.csv:2: day: '01/02/2024' may be 2024-01-02 or 2024-02-01"),
-        ("day", ["45482"], "labels.csv:2: .*day: 45482 is not a date"),
+        ("day", ["45482"], "labels.csv:2: day: '45482' is a number, and not a date"),
         ("remark", ["1,23457E+11"], "has lost digits"),
         ("tags", ["[“a”]"], "tags: .* is not JSON"),
         ("total", ["21%"], "labels.csv:2: the label does not fit the type. total: "),

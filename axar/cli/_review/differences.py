@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
@@ -60,8 +61,7 @@ class Comparer:
         written = found_at(answer, path)
         if edited in _EMPTY or written in _EMPTY:
             return edited in _EMPTY and written in _EMPTY
-        new = " ".join(safe(str(edited)).split())
-        old = " ".join(safe(str(written)).split())
+        new, old = _as_shown(edited), _as_shown(written)
         if edited == written or new == old:
             return True
         if self._is_csv or isinstance(written, float):
@@ -70,6 +70,10 @@ class Comparer:
             with suppress(ArithmeticError):
                 return Decimal(new) == Decimal(old)
         return False
+
+
+def _as_shown(value: Any) -> str:
+    return " ".join(unicodedata.normalize("NFC", safe(str(value))).split())
 
 
 def _plain(label: Any) -> Any:

@@ -133,8 +133,8 @@ class HandEdits:
         now = found_at(current, path)
         if others:
             raise Refused("The rows of that document give it different values.")
-        if unread := next((part for _, part in places_in(value) if isinstance(part, Unread)), None):
-            raise Refused(unread.problem)
+        if unread := [part for _, part in places_in(value) if isinstance(part, Unread)]:
+            raise Refused(unread[0].problem)
         if self._comparer.may_be_misread(value, now):
             raise Refused(f"The spreadsheet may have read {now} as {value}. {_ON_THE_PAGE}")
         # A table may have stayed open during a review, or while the job ran again.

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -33,26 +33,22 @@ class Publisher:
 
     def publish_run(self, about: About, entries: Iterable[Entry]) -> Job:
         """Put a new run in the place of the last one."""
-        draft = JobFile(self._output.with_name(f".axar-{os.urandom(6).hex()}.tmp"))
-        try:
+        with self._lock, self._draft() as draft:
             draft.fill(about, entries)
-            with self._lock:
-                last = self._last_job()
-                unknown = None if last else self._keep_unknown_output()
-                if last and self._is_edited():
-                    self._keep_edits(last)
-                if last:
-                    draft.succeed(last.file)
-                # Were the command killed before it has written, the old output must not look edited.
-                draft.note_written(Written(_digest(self._output)))
-                draft.path.replace(self._file.path)
-                job = self._job()
-                self._name_what_is_not_applied(job)
-                job.tidy()
-                self._write(job)
-                self._settle_unknown_output(unknown)
-        finally:
-            draft.path.unlink(missing_ok=True)
+            last = self._last_job()
+            unknown = None if last else self._keep_unknown_output()
+            if last and self._is_edited():
+                self._keep_edits(last)
+            if last:
+                draft.succeed(last.file)
+            # Were the command killed before it has written, the old output must not look edited.
+            draft.note_written(Written(_digest(self._output)))
+            draft.path.replace(self._file.path)
+            job = self._job()
+            self._name_what_is_not_applied(job)
+            job.tidy()
+            self._write(job)
+            self._settle_unknown_output(unknown)
         return job
 
     def publish_corrections(self) -> None:
@@ -65,6 +61,17 @@ class Publisher:
             elif self._file.written().corrections == job.corrections.digest() and self._output.exists():
                 return
             self._write(job)
+
+    @contextmanager
+    def _draft(self) -> Iterator[JobFile]:
+        """It has one name, so that what a killed run has left, with the text of every document, does not stay."""
+        path = self._output.with_name(f".{self._output.name}.draft")
+        for left_over in (path, Path(f"{path}-journal")):
+            left_over.unlink(missing_ok=True)
+        try:
+            yield JobFile(path)
+        finally:
+            path.unlink(missing_ok=True)
 
     def _job(self) -> Job:
         return Job(self._file, CorrectionsFile(self._output), self._answers)

@@ -213,3 +213,10 @@ def test_none_of_its_files_is_read_as_a_document(run, open_tab):
     Path("docs/out.jsonl").write_text("my own notes")
     run({}, output="docs/out.jsonl")
     assert "4 rows" in run({}, output="docs/out.jsonl").stderr
+
+
+def test_what_a_killed_run_has_left_is_cleared_away(run, write):
+    for name in (".out.csv.draft", ".out.csv.draft-journal"):
+        write(name, "half written")
+    run(DOCUMENTS)
+    assert (len(table()), list(Path().glob("*draft*"))) == (4, [])

@@ -1,6 +1,7 @@
 """What is typed into an output is told from what a spreadsheet, or a copy that stayed open, has changed."""
 
 import json
+import unicodedata
 from pathlib import Path
 
 import openpyxl
@@ -177,3 +178,19 @@ def test_rows_that_share_an_id_or_have_none_of_the_jobs(run, axar, write):
     assert "new: The job has no row with this id" in axar(*command).stderr
     totals = [json.loads(line)["output"]["total"] for line in Path("t.jsonl").read_text("utf-8").splitlines()]
     assert totals == ["9.60", "6", "8", "9.60"]
+
+
+def test_cells_that_were_cleared(run, labels):
+    run(DOCUMENTS)
+    edit("9.60", "")
+    edit('"[{""item"": ""Tea"", ""price"": ""1.50""}]"', "")
+    edit("Łódź", unicodedata.normalize("NFD", "Łódź"))
+    assert "Not taken over: docs/a.txt: total: It needs a value." in run({}).stderr
+    assert outputs(labels) == [{"lines": []}]
+
+
+@pytest.mark.parametrize("number", ["45720", "86400"])
+def test_a_number_is_not_taken_for_a_date_of_1970(run, number):
+    run(DOCUMENTS)
+    edit("2025-03-04", number)
+    assert f"day: '{number}' is a number, and not a date" in run({}).stderr
