@@ -69,7 +69,12 @@ class AnswerType:
             faults = [Fault((), str(error) if isinstance(error, Retry) else f"{type(error).__name__}: {error}")]
         problems: dict[DataPath, str] = {}
         for fault in faults:
-            problems.setdefault(self._place_of(fault, tree), _in_plain_words(fault.message))
+            path = self._place_of(fault, tree)
+            # Each of a union's other members objects to a tag that is right.
+            if not (path and path[-1] in _tags_in(found_at(tree, path[:-1]), self.expected_at(tree, path[:-1]))):
+                problems.setdefault(path, _in_plain_words(fault.message))
+        if not problems:
+            problems = {self._place_of(fault, tree): _in_plain_words(fault.message) for fault in faults}
         return Judgement(BLANK, problems)
 
     def entered(self, tree: Any, expected: Expected | None = None) -> Any:
@@ -79,6 +84,8 @@ class AnswerType:
             return [self.entered(item, expected.item(index)) for index, item in enumerate(tree)]
         if not isinstance(tree, dict):
             return tree
+        if tags := _tags_in(tree, expected):
+            expected = expected.narrowed(tags)  # With another tag, an object loses the fields of its old kind.
         names = field_names(expected)
         known = {key: names.get(key, key) for key in tree if not self.is_derived(key, expected)}
         if names and not expected.open:
@@ -108,6 +115,15 @@ class AnswerType:
             if _leads_on(found_at(tree, path), name, names.values()):
                 path = (*path, name)
         return path
+
+
+def _tags_in(data: Any, expected: Expected) -> dict[str, str]:
+    """The fields of an object that say which of a union's members it is."""
+    if not (isinstance(data, dict) and expected.several_objects):
+        return {}
+    return {
+        key: value for key, value in data.items() if isinstance(value, str) and value in expected.child(key).choices
+    }
 
 
 def _leads_on(value: Any, step: str | int, fields: Collection[str]) -> bool:

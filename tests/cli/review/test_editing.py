@@ -275,3 +275,26 @@ def test_a_correction_in_a_long_list_is_found_in_its_own_row(run, open_tab):
     tab = open_tab()
     tab.type("2.50", "lines", 70, "price")
     assert tab.result().sources["lines.70.price"].start == text.index("Item70 ") + len("Item70 ")
+
+
+def test_an_object_that_changes_its_kind_loses_the_old_kinds_fields(run, write, open_tab):
+    source = """
+from typing import Literal
+from pydantic import BaseModel
+from axar import Cited
+class Card(BaseModel):
+    kind: Literal["card"]
+    number: Cited[str]
+class Cash(BaseModel):
+    kind: Literal["cash"]
+class Sale(BaseModel):
+    paid: Card | Cash
+"""
+    write("sale.py", source)
+    run({"a.txt": ("Acme 42", {"paid": {"kind": "card", "number": "42"}})}, schema="sale.py:Sale")
+    tab = open_tab()
+    tab.type("cash", "paid", "kind")
+    assert tab.result().output == {"paid": {"kind": "cash"}}
+    tab.type("card", "paid", "kind")
+    tab.type("43", "paid", "number")
+    assert (tab.result().error, tab.result().output) == (None, {"paid": {"kind": "card", "number": "43"}})
