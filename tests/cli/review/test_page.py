@@ -149,3 +149,11 @@ def test_the_filter_outlasts_a_reload_and_a_phone_has_room(run, page):
     assert page.texts("article h2 bdi") == ["docs/b.txt"]
     assert page.is_in_view("mark.on") and page.is_in_view("footer .main")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_late_answer_does_not_take_the_focus_from_the_filter(run, page):
+    run({"a.txt": (TEXT, WRONG_TOTAL)})
+    page.start()
+    page.evaluate("[document.querySelector('nav .flagged').click(), filter.box.focus()].length")
+    page.settle()
+    assert page.evaluate("document.activeElement === filter.box")

@@ -47,6 +47,7 @@ addEventListener("unhandledrejection", ({ reason }) => say(reason.message, true)
 // Show a stop, or one that is reached from it. The focus goes to `path`, or else to what needs a person first.
 async function look({ path, keepsFocus, ...asked } = {}) {
   const number = ++page.looks;
+  const wasFiltering = document.activeElement === filter.box;
   const seen = await whileBusy(post("look", { view: filter.view, words: filter.words, stop: page.stop, ...asked }));
   if (number !== page.looks) return; // A later one has been asked for.
   const isSameRow = seen.stop?.[0] === page.stop?.[0];
@@ -60,7 +61,9 @@ async function look({ path, keepsFocus, ...asked } = {}) {
   one("#list [aria-current]")?.scrollIntoView({ block: "nearest" });
   showCard(seen.card, isSameRow);
   const row = (path && rowAt(path)) || waitingRows()[0] || one(".row[data-path]");
-  if (!keepsFocus) row?.focus();
+  // What a person has begun to type into the filter must not go on in a value.
+  const hasBegunFiltering = !wasFiltering && document.activeElement === filter.box;
+  if (!keepsFocus && !hasBegunFiltering) row?.focus();
   else if (row) showEvidence(row);
   if (seen.notices.length) say(seen.notices.join(" "));
   if (seen.upcoming) new Image().src = seen.upcoming;
