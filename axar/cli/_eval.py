@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from axar._declare.spec import spec_of
+from axar.cli._failures import plain_error
 from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
 from axar.cli._labels import Labelled, read_labels
 from axar.cli._outputs import check_writable
@@ -58,7 +59,7 @@ def run(options: Options, out: TextIO) -> int:
     if options.json:
         print(as_json(_as_data(report, labelled, comparison)), file=out)
     else:
-        print(replace(report, _names=[str(item.id) for item in labelled]), file=out)
+        print(replace(report, _names=[str(item.id) for item in labelled], _reworded=plain_error), file=out)
         if comparison is not None:
             print(f"\nAgainst the earlier run: {comparison}", file=out)
     out.flush()
@@ -145,7 +146,7 @@ def _as_data(report: Report, labelled: Sequence[Labelled], comparison: Compariso
     data["cases"] = [
         {
             "id": item.id,
-            "error": case.error and f"{type(case.error).__name__}: {case.error}",
+            "error": case.error and plain_error(f"{type(case.error).__name__}: {case.error}"),
             "fields": case_marks.fields,
             "label_digest": case_marks.label,
         }

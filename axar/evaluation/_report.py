@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
@@ -84,6 +84,7 @@ class Report:
     _accepted: Sequence[Count] | None = None
     # What the tables call the cases, in place of their indexes.
     _names: Sequence[str] = field(default=())
+    _reworded: Callable[[str], str] = field(default=str, compare=False)
 
     @property
     def accuracy(self) -> float:
@@ -159,7 +160,7 @@ class Report:
     def _tables(self) -> list[Table]:
         fields = [_field_row(name, accuracy) for name, accuracy in self.fields.items()]
         scores = [_score_row(name, score) for name, score in self.scores.items()]
-        failures = [[self._name(case.index), _said(case.error)] for case in self.failures]
+        failures = [[self._name(case.index), _said(case.error, self._reworded)] for case in self.failures]
         raised = [
             [name, self._name(index), _said(error)]
             for name, score in self.scores.items()
@@ -205,8 +206,8 @@ def _range(interval: tuple[float, float]) -> str:
     return " to ".join(map(percent, interval))
 
 
-def _said(error: Exception | None) -> str:
-    return _cut(" ".join(f"{type(error).__name__}: {error}".split()), _ERROR_WIDTH)
+def _said(error: Exception | None, reworded: Callable[[str], str] = str) -> str:
+    return _cut(" ".join(reworded(f"{type(error).__name__}: {error}").split()), _ERROR_WIDTH)
 
 
 def _contrast(expected: Any, got: Any) -> list[str]:

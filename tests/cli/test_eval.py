@@ -63,3 +63,11 @@ def test_comparing_with_a_saved_run(evaluate, write, server, refused):
     refused(evaluate(write("l.csv", "id,total\nin/a.txt,5\nin/b.txt,5\n"), "--compare", "old.json"), "same cases")
     refused(evaluate("labels.csv", "--compare", "labels.csv"), "is not a saved run")
     assert not server.requests
+
+
+def test_a_failed_case_is_put_in_words_for_a_shell(extract, axar, write):
+    write("a.txt", "Wrong: 2")
+    write("labels.jsonl", '{"id": "a.txt", "output": {"total": 2}}')
+    for options in ([], ["--json"]):
+        said = axar("eval", "receipt.py:Receipt", "labels.jsonl", *options).stdout
+        assert "What the model gave for total was not found" in said and ".raw" not in said

@@ -165,9 +165,13 @@ class Editor:
     def _evidence(self, draft: Any, path: DataPath, place: TextRange | None) -> dict[str, Any]:
         document = self._job.file.document(self._position).document
         if place and 0 <= place[0] < place[1] <= len(document):
-            return {dotted(path): span_record(document.span(*place))}
-        spans = found_in(document, draft, self._answers, [path])
-        return {name: span_record(span) for name, span in spans.items() if is_within(name, path)}
+            spans = {dotted(path): document.span(*place)}
+        else:
+            spans = found_in(document, draft, self._answers, [path])
+        # With the value, so that one that is later changed in an editor does not keep the old one's evidence.
+        values = {dotted(inner): value for inner, value in places_in(found_at(draft, path), path)}
+        records = {name: span_record(span) or {} for name, span in spans.items() if name in values}
+        return {name: {**record, "value": values[name]} for name, record in records.items()}
 
     def _renumber(self, item: DataPath, step: int) -> None:
         """Move what is noted about the items from `item` on, before one is put in or taken out there."""

@@ -142,8 +142,8 @@ def _carry_over(reviewed: Reviewed, own: Reviewed, correction: Correction) -> No
                 reviewed.replaced[name] = old
             if name not in reviewed.checked:
                 reviewed.doubtful[name] = _KEPT
-        if span := span_from(correction.sources.get(name)):
-            reviewed.sources[name] = span
+        if (record := correction.sources.get(name)) and record.get("value", value) == value:
+            reviewed.sources[name] = span_from(record)
 
 
 def _inherit(reviewed: Reviewed, name: str, own: Reviewed, old_name: str) -> None:

@@ -298,3 +298,11 @@ class Sale(BaseModel):
     tab.type("card", "paid", "kind")
     tab.type("43", "paid", "number")
     assert (tab.result().error, tab.result().output) == (None, {"paid": {"kind": "card", "number": "43"}})
+
+
+def test_a_value_that_is_changed_in_an_editor_loses_the_old_evidence(tab):
+    tab.type("1209.50", "total")
+    file = Path("out.labels.jsonl")
+    file.write_text(file.read_text().replace('"total": "1209.50"', '"total": "5"'))
+    tab.look()
+    assert (tab.result().output["total"], "total" in tab.result().sources) == ("5", False)
