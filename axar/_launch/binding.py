@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
@@ -13,7 +13,7 @@ from axar._declare.spec import AgentMeta
 from axar._launch.overrides import Override, overrides
 from axar._request import Backend
 from axar._runtime.middleware import Middleware, NextRun, check_middleware
-from axar._runtime.run import Run
+from axar._runtime.run import Run, active_run
 from axar._settings import SettingArgs
 from axar.backends._resolve import check_model
 from axar.errors import DefinitionError
@@ -88,6 +88,11 @@ def _made_and_bound(make: Callable[..., Any], arguments: tuple[Any, ...], layers
 def bound_layers(agent: Any, parent: Run | None) -> list[Override]:
     """What `agent` carries, as blocks that are entered inside `parent` just before it runs."""
     return [replace(layer, within=parent) for layer in getattr(agent, "__dict__", {}).get(BOUND, ())]
+
+
+def as_bound(agent: Any) -> AbstractContextManager[None]:
+    """A block for calling the methods of `agent` outside its run. They may run other agents, with its key."""
+    return Binding((*overrides.get(), *bound_layers(agent, active_run()))).in_force()
 
 
 class Binding(Middleware, place="binding"):

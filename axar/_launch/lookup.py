@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import Any
 
+from axar._launch.binding import as_bound
 from axar._launch.routes import agent_in_charge
 from axar._launch.start import tools_of
 from axar._launch.subagents import SubagentTool
@@ -14,10 +16,15 @@ from axar.tools._tool import Tool
 
 async def find_tool(agent: Any, transcript: Transcript, key: str) -> tuple[Tool, ToolCall] | None:
     """The open call with this key, at any depth, and its tool. `None` if the agents no longer have that tool."""
-    calls = transcript.open_calls()
-    agent = await agent_in_charge(agent, transcript)
+    with as_bound(agent):
+        in_charge = await agent_in_charge(agent, transcript)
+        with nullcontext() if in_charge is agent else as_bound(in_charge):
+            return await _find_among_its_own(in_charge, transcript, key)
+
+
+async def _find_among_its_own(agent: Any, transcript: Transcript, key: str) -> tuple[Tool, ToolCall] | None:
     tools = await tools_of(agent)
-    for own_key, call in calls.items():
+    for own_key, call in transcript.open_calls().items():
         tool = tools.get(call.name)
         if own_key == key:
             return (tool, call) if tool else None

@@ -8,6 +8,7 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple, get_origin
 
@@ -16,7 +17,7 @@ from pydantic_core import to_jsonable_python
 from axar._declare.generics import bindings_of, fits
 from axar._declare.marks import HandoffMark
 from axar._declare.spec import AgentMeta, AgentSpec, spec_of
-from axar._launch.binding import BOUND
+from axar._launch.binding import BOUND, as_bound
 from axar._launch.subagents import annotated_class
 from axar._runtime.drivers import call_user
 from axar._runtime.run import active_run, current_call, is_on_main_track, plan_of
@@ -158,7 +159,8 @@ async def follow(first: Any, handoff: ToolReturn | None, transcript: Transcript)
         if tool is None:
             return hops, f"{stays} no longer exists."
         try:
-            agent = await tool.again(agent, step, transcript)
+            with nullcontext() if agent is first else as_bound(agent):  # That of the first is in force already.
+                agent = await tool.again(agent, step, transcript)
         except (Retry, ToolError) as error:
             return hops, f"{stays} was refused: {error}"
         check_fits(tool, agent, first)

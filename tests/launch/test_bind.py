@@ -19,16 +19,19 @@ from axar import (
     Agent,
     Conversation,
     bind,
+    handoff,
     model,
     render_prompt,
     run_batch,
     subagent,
     system_prompt,
     testing,
+    tool,
+    toolset,
     use,
     using,
 )
-from axar.errors import DefinitionError, LimitError
+from axar.errors import ApprovalRequired, DefinitionError, LimitError
 from axar.middleware import KeyPool, Limits, Middleware
 from axar.testing import ScriptedModel
 from tests.support.agents import MODEL, Count, Plain, parent_of
@@ -79,6 +82,57 @@ def test_it_goes_into_threads_copies_and_batches(echo):
         assert twin.run("Go") == "key-0"
     parent = bind(parent_of(Support()), model=MODEL, api_key="tenant")
     assert [row.output for row in run_batch(parent, ["a", "b", "c"])] == ["tenant"] * 3
+
+
+def test_it_is_in_force_in_methods_that_are_called_to_check_an_answer(echo):
+    keys = []
+
+    def note(method):
+        keys.append((method, Support().run("Go")))
+
+    @model(MODEL)
+    class Courier(Agent):
+        @tool(external=True)
+        def locate(self) -> str: ...
+
+        @toolset
+        def more(self):
+            note("more")
+            return []
+
+    @model(MODEL)
+    class Depot(Agent):
+        @subagent
+        def courier(self) -> Courier:
+            note("courier")
+            return Courier()
+
+    @model(MODEL)
+    class Branch(Agent):
+        @handoff
+        def depot(self) -> Depot:
+            note("depot")
+            return Depot()
+
+    @model(MODEL)
+    class Front(Agent):
+        @handoff
+        def branch(self) -> Branch:
+            note("branch")
+            return bind(Branch(), api_key="branch")
+
+    script = [call("branch"), call("depot"), call("courier", input="Where?"), call("locate"), "Oslo", "In Oslo."]
+    tell_key = echo.handler
+    echo.handler = lambda request: script.pop(0) if request.body.get("tools") else tell_key(request)
+    chat = Conversation(bind(Front(), api_key="tenant"))
+    with pytest.raises(ApprovalRequired):
+        chat.run("Hi")
+    at_first = set(keys)
+    keys.clear()
+    assert chat.resume(results={chat.pending[0].id: "Oslo"}) == "In Oslo."
+    assert (
+        set(keys) == at_first == {("branch", "tenant"), ("depot", "branch"), ("courier", "tenant"), ("more", "tenant")}
+    )
 
 
 def test_it_wins_over_using_an_earlier_bind_and_a_pool(echo):
