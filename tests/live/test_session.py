@@ -6,7 +6,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from axar import Agent, Attachment, Conversation, guard, model, subagent, tool, toolset, use, using
+from axar import Agent, Attachment, Conversation, guard, handoff, model, subagent, tool, toolset, use, using
 from axar.errors import DefinitionError, InputError, LimitError, ModelError
 from axar.live import Audio, Interrupted, OutputTranscript, RunWarning, ToolEnd, ToolStart, TurnComplete, connect
 from axar.live._events import BUFFER_BYTES
@@ -339,8 +339,23 @@ async def test_what_cannot_apply_is_refused_or_named(live):
     class Typed(Agent[str, int]):
         pass
 
+    class Handing(Agent):
+        @handoff
+        def other(self) -> Plain: ...
+
+    class Ending(Agent):
+        @tool(final=True)
+        def end(self) -> str: ...
+
+    class Asking(Agent):
+        @tool(external=True)
+        def locate(self) -> str: ...
+
     for agent, why in [
         (Guarded(), "guard"),
+        (Handing(), "other: is final or a handoff"),
+        (Ending(), "end: is final or a handoff"),
+        (Asking(), "locate: is external"),
         (Typed(), "typed output"),
         (Plain, "instance"),
         (Conversation(Plain()), "chat.agent"),
