@@ -13,6 +13,7 @@ from axar.backends._profiles import Api, api_named
 from axar.backends._profiles.stops import OUTCOMES
 from axar.backends._streamed_calls import StreamedCalls
 from axar.backends._table import Entry
+from axar.backends._unicode import joined, whole_characters
 from axar.backends._usage import read_usage
 from axar.messages import Citation, Message, Part, ProviderActivity, Text, Thought, ToolCall
 from axar.results import Finish, Usage
@@ -143,8 +144,10 @@ class Assembly:
 
     def _add_text(self, name: str, value: Any, deltas: list[Delta]) -> None:
         if isinstance(value, str):
-            self._texts.setdefault(name, []).append(value)
-            deltas.append(Delta("text" if name == "content" else "thought", value))
+            pieces = self._texts.setdefault(name, [])
+            shown = value if value.isascii() else whole_characters(value, pieces[-1] if pieces else "")
+            pieces.append(value)
+            deltas.append(Delta("text" if name == "content" else "thought", shown))
             return
         for block in value:  # Mistral sends content as blocks, some of them thoughts.
             if thought := block.get("thinking"):
@@ -181,7 +184,7 @@ class Assembly:
         finish = self._finish(usage, warnings)
 
         # Once the answer and a refusal are taken out, the texts that are left are thoughts.
-        thoughts = {name: "".join(pieces) for name, pieces in self._texts.items()}
+        thoughts = {name: joined(pieces) for name, pieces in self._texts.items()}
         text = thoughts.pop("content")
         refused = thoughts.pop("refusal", "") or refusal(events)
         calls, call_extras = self._calls.finish()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import AsyncGenerator, Iterator
 from functools import cached_property, lru_cache
@@ -138,10 +139,18 @@ def _parse(data: bytes) -> Json:
     try:
         parsed = from_json(data)
     except ValueError:
-        parsed = None
+        parsed = _with_half_an_emoji(data)
     if not isinstance(parsed, dict):
         raise Fault(f"the reply is not a JSON object: {data[:2000].decode(errors='replace')}")
     return parsed
+
+
+def _with_half_an_emoji(data: bytes) -> Any:
+    """A server that counts in UTF-16 may split one between two events. Only the slower parser reads those."""
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return None
 
 
 def _key_for(url: URL, settings: Settings) -> str:

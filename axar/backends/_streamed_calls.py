@@ -8,6 +8,7 @@ from typing import Any
 
 from axar._request import CallDelta, Delta
 from axar.backends._history import Json
+from axar.backends._unicode import joined
 from axar.messages import ToolCall
 
 # The fields beside a call that its provider wants back.
@@ -77,7 +78,7 @@ class StreamedCalls:
             if call.extras:
                 call_id = call_id or f"call_{os.urandom(8).hex()}"
                 extras[call_id] = call.extras
-            calls.append(ToolCall(call_id, call.name, "".join(call.arguments)))
+            calls.append(ToolCall(call_id, call.name, joined(call.arguments)))
         return calls, extras
 
     def _earlier_or_new(self, call_id: str, name: str) -> _Call:

@@ -7,7 +7,7 @@ conversations hold both, so they are replaced on the way out and nowhere else.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -19,11 +19,28 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPE = re.compile(r"\\\\|\\u(?i:d[89ab]\w\w)\\u(?i:d[c-f]\w\w)|(?P<bad>\\u(?i:0000|d[89a-f][0-9a-f]{2}))")
 
 
+def joined(pieces: Iterable[str]) -> str:
+    """The pieces of a stream as one text. An emoji that was split between two of them becomes its character."""
+    text = "".join(pieces)
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def whole_characters(piece: str, previous: str) -> str:
+    """What to show of a stream's piece. The first half of an emoji waits for the piece that has the second."""
+    waited = previous[-1:] if _is_first_half(previous[-1:]) else ""
+    return joined([waited, piece[:-1] if _is_first_half(piece[-1:]) else piece])
+
+
+def _is_first_half(character: str) -> bool:
+    return "\ud800" <= character <= "\udbff"
+
+
 def sendable_text(text: str, replacement: str = _REPLACEMENT) -> str:
     """`text` with each NUL and lone surrogate replaced. Two surrogates that make a pair become their character."""
     if _SURROGATE.search(text):
-        paired = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-        text = _SURROGATE.sub(replacement, paired)
+        text = _SURROGATE.sub(replacement, joined([text]))
     return text.replace("\0", replacement)
 
 

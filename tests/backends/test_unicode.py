@@ -9,8 +9,8 @@ from axar import Agent, Attachment, tool, using
 from axar.backends import OutputFormat, ToolSchema
 from axar.backends._unicode import sendable_escapes, sendable_text
 from axar.messages import Message, Text, ToolCall, ToolReturn
-from tests.backends.asking import EVERY, ask
-from tests.support.server import call
+from tests.backends.asking import CHAT, EVERY, ask
+from tests.support.server import Call, Say, call
 
 ODD = ["caf\udce9", "a\ud83d", "a\0b"]
 
@@ -56,6 +56,20 @@ async def test_odd_text_anywhere_in_a_request(server, model, odd, stream):
     assert b"\0" not in sent.encode()
     assert f"asked {sendable_text(odd)}" in sent
     assert messages[-1].text == odd
+
+
+@pytest.mark.parametrize("model", CHAT)
+def test_an_emoji_that_is_split_between_pieces(server, model):
+    class Faces(Agent[str, list[str]]):
+        @tool
+        def length(self, text: str) -> int:
+            return len(text)
+
+    halves = "\ud83d\ude00"
+    server.queue(Say(calls=Call("length", f'{{"text": "{halves}"}}'), chunk=1), Say(f'["{halves}"]', chunk=1))
+    with using(model=model, **server.settings), Faces().stream("Smile") as stream:
+        assert list(stream)[-1] == stream.result.output == ["😀"]
+    assert server.requests[1].body["messages"][-1]["content"] == "1"
 
 
 @pytest.mark.parametrize("model", EVERY)
