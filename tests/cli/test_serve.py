@@ -34,6 +34,12 @@ class Lists(Agent[str, list[Verdict]]):
     @tool(approval=True)
     def pay(self) -> str: ...
 
+class Part(BaseModel):
+    parts: list["Part"]
+
+class Assembler(Agent[Part, Part]):
+    pass
+
 class Desk(Agent):
     @tool(approval=True)
     def refund(self, dollars: int) -> str:
@@ -106,6 +112,14 @@ async def test_as_an_mcp_tool(arguments, server):
         assert (await client.call_tool("lists", {"input": "All"})).structured_content == {"result": [verdict]}
         waiting = await client.call_tool("lists", {"input": "Pay"})
         assert waiting.is_error and "called pay, which did not run" in waiting.content[0].text
+
+
+async def test_a_recursive_model_gives_the_parameters_and_the_result(arguments, server):
+    tree = {"parts": [{"parts": []}]}
+    server.queue(tree)
+    command = {"command": sys.executable, "env": {"PYTHONPATH": ":".join(sys.path)}}
+    async with McpClient(StdioServerParameters(args=arguments("Assembler", "--mcp"), **command)) as client:
+        assert (await client.call_tool("assembler", tree)).structured_content == tree
 
 
 def test_options_that_do_not_go_together(axar, refused):

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from axar._declare.generics import union_members
 from axar._declare.spec import spec_of
 from axar._extras import require
+from axar._output.schema import definition, without
 from axar._output.validators import adapter_for, explain
 from axar.cli._terminal import describe
 from axar.conversation import Conversation
@@ -56,6 +57,8 @@ def _as_object(schema: dict[str, Any], key: str) -> tuple[dict[str, Any], str | 
     """MCP wants an object at the root. Gives the key under which the value stands, if it had to be put in one."""
     if schema.get("type") == "object":
         return schema, None
+    if "$ref" in schema and (recursive := definition(schema, schema)).get("type") == "object":
+        return recursive | without(schema, "$ref"), None
     value = {name: part for name, part in schema.items() if name != "$defs"}
     definitions = {"$defs": schema["$defs"]} if "$defs" in schema else {}
     return {"type": "object", "properties": {key: value}, "required": [key], **definitions}, key
