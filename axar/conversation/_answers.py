@@ -12,7 +12,7 @@ from axar._runtime.transcript import Transcript
 from axar._stored import notes
 from axar.conversation._supplied import approval_with_changes, checked_result
 from axar.errors import ConflictError, DefinitionError, InputError
-from axar.messages import ToolCall, ToolReturn
+from axar.messages import PendingCall, ToolCall, ToolReturn
 from axar.tools._tool import Tool
 
 Approve = Iterable[str]
@@ -98,7 +98,7 @@ async def apply_answers(answers: Iterable[Given], agent: Any, transcript: Transc
             raise _not_waiting(given, found, transcript, where)
         answer = given.answers[found.kind]
         if callable(answer):
-            answer = answer(*await _tool_of(found, agent, transcript, where))
+            answer = answer(*await tool_of(found.call, agent, transcript, where))
         found.kind.answer(found.transcript, given.id, answer)
         answered.append(found)
     is_finished = not transcript.messages or transcript.messages[-1].is_answer
@@ -117,10 +117,10 @@ def _not_waiting(given: Given, found: Waiting | None, transcript: Transcript, wh
     return InputError(f"{where}: no call {given.id[:100]!r} waits for {wanted.name}. Take the ids from `pending`.")
 
 
-async def _tool_of(waiting: Waiting, agent: Any, transcript: Transcript, where: str) -> tuple[Tool, ToolCall]:
-    if found := await find_tool(agent, transcript, waiting.call.id):
+async def tool_of(call: PendingCall, agent: Any, transcript: Transcript, where: str) -> tuple[Tool, ToolCall]:
+    if found := await find_tool(agent, transcript, call.id):
         return found
     raise DefinitionError(
-        f"{where}: its agent has no tool named {waiting.call.name!r} for the waiting call. "
+        f"{where}: its agent has no tool named {call.name!r} for the waiting call. "
         "Resume with the agent that made the call, or deny it. It still waits."
     )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -18,11 +20,12 @@ from axar._runtime.stream import AsyncStream
 from axar._runtime.transcript import Transcript
 from axar._stored import notes
 from axar._threads import in_store_thread
-from axar.conversation._answers import apply_answers, read_answers
+from axar.conversation._answers import apply_answers, read_answers, tool_of
 from axar.conversation._conversation import Conversation
 from axar.conversation._driver import open_turn, take_turn
 from axar.conversation._owner import is_alive
 from axar.conversation._rewind import take_back_from
+from axar.conversation._supplied import arguments_once_changed
 from axar.conversation._turn import Turn
 from axar.errors import InputError
 from axar.messages import Message, PendingCall
@@ -39,12 +42,14 @@ class Standing:
     """A conversation at one moment.
 
     Attributes:
+        head: The id of the last entry that changed it.
         running: The name of the turn that holds it, if one does.
         was_killed: Whether the process of its last turn died before the end.
         was_stopped: Whether its last turn was asked to stop.
     """
 
     transcript: Transcript
+    head: str | None = None
     running: str | None = None
     was_killed: bool = False
     was_stopped: bool = False
@@ -79,17 +84,25 @@ class Claim(Middleware, place="innermost"):
     Attributes:
         name: That of the turn, from then on.
         agent: The name of the agent that has answered, if agents can hand over.
+        task: The one that the turn runs in, until it is stopped.
     """
 
     def __init__(self, origin: Mapping[str, Any], when_made: Callable[[], None]) -> None:
         self.name = ""
         self.agent: str | None = None
+        self.task: asyncio.Task[Any] | None = None
         self._origin = origin
         self._when_made = when_made
         self._transcript = Transcript()
 
     def standing(self) -> Standing:
-        return Standing(self._transcript, self.name)
+        return Standing(self._transcript, running=self.name)
+
+    def stop(self) -> None:
+        """Its stream ends once the turn has wound up, which an approved call may take a while for."""
+        if self.task:
+            self.task.cancel()
+            self.task = None
 
     async def run(self, run: Run, next: NextRun) -> Any:
         track = track_of(run)
@@ -145,24 +158,27 @@ class Served:
     async def standing(self) -> Standing:
         turn = await in_store_thread(self._log.store, self._conversation._begin)
         owner = turn.state.owner
-        was_stopped = turn.state.stop_asked is not None
+        standing = Standing(turn.transcript, turn.state.basis.head, was_stopped=turn.state.stop_asked is not None)
         if owner and is_alive(owner):
-            return Standing(turn.transcript, running=owner["turn"], was_stopped=was_stopped)
-        return Standing(turn.transcript, was_killed=bool(owner) and not was_stopped, was_stopped=was_stopped)
+            return replace(standing, running=owner["turn"])
+        is_unfinished = bool(standing.messages) and not standing.messages[-1].is_answer
+        return replace(standing, was_killed=bool(owner) and is_unfinished and not standing.was_stopped)
 
-    def say(self, start: Start, claim: Claim) -> AsyncStream[Any]:
+    def say(self, start: Start, standing: Standing, claim: Claim) -> AsyncStream[Any]:
         async def produce(channel: Channel) -> RunResult[Any]:
-            turn = await open_turn(start, self._log, self._conversation._begin_writing)
+            turn = await self._open(start, standing, claim)
             return await take_turn(start, turn, channel, also=[claim, _NotingTheAnswer(claim)])
 
         return AsyncStream(produce)
 
-    def resume(self, approve: Any, deny: Any, results: Any, arguments: Any, claim: Claim) -> AsyncStream[Any]:
+    def resume(
+        self, approve: Any, deny: Any, results: Any, arguments: Any, standing: Standing, claim: Claim
+    ) -> AsyncStream[Any]:
         answers = read_answers(approve, deny, results, arguments)
         start = Start(self._conversation.agent)
 
         async def produce(channel: Channel) -> RunResult[Any]:
-            turn = await open_turn(start, self._log, self._conversation._begin_writing)
+            turn = await self._open(start, standing, claim)
             try:
                 answered = await apply_answers(answers, start.agent, turn.transcript, "resume")
             except InputError as error:
@@ -170,6 +186,14 @@ class Served:
             return await take_turn(start, turn, channel, answered, also=[claim, _NotingTheAnswer(claim)])
 
         return AsyncStream(produce)
+
+    async def as_changed(self, call: PendingCall, changes: Mapping[str, Any], standing: Standing) -> PendingCall:
+        """`call` with the arguments that its tool would get after `changes`."""
+        tool, asked = await tool_of(call, self._conversation.agent, standing.transcript, "resume")
+        try:
+            return replace(call, arguments=arguments_once_changed(changes, tool, asked))
+        except InputError as error:
+            raise InvalidAnswer(str(error)) from None
 
     async def ask_to_stop(self) -> str | None:
         """Give the name of the turn that was asked, if one is running."""
@@ -209,6 +233,17 @@ class Served:
                 self._take_back(turn, len(messages) - 1)
 
         await in_store_thread(self._log.store, write)
+
+    async def _open(self, start: Start, standing: Standing, claim: Claim) -> Turn:
+        claim.task = asyncio.current_task()
+        return await open_turn(start, self._log, partial(self._begin_from, standing))
+
+    def _begin_from(self, standing: Standing) -> Turn:
+        """What a request means was decided on `standing`. The same request may have had its whole turn since."""
+        turn = self._conversation._begin_writing()
+        if turn.state.basis.head != standing.head:
+            raise conflict(self.id)
+        return turn
 
     def _take_back(self, turn: Turn, start: int) -> None:
         take_back_from(start, turn, self._log.entries())

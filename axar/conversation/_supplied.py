@@ -84,6 +84,14 @@ def approval_with_changes(changes: Mapping[str, Any], tool: Tool, call: ToolCall
     return notes.decision_with_arguments(arguments)
 
 
+def arguments_once_changed(changes: Mapping[str, Any], tool: Tool, call: ToolCall) -> dict[str, Any]:
+    """What the tool would get, as the `arguments` of a `PendingCall`."""
+    changed = approval_with_changes(changes, tool, call)[notes.CHANGED]
+    validated = tool._arguments(tool._shape.parse(json.dumps(changed)).value)
+    arguments: dict[str, Any] = to_jsonable_python(validated, fallback=repr)
+    return arguments
+
+
 def _as_written(tool: Tool, call: ToolCall) -> dict[str, Any]:
     """Not the pending call's arguments, which have been through the validators once already."""
     data = tool._shape.plain_data(call.arguments.strip() or "{}", repair=True)

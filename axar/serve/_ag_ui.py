@@ -13,9 +13,10 @@ from pydantic import BaseModel, StrictBool, ValidationError
 from axar._attachment import Attachment
 from axar.errors import InputError
 from axar.messages import Message
-from axar.serve._ask import Answer, Ask, Said, checked_id, decoded_file, frame, inline_file
+from axar.serve._ask import Answer, Ask, Said, checked_id, decoded_file, inline_file
 from axar.serve._exchange import NO_OUTPUT, Call, Exchange, Step
 from axar.serve._follower import Seen, Writer
+from axar.serve._json import frame
 from axar.serve._thread import Thread
 
 _PARTS: dict[str, Any] = {"image": core.ImagePart, "audio": core.AudioPart, "video": core.VideoPart}

@@ -9,9 +9,10 @@ from pydantic import BaseModel, StrictBool
 
 from axar._attachment import Attachment
 from axar.messages import Message
-from axar.serve._ask import Answer, Ask, Said, checked_id, data_url, frame, inline_file, json_or_text
+from axar.serve._ask import Answer, Ask, Said, checked_id, data_url, inline_file
 from axar.serve._exchange import NO_OUTPUT, Call, Exchange, Step
 from axar.serve._follower import Seen, Writer
+from axar.serve._json import frame, json_or_text
 from axar.serve._thread import Thread
 
 

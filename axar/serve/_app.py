@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -26,6 +25,7 @@ from axar.serve._ask import Ask, checked_id
 from axar.serve._chat import Chat
 from axar.serve._failures import Refusal, failure
 from axar.serve._follower import Writer
+from axar.serve._json import to_json, without_halves
 from axar.serve._page import page_routes
 from axar.serve._response import EventStream
 
@@ -46,7 +46,8 @@ def chat_app(
     Args:
         open_chat: Takes the request and the client's id for the thread, and gives the `Conversation`. This is where
             you check who is asking: raise Starlette's `HTTPException` to refuse. It is called for every request.
-        may_approve: Takes the request and a `PendingCall` that it approves. By default, whoever can open a thread may.
+        may_approve: Takes the request and a `PendingCall` that it approves, with any changes to its arguments.
+            By default, whoever can open a thread may.
         page: The title of a small chat page to serve at `/`, for trying an agent out. By default there is none.
         max_bytes: The largest body that is read.
 
@@ -96,7 +97,7 @@ class _Endpoints:
 
     async def messages(self, request: Request) -> Response:
         chat = await self._open(request, request.path_params["thread"])
-        body = json.dumps(list(_ai_sdk.messages_of(await chat.thread())))
+        body = to_json(list(_ai_sdk.messages_of(await chat.thread())))
         return Response(body, media_type="application/json", headers={"Cache-Control": "no-store"})
 
     async def stop(self, request: Request) -> Response:
@@ -109,7 +110,7 @@ class _Endpoints:
         if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise Refusal(415, "input", "Send the body with Content-Type: application/json.")
         try:
-            ask, writer = read(await request.body())
+            ask, writer = read(without_halves(await request.body()))
         except ValidationError as error:
             raise Refusal(400, "input", f"The body does not follow the protocol. {explain(error)}") from None
         except InputError as error:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from axar._attachment import Attachment
 from axar.errors import InputError
+from axar.messages import Message
 
 LONGEST_ID = 200
 
@@ -23,6 +24,10 @@ class Said:
     id: str
     text: str
     attachments: Sequence[Attachment] = ()
+
+    @classmethod
+    def of(cls, id: str, message: Message) -> Said:
+        return cls(id, message.text, [part for part in message.parts if isinstance(part, Attachment)])
 
     @property
     def digest(self) -> str:
@@ -90,15 +95,3 @@ def decoded_file(content: str, media_type: str, name: str | None = None) -> Atta
 
 def data_url(file: Attachment) -> str:
     return file.url or f"data:{file.media_type};base64,{b64encode(file.data or b'').decode()}"
-
-
-def json_or_text(text: str) -> Any:
-    try:
-        return json.loads(text, parse_constant=str)
-    except (ValueError, RecursionError):
-        return text
-
-
-def frame(data: Any) -> str:
-    """One server-sent event. It is ASCII, so an emoji that came in two halves passes, and the client joins them."""
-    return f"data: {json.dumps(data, separators=(',', ':'))}\n\n"

@@ -13,7 +13,7 @@ from axar._declare.spec import spec_of
 from axar._launch.start import Start
 from axar.conversation import Conversation
 from axar.conversation._served import InvalidAnswer, Served
-from axar.errors import AxarError, ConflictError, InputError
+from axar.errors import ConflictError, InputError
 from axar.messages import Message, PendingCall
 from axar.serve._answers import Answers, answers_in
 from axar.serve._ask import Ask, Said
@@ -25,6 +25,8 @@ from axar.serve._thread import Thread
 MayApprove = Callable[[PendingCall], Awaitable[bool]]
 # How often the store is read for a turn that runs on another worker.
 _SECONDS_BETWEEN_READS = 0.3
+# A request that regenerates writes twice, so its twin can lose to it twice.
+_MOST_CONFLICTS = 2
 
 
 @dataclass
@@ -59,11 +61,11 @@ class Chat:
         return Thread(await self._served.standing(), self._shape)
 
     async def respond(self, ask: Ask, may_approve: MayApprove) -> Following:
-        try:
-            return await self._respond(ask, may_approve)
-        except ConflictError:
-            # If the same request got there first, as after a double click, this one now follows its turn.
-            return await self._respond(ask, may_approve)
+        for _ in range(_MOST_CONFLICTS):
+            # If the same request got there first, as after a double click, this one then follows its turn.
+            with suppress(ConflictError):
+                return await self._respond(ask, may_approve)
+        return await self._respond(ask, may_approve)
 
     async def reconnect(self) -> Following | None:
         """The turn that a client has missed, if there is one."""
@@ -85,7 +87,7 @@ class Chat:
         answers = answers_in(ask, thread)
         said = ask.said
         known = thread.find(said.id) if said else None
-        is_same = bool(said and known and known.origin.get("digest") in (None, said.digest))
+        is_same = bool(said and known and _is_the_message_of(known, said))
         if said and known and _is_to_be_answered_anew(ask, thread, known, is_same):
             return await self._say(thread, said, ask, replacing=known)
         if said and not is_same and not ask.has_replies:
@@ -119,15 +121,21 @@ class Chat:
         return _following(await self._begin(job, partial(self._served.say, start)))
 
     async def _resume(self, thread: Thread, answers: Answers, may_approve: MayApprove) -> Following:
-        for call in answers.calls:
-            if call.id in answers.approve and not await may_approve(call):
-                raise Refusal(403, "forbidden", "You may not approve this call.")
         job = Job(self._served, self._shape, thread, answered=answers.calls)
         resume = partial(self._served.resume, answers.approve, answers.deny, answers.results, answers.arguments)
         try:
+            await self._check_approvals(thread, answers, may_approve)
             return _following(await self._begin(job, resume), is_resumed=True)
         except InvalidAnswer as error:
             raise Refusal(400, "input", str(error).removeprefix("resume: ")) from None
+
+    async def _check_approvals(self, thread: Thread, answers: Answers, may_approve: MayApprove) -> None:
+        approved = (call for call in answers.calls if call.id in answers.approve)
+        for call in approved:
+            changes = answers.arguments[call.id]
+            to_run = await self._served.as_changed(call, changes, thread.standing) if changes else call
+            if not await may_approve(to_run):
+                raise Refusal(403, "forbidden", "You may not approve this call.")
 
     async def _carry_on(self, thread: Thread) -> Job:
         return await self._begin(Job(self._served, self._shape, thread), partial(self._served.resume, (), (), {}, {}))
@@ -147,7 +155,7 @@ class Chat:
     async def _delivered(self, thread: Thread) -> AsyncGenerator[Exchange]:
         yield thread.last
         if self._is_unseen(thread):
-            with suppress(AxarError):  # It is then sent once more.
+            with suppress(Exception):  # It is then sent once more.
                 await self._served.note_unseen(None)
 
     async def _versions_from_the_store(self, thread: Thread) -> AsyncGenerator[Exchange]:
@@ -185,15 +193,23 @@ class Chat:
         return thread.standing.is_unseen(thread.last.message)
 
 
+def _is_the_message_of(exchange: Exchange, said: Said) -> bool:
+    """After a reload a client has the stored words, which middleware or a typed input may have changed."""
+    if said.digest == exchange.origin.get("digest"):
+        return True
+    return exchange.message is not None and said.digest == Said.of(said.id, exchange.message).digest
+
+
 def _is_to_be_answered_anew(ask: Ask, thread: Thread, known: Exchange, is_same: bool) -> bool:
     is_last = known is thread.last
     # A front end's button for trying again regenerates too. Tools that have run must not run a second time for that.
-    if is_same and is_last and (thread.standing.running or _is_unfinished(known)):
+    # A turn that has failed counts as paused if one of its calls still waits.
+    if is_same and is_last and (thread.standing.running or known.ending != Ending("answered")):
         return False
     if ask.regenerates is not None:
         return ask.regenerates
     was_delivered = not thread.standing.is_unseen(known.message) and known.origin.get("run") != ask.run_id
-    return is_same and is_last and known.ending == Ending("answered") and was_delivered
+    return is_same and is_last and was_delivered
 
 
 def _is_unfinished(exchange: Exchange) -> bool:

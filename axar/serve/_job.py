@@ -10,8 +10,8 @@ from typing import Any
 from axar._output.shape import Shape
 from axar._runtime.logs import log
 from axar._runtime.stream import AsyncStream
-from axar.conversation._served import Claim, InvalidAnswer, Served
-from axar.errors import AxarError, ConflictError, Paused
+from axar.conversation._served import Claim, InvalidAnswer, Served, Standing
+from axar.errors import ConflictError, Paused
 from axar.messages import Message, PendingCall
 from axar.serve._exchange import Ending, Exchange
 from axar.serve._failures import failure
@@ -54,20 +54,18 @@ class Job:
         self._claim = Claim(self._origin, self._when_claimed)
         self._recorder: Recorder | None = None
         self._began: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._reading: asyncio.Task[Ending] | None = None
         self._listeners: set[asyncio.Event] = set()
         self._has_first_client = True
-        self._is_stopped = False
 
-    async def begin(self, open_stream: Callable[[Claim], AsyncStream[Any]]) -> None:
+    async def begin(self, open_stream: Callable[[Standing, Claim], AsyncStream[Any]]) -> None:
         """Return once other workers can see the turn, or it has ended.
 
         Raises:
             InvalidAnswer: A result or a change of arguments does not fit.
             ConflictError: Another turn was first.
         """
-        self._reading = asyncio.create_task(self._read(open_stream(self._claim)))
-        self.task = asyncio.create_task(self._see_through(self._reading))
+        reading = asyncio.create_task(self._read(open_stream(self.thread.standing, self._claim)))
+        self.task = asyncio.create_task(self._see_through(reading))
         await asyncio.shield(self._began)
 
     async def versions(self) -> AsyncGenerator[Exchange]:
@@ -88,9 +86,7 @@ class Job:
         self._has_first_client = False
 
     def stop(self) -> None:
-        if self._reading and not self._is_stopped:
-            self._is_stopped = True
-            self._reading.cancel()
+        self._claim.stop()
 
     def _when_claimed(self) -> None:
         self.thread = Thread(self._claim.standing(), self._shape)
@@ -123,7 +119,7 @@ class Job:
         try:
             while not (await asyncio.wait([reading], timeout=_SECONDS_BETWEEN_LOOKS))[0]:
                 self._wake_listeners()
-                with suppress(AxarError):  # The turn's own next write reports a broken store.
+                with suppress(Exception):  # The turn's own next write reports a broken store.
                     if self._claim.name and await self._served.is_asked_to_stop(self._claim.name):
                         self.stop()
             await self._end(reading)
@@ -144,8 +140,8 @@ class Job:
         exchange = self._record().exchange
         try:
             await self._settle(exchange, ending)
-        except AxarError as problem:
-            log.warning("A turn's end was not noted. %s", problem, extra={"conversation_id": self._served.id})
+        except Exception:  # A store of the user's own may raise anything.
+            log.warning("A turn's end was not noted.", exc_info=True, extra={"conversation_id": self._served.id})
         finally:
             exchange.ending = ending
             self._wake_listeners()
@@ -153,6 +149,8 @@ class Job:
     async def _settle(self, exchange: Exchange, ending: Ending) -> None:
         if exchange.message is None or not self._claim.name:
             return
+        if ending.kind in ("failed", "stopped"):
+            self._record().close_calls(Thread(self._claim.standing(), self._shape).last)
         if ending.kind == "failed":
             # A message that the model cannot take would otherwise fail every later turn too.
             await self._served.withdraw_if_unanswered(exchange.message)

@@ -9,7 +9,7 @@ from typing import Any
 from axar import events
 from axar.conversation._served import shown_data
 from axar.messages import PendingCall
-from axar.serve._exchange import NO_OUTPUT, Call, Outcome, Step
+from axar.serve._exchange import NO_OUTPUT, Call, Exchange, Outcome, Step
 from axar.serve._thread import Thread
 
 
@@ -75,6 +75,14 @@ class Recorder:
             if streamed:
                 self._discard()
             self._current_step().text.append(data)
+
+    def close_calls(self, recorded: Exchange) -> None:
+        """A turn that is cut short gives its open calls their results with no event, so they come from its record."""
+        outcomes = {call.id: call.outcome for step in recorded.steps for call in step.calls}
+        for call in self._thread.last_calls.values():
+            if outcome := outcomes.get(call.id):
+                self._complete(call, {})
+                call.outcome = outcome
 
     def _take_nested(self, event: events.Event) -> None:
         if isinstance(event, events.ToolEnd) and (call := self._nested.get((event.path, event.result.call_id))):

@@ -11,7 +11,6 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from axar._runtime.logs import log
-from axar.errors import AxarError
 from axar.serve._chat import Chat, Following
 from axar.serve._failures import failure
 from axar.serve._follower import Follower, Writer
@@ -51,7 +50,7 @@ async def _frames(following: Following, writer: Writer) -> AsyncGenerator[str]:
                 if frames or time.monotonic() - last_sent > _MOST_SILENT_SECONDS:
                     yield frames or ":\n\n"
                     last_sent = time.monotonic()
-    except AxarError as error:
-        log.error("A turn on another worker could not be followed.", exc_info=error)
+    except Exception as error:  # A store of the user's own may raise anything.
+        log.error("A turn could not be followed.", exc_info=error)
         exchange.ending = failure(error)
         yield follower.catch_up(exchange)

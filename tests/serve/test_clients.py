@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from axar import Agent, subagent, tool
+from axar import Agent, handoff, subagent, tool
 from tests.support import pictures
 from tests.support.server import Say, call, error, reset
 from tests.support.serving import Desk, Place, wait_until
@@ -138,6 +138,34 @@ def test_an_error_and_trying_again_repeats_no_tool(client, serve, server, ledger
     assert client.error == "The model could not answer. Try again later."
     assert client("regenerate") == ["user: Hi", 'look_up {"order":1} done', "assistant: Found."]
     assert (client.error, ledger()) == (None, ["look_up 1"])
+
+
+def test_a_turn_that_fails_after_an_approval_is_tried_again(client, serve, server, ledger):
+    server.queue(call("refund", dollars=3), error(401), "Done.", "Bye")
+    client.open(serve())
+    client("say", "Hi")
+    client("decide", True)
+    assert client.error
+    assert client("regenerate") == ["user: Hi", 'refund {"dollars":3} done', "assistant: Done."]
+    assert (client("say", "Thanks")[-1], ledger()) == ("assistant: Bye", ["refund 3"])
+
+
+def test_a_handoff_to_a_tool_that_needs_approval_and_runs_on_the_client(client, serve, server):
+    class Courier(Agent):
+        @tool(approval=True, external=True)
+        def locate(self) -> Place: ...
+
+    class Front(Agent):
+        @handoff
+        def courier(self) -> Courier:
+            return Courier()
+
+    server.queue(call("courier"), call("locate"), "Here.")
+    client.open(serve(Front()))
+    assert client("say", "Hi")[1:] == ["courier {} done", "locate {} approve?"]
+    assert client("decide", True)[2:] == ["locate {} open"]
+    shown = client("supply", {"city": "Oslo"})
+    assert (shown[2:], client.reloaded()) == (["locate {} done", "assistant: Here."], shown)
 
 
 @pytest.mark.parametrize("has_ended", [False, True])

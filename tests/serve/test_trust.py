@@ -64,6 +64,15 @@ def test_the_application_says_who_may_approve(serve, server, ledger, protocol):
     assert client.post(client.decision(HI, id), headers={"staff": "1"}).text == "Done."
 
 
+def test_who_may_approve_is_asked_about_the_arguments_that_will_run(serve, server, ledger):
+    server.queue(call("refund", dollars=30), "Done.")
+    client = Client(serve(may_approve=lambda request, call: call.arguments["dollars"] < 100), "ag-ui")
+    (id,) = client.send(HI).approvals
+    edits = [{"dollars": dollars} for dollars in (5000, "5000", "many", "50")]
+    assert [client.post(client.decision(HI, id, editedArgs=edit)).status for edit in edits] == [403, 403, 400, 200]
+    assert ledger() == ["refund 50"]
+
+
 def test_a_tools_own_words_about_a_failure_stay_on_the_server(client, server):
     server.queue(call("look_up", order=404), "Sorry.")
     answered = client.send(HI)

@@ -55,6 +55,14 @@ def test_an_approval_that_is_sent_twice_runs_once(client, server, ledger):
     assert ledger() == ["refund 30"]
 
 
+def test_two_approvals_are_answered_one_at_a_time(client, server, ledger):
+    server.queue([call("refund", dollars=1), call("refund", dollars=2)], "Done.")
+    first, second = client.send(HI).approvals
+    assert (client.post(client.decision(HI, second)).approvals, ledger()) == ([first], ["refund 2"])
+    assert client.post(client.decision(HI, second)).approvals == [first]
+    assert (client.post(client.decision(HI, first)).text, ledger()) == ("Done.", ["refund 2", "refund 1"])
+
+
 def test_stopping_is_a_request(client, serve, server):
     server.queue(stall("Well"), "Hello")
     with client.streaming(client.body(HI)) as events:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.server import Say, call, stall
-from tests.support.serving import Client, read_until_text, user
+from tests.support.serving import Client, read_until_text, user, wait_until
 
 HI = user("m1", "Hi")
 
@@ -52,6 +52,19 @@ def test_one_follows_and_stops_the_others_turn(workers, server):
             last = list(events)[-1]
             assert last["type"] == "abort" or last["outcome"] == {"type": "cancelled"}
     server.wait_for(lambda: server.abandoned == 1)
+
+
+def test_a_kill_during_an_approved_call_while_another_waits(workers, server, ledger):
+    first, second = workers
+    server.queue([call("hang"), call("refund", dollars=5)], "Done.")
+    hang, refund = first.send(HI).approvals
+    with first.streaming(first.decision(HI, hang)):
+        wait_until(ledger)
+        first.process.kill()
+        first.process.wait()
+    again = second.send(HI, trigger="regenerate-message", forwardedProps={"regenerate": True})
+    assert again.approvals == [refund] and "may or may not have taken effect" in again.body
+    assert (second.post(second.decision(HI, refund)).text, ledger()) == ("Done.", ["hang", "refund 5"])
 
 
 @pytest.mark.parametrize("is_following", [False, True])

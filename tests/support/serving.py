@@ -48,6 +48,12 @@ class Desk(Agent):
         self.note(f"refund {dollars}")
         return "Refunded"
 
+    @tool(approval=True)
+    def hang(self) -> str:
+        self.note("hang")
+        time.sleep(100)
+        return "Too late"
+
     @tool(external=True)
     def locate(self) -> Place: ...
 
@@ -131,8 +137,9 @@ class Client:
         ids = {"id": self.thread} if self.protocol == "ai-sdk" else {"threadId": self.thread, "runId": f"r{self.runs}"}
         return {**ids, "messages": list(messages), **more}
 
-    def post(self, body, **options):
-        response = httpx.post(self.url, json=body, timeout=60, trust_env=False, **options)
+    def post(self, body, headers=None):
+        headers = {"Content-Type": "application/json", **(headers or {})}
+        response = httpx.post(self.url, content=json.dumps(body), headers=headers, timeout=60, trust_env=False)
         return Answered(response.status_code, response.text)
 
     def send(self, *messages, **more):

@@ -44,7 +44,9 @@ class AgUi {
     return this.run();
   }
 
+  // After RUN_ERROR this client still holds the interrupts that it has answered, and wants them answered again.
   regenerate() {
+    if (this.agent.pendingInterrupts.length) return this.decide(true);
     const { messages } = this.agent;
     this.agent.setMessages(messages.slice(0, messages.findLastIndex(({ role }) => role === "user") + 1));
     return this.run();
