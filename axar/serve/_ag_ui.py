@@ -53,7 +53,7 @@ def read(body: bytes) -> tuple[Ask, Writer]:
 def _said(message: Any) -> Said:
     parts = [] if isinstance(message.content, str) else message.content
     files = [_file(part) for part in parts if not isinstance(part, core.TextPart)]
-    return Said(checked_id(message.id, "message's id"), _text_of(message.content), files)
+    return Said.sent(message.id, _text_of(message.content), files)
 
 
 def _text_of(content: str | Sequence[Any]) -> str:
@@ -62,7 +62,7 @@ def _text_of(content: str | Sequence[Any]) -> str:
     return "\n".join(part.text for part in content if isinstance(part, core.TextPart))
 
 
-def _file(part: Any) -> Attachment:
+def _file(part: Any) -> Attachment | None:
     name = part.metadata.get("filename") if isinstance(part.metadata, dict) else None
     read_file = decoded_file if isinstance(part.source, core.DataSource) else inline_file
     return read_file(part.source.value, part.source.mime_type, name if isinstance(name, str) else None)

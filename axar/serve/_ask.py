@@ -19,15 +19,26 @@ LONGEST_ID = 200
 
 @dataclass(frozen=True)
 class Said:
-    """The last message of the user's."""
+    """The last message of the user's.
+
+    Attributes:
+        has_links: Whether it also has files without their bytes. A stored message may, and a new one may not.
+    """
 
     id: str
     text: str
     attachments: Sequence[Attachment] = ()
+    has_links: bool = False
 
     @classmethod
-    def of(cls, id: str, message: Message) -> Said:
-        return cls(id, message.text, [part for part in message.parts if isinstance(part, Attachment)])
+    def sent(cls, id: str, text: str, files: Sequence[Attachment | None]) -> Said:
+        """`None` among the `files` stands for a link."""
+        return cls(checked_id(id, "message's id"), text, [file for file in files if file], None in files)
+
+    @classmethod
+    def stored(cls, id: str, message: Message) -> Said:
+        files = [part for part in message.parts if isinstance(part, Attachment) and not part.url]
+        return cls(id, message.text, files)
 
     @property
     def digest(self) -> str:
@@ -78,11 +89,11 @@ def checked_id(id: str, what: str) -> str:
     return id
 
 
-def inline_file(url: str, media_type: str | None, name: str | None = None) -> Attachment:
-    """Any other address is refused, since this server or its provider would fetch it for the client."""
+def inline_file(url: str, media_type: str | None, name: str | None = None) -> Attachment | None:
+    """`None` for any other address, since this server or its provider would fetch it for the client."""
     heading, _, content = url.partition(",")
     if not (heading.startswith("data:") and heading.endswith(";base64")):
-        raise InputError("An attachment must come with its bytes, as a base64 data URL. Links are not fetched.")
+        return None
     return decoded_file(content, media_type or heading.removeprefix("data:").removesuffix(";base64"), name)
 
 

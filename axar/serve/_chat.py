@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -18,30 +17,15 @@ from axar.messages import Message, PendingCall
 from axar.serve._answers import Answers, answers_in
 from axar.serve._ask import Ask, Said
 from axar.serve._exchange import Ending, Exchange
-from axar.serve._failures import UNEXPLAINED, Refusal
+from axar.serve._failures import Refusal
+from axar.serve._following import Following, LastTurn
 from axar.serve._job import Job, running
 from axar.serve._thread import Thread
 
 MayApprove = Callable[[PendingCall], Awaitable[bool]]
-# How often the store is read for a turn that runs on another worker.
-_SECONDS_BETWEEN_READS = 0.3
 # A request that regenerates writes twice, so its twin can lose to it twice.
 _MOST_CONFLICTS = 2
-
-
-@dataclass
-class Following:
-    """An exchange to send to a client.
-
-    Attributes:
-        versions: Gives it anew until it has its ending.
-        is_resumed: Whether the request has answered calls that waited.
-    """
-
-    thread: Thread
-    exchange: Exchange
-    versions: AsyncGenerator[Exchange]
-    is_resumed: bool = False
+_NO_LINKS = "An attachment must come with its bytes, as a base64 data URL. Links are not fetched."
 
 
 class Chat:
@@ -56,6 +40,7 @@ class Chat:
         self._agent = conversation.agent
         self._served = Served(conversation)
         self._shape = spec_of(conversation.agent)._shape
+        self._last_turn = LastTurn(self._served, self.thread, self._carry_on)
 
     async def thread(self) -> Thread:
         return Thread(await self._served.standing(), self._shape)
@@ -71,9 +56,9 @@ class Chat:
         """The turn that a client has missed, if there is one."""
         thread = await self.thread()
         standing = thread.standing
-        if not thread.exchanges or not (standing.running or standing.was_killed or self._is_unseen(thread)):
+        if not thread.exchanges or not (standing.running or standing.was_killed or thread.is_unseen):
             return None
-        return await self._follow(thread)
+        return self._last_turn.follow(thread)
 
     async def stop(self) -> None:
         """A turn in this process has stopped when this returns. One on another worker stops within a second or so."""
@@ -99,16 +84,17 @@ class Chat:
         if said and known is None:
             return await self._say(thread, said, ask)
         if not thread.exchanges:
-            nothing = Exchange("", None, ending=Ending("answered"))
-            return Following(thread, nothing, _once(nothing))
+            return Following.of_ended(thread, Exchange("", None, ending=Ending("answered")))
         if known and known is not thread.last:
-            return Following(thread, known, _once(known))
-        if known and _is_unfinished(known) and not thread.standing.running:
-            return _following(await self._carry_on(thread))
-        return await self._follow(thread)
+            return Following.of_ended(thread, known)
+        if known and known.is_unfinished and not thread.standing.running:
+            return Following.of_job(await self._carry_on(thread))
+        return self._last_turn.follow(thread)
 
     async def _say(self, thread: Thread, said: Said, ask: Ask, replacing: Exchange | None = None) -> Following:
         # The message is validated first, so that a bad one takes nothing back.
+        if said.has_links:
+            raise Refusal(400, "input", _NO_LINKS)
         try:
             start = Start(self._agent, spec_of(self._agent)._input.from_text(said.text), said.attachments)
         except InputError as error:
@@ -118,14 +104,14 @@ class Chat:
             thread = await self.thread()
         origin = {"id": said.id, "digest": said.digest, "run": ask.run_id}
         job = Job(self._served, self._shape, thread, Message.user(said.text, *said.attachments), origin)
-        return _following(await self._begin(job, partial(self._served.say, start)))
+        return Following.of_job(await self._begin(job, partial(self._served.say, start)))
 
     async def _resume(self, thread: Thread, answers: Answers, may_approve: MayApprove) -> Following:
         job = Job(self._served, self._shape, thread, answered=answers.calls)
         resume = partial(self._served.resume, answers.approve, answers.deny, answers.results, answers.arguments)
         try:
             await self._check_approvals(thread, answers, may_approve)
-            return _following(await self._begin(job, resume), is_resumed=True)
+            return Following.of_job(await self._begin(job, resume), is_resumed=True)
         except InvalidAnswer as error:
             raise Refusal(400, "input", str(error).removeprefix("resume: ")) from None
 
@@ -145,59 +131,12 @@ class Chat:
         await job.begin(open_stream)
         return job
 
-    async def _follow(self, thread: Thread) -> Following:
-        if job := running.get(thread.standing.running or ""):
-            return _following(job)
-        if thread.standing.running or thread.standing.was_killed:
-            return Following(thread, thread.last, self._versions_from_the_store(thread))
-        return Following(thread, thread.last, self._delivered(thread))
-
-    async def _delivered(self, thread: Thread) -> AsyncGenerator[Exchange]:
-        yield thread.last
-        if self._is_unseen(thread):
-            with suppress(Exception):  # It is then sent once more.
-                await self._served.note_unseen(None)
-
-    async def _versions_from_the_store(self, thread: Thread) -> AsyncGenerator[Exchange]:
-        """Of a turn on another worker, a whole step at a time. If that worker is killed, the turn goes on here."""
-        exchange = thread.last
-        while thread.standing.running or thread.standing.was_killed:
-            if thread.standing.was_killed and (job := await self._take_over(thread)):
-                async with aclosing(job.versions()) as versions:
-                    async for version in versions:
-                        yield version
-                return
-            yield _as_running(exchange)
-            await asyncio.sleep(_SECONDS_BETWEEN_READS)
-            thread = await self.thread()
-            found = next((each for each in thread.exchanges if each.message == exchange.message), None)
-            if found is None:
-                exchange.ending = UNEXPLAINED
-                yield exchange
-                return
-            exchange = found
-            if exchange is not thread.last:
-                yield exchange
-                return
-        if _is_unfinished(exchange) and not thread.standing.was_stopped:
-            exchange.ending = UNEXPLAINED
-        async for version in self._delivered(thread):
-            yield version
-
-    async def _take_over(self, thread: Thread) -> Job | None:
-        with suppress(ConflictError):
-            return await self._carry_on(thread)
-        return None
-
-    def _is_unseen(self, thread: Thread) -> bool:
-        return thread.standing.is_unseen(thread.last.message)
-
 
 def _is_the_message_of(exchange: Exchange, said: Said) -> bool:
     """After a reload a client has the stored words, which middleware or a typed input may have changed."""
     if said.digest == exchange.origin.get("digest"):
         return True
-    return exchange.message is not None and said.digest == Said.of(said.id, exchange.message).digest
+    return exchange.message is not None and said.digest == Said.stored(said.id, exchange.message).digest
 
 
 def _is_to_be_answered_anew(ask: Ask, thread: Thread, known: Exchange, is_same: bool) -> bool:
@@ -210,20 +149,3 @@ def _is_to_be_answered_anew(ask: Ask, thread: Thread, known: Exchange, is_same: 
         return ask.regenerates
     was_delivered = not thread.standing.is_unseen(known.message) and known.origin.get("run") != ask.run_id
     return is_same and is_last and was_delivered
-
-
-def _is_unfinished(exchange: Exchange) -> bool:
-    return exchange.ending == Ending("stopped")
-
-
-def _as_running(exchange: Exchange) -> Exchange:
-    exchange.ending = None
-    return exchange
-
-
-def _following(job: Job, is_resumed: bool = False) -> Following:
-    return Following(job.thread, job.thread.last, job.versions(), is_resumed)
-
-
-async def _once(exchange: Exchange) -> AsyncGenerator[Exchange]:
-    yield exchange

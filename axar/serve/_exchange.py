@@ -91,6 +91,11 @@ class Exchange:
     ending: Ending | None = None
 
     @property
+    def is_unfinished(self) -> bool:
+        """Of a stored exchange: whether it has no answer, and no call waits."""
+        return self.ending == Ending("stopped")
+
+    @property
     def kept_steps(self) -> list[Step]:
         return [step for step in self.steps if not step.is_discarded]
 

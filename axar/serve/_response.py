@@ -11,9 +11,10 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from axar._runtime.logs import log
-from axar.serve._chat import Chat, Following
+from axar.serve._chat import Chat
 from axar.serve._failures import failure
 from axar.serve._follower import Follower, Writer
+from axar.serve._following import Following
 
 # Proxies close a connection that is silent for a minute or less, as during a slow tool.
 _MOST_SILENT_SECONDS = 15

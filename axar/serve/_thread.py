@@ -41,6 +41,11 @@ class Thread:
     def last(self) -> Exchange:
         return self.exchanges[-1]
 
+    @property
+    def is_unseen(self) -> bool:
+        """Whether the last turn came to its end with no client there."""
+        return self.standing.is_unseen(self.last.message)
+
     def find(self, client_id: str) -> Exchange | None:
         """The latest exchange whose message a client knows by this id."""
         known = (each for each in reversed(self.exchanges) if client_id in (each.id, each.origin.get("id")))

@@ -6,8 +6,8 @@ import httpx
 import pytest
 from fastapi import FastAPI, HTTPException
 
-from axar import Conversation
-from axar.errors import DefinitionError
+from axar import Attachment, Conversation, using
+from axar.errors import ApprovalRequired, DefinitionError
 from axar.serve import chat_app
 from axar.stores import MemoryStore
 from tests.support.server import call
@@ -123,6 +123,16 @@ def with_file(url):
 def test_a_bad_message_is_named(client, message, words):
     answered = client.send(message)
     assert answered.status == 400 and words in json.loads(answered.body)["message"]
+
+
+def test_a_link_in_a_stored_message_does_not_block_its_approval(client, serve, server, ledger):
+    link = f"{server.url}/a.png"
+    server.queue(call("refund", dollars=3), "Done.")
+    with using(model="direct:gpt-4o-mini", **server.settings), pytest.raises(ApprovalRequired) as paused:
+        serve.chat().run("Hi", attachments=[Attachment("image/png", url=link)])
+    message = with_file(link) | {"id": "turn-0"}
+    message["content"].append({"type": "text", "text": "Hi"})
+    assert client.post(client.decision(message, paused.value.pending[0].id)).text == "Done."
 
 
 def test_a_bad_body_is_refused(serve, protocol):
