@@ -3,7 +3,7 @@
 python -m benchmarks.learning curve       10, 25, 50 and 100 labels, with a stand-in model
 python -m benchmarks.learning promise     how often the promise holds, over 50 random splits
 python -m benchmarks.learning recorded    SmolLM2-360M's recorded answers, each tenth after learning from the rest
-python -m benchmarks.learning cost        time, for more labels and longer texts
+python -m benchmarks.learning cost        CPU time, for more labels and longer texts
 python -m benchmarks.learning real --model direct:smol --api-base URL    a real model, on scans
 """
 
@@ -83,17 +83,17 @@ def cost(arguments):
 
 
 def timed(name, reader, pairs, texts):
-    """The model answers at once, so this is axar's own time. Learning's includes the run of each document."""
-    started = time.perf_counter()
+    """The model answers at once, so this is axar's own CPU time. Learning's includes the run of each document."""
+    started = time.process_time()
     learned = learn(reader, pairs)
-    learning = time.perf_counter() - started
+    learning = time.process_time() - started
     seconds = []
     for middleware in ([], [learned]):
-        started = time.perf_counter()
+        started = time.process_time()
         with using(*middleware):
             for text in texts:
                 reader.run(text)
-        seconds.append((time.perf_counter() - started) / len(texts))
+        seconds.append((time.process_time() - started) / len(texts))
     print(f"| {name} | {learning:.1f} s | {1000 * (seconds[1] - seconds[0]):.1f} ms |")
 
 
