@@ -17,6 +17,7 @@ _BOUND = 0.93
 _MOST_VALUES_A_DOCUMENT = 5
 # A value that is likelier wrong than right is never accepted, even if the promise has room for it.
 _LEAST_CONFIDENCE = 0.5
+_NEARLY_AS_LIKELY = 0.9
 _MOST_STEPS = 400
 _GROWTH = 1.2
 _MOST_GROWTH = 10_000
@@ -108,11 +109,13 @@ def choose(levels: Sequence[Level], max_error: float) -> Level | None:
     """The loosest level that keeps the promise.
 
     To take the best of many thresholds would be optimistic. So they are tested in a fixed order, which stops at the
-    first that fails. It starts where a pass is likeliest, going by the confidences and not by the errors.
+    first that fails. It starts where a pass is likely, going by the confidences and not by the errors. It starts as late
+    as that allows, since among few values one unlucky error would stop it.
     """
     if not levels:
         return None
-    start = max(range(len(levels)), key=lambda index: _chance_to_pass(levels[index], max_error))
+    chances = np.array([_chance_to_pass(level, max_error) for level in levels])
+    start = np.flatnonzero(chances >= _NEARLY_AS_LIKELY * chances.max())[-1]
     chosen = None
     for level in levels[start:]:
         if level.bound > max_error:

@@ -37,6 +37,12 @@ def test_a_sound_reader_is_accepted():
     assert choose(levels_of(outcomes), 0.05).accepted == 400
 
 
+def test_early_errors_among_the_surest_values_do_not_stop_it():
+    unlucky = range(60, 200, 25)
+    outcomes = [Outcome(at % 100, 0.999 - at / 10_000, 1, int(at in unlucky)) for at in range(400)]
+    assert choose(levels_of(outcomes), 0.05).accepted == 400
+
+
 def test_a_few_documents_with_many_values_promise_nothing():
     outcomes = [Outcome(document, 0.999, 1, 0) for document in range(5) for _ in range(600)]
     assert choose(levels_of(outcomes), 0.02) is None
