@@ -109,8 +109,8 @@ def choose(levels: Sequence[Level], max_error: float) -> Level | None:
     """The loosest level that keeps the promise.
 
     To take the best of many thresholds would be optimistic. So they are tested in a fixed order, which stops at the
-    first that fails. It starts where a pass is likely, going by the confidences and not by the errors. It starts as late
-    as that allows, since among few values one unlucky error would stop it.
+    first that fails. It starts where a pass is likely, going by the confidences and not by the errors. It starts as
+    late as that allows, since among few values one unlucky error would stop it.
     """
     if not levels:
         return None
