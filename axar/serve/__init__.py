@@ -2,8 +2,8 @@
 
 from axar._extras import require
 
-require("starlette", package="starlette", extra="serve")
-require("ag_ui.core", package="ag-ui-protocol", extra="serve")
+for module in ("starlette", "ag_ui.core"):
+    require(module, package="starlette ag-ui-protocol uvicorn", extra="serve")
 
 from axar.serve._app import chat_app  # noqa: E402
 

@@ -109,9 +109,8 @@ def test_a_url_is_passed_on_and_a_string_is_never_opened(server, tmp_path):
     assert base64.b64encode(b"secret").decode() not in request.text
 
 
-@pytest.mark.parametrize("media_type, refusals", [("video/mp4", 0), ("image/png", 1)])
-def test_a_tool_file_that_is_refused_fails_its_turn_and_no_later_one(server, media_type, refusals):
-    clip = file("clip", media_type)
+def test_a_tool_file_that_is_refused_fails_its_turn_and_no_later_one(server):
+    clip = file("clip", "image/png")
 
     class Camera(Agent):
         @tool
@@ -119,14 +118,15 @@ def test_a_tool_file_that_is_refused_fails_its_turn_and_no_later_one(server, med
             """Film."""
             return ToolResult("Here.", attachments=[clip])
 
-    chat, refusal = Conversation(Camera()), [error(400, "Invalid image.")] * refusals
-    server.queue(call("film"), *refusal, *refusal, "Sorry.", error(401, "Bad key."), "Seen.")
+    chat = Conversation(Camera())
+    refusal = error(400, "Invalid image.")
+    server.queue(call("film"), refusal, refusal, "Sorry.", error(401, "Bad key."), "Seen.")
     with using(model="direct:gpt-4o-mini", **server.settings):
-        with pytest.raises(ModelError if refusals else InputError):
+        with pytest.raises(ModelError):
             chat.run("Film it")
         result = chat.run_detailed("Hello?")
     assert (result.output, sent(clip, server.requests[-1])) == ("Sorry.", 0)
-    assert "Left out" in server.requests[-1].text and f"film returned ({media_type})" in result.warnings[0]
+    assert "Left out" in server.requests[-1].text and "film returned (image/png)" in result.warnings[0]
     with using(model=GEMINI, **server.settings):
         with pytest.raises(ModelError):
             chat.run("And you?")

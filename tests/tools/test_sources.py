@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import gc
+import time
 import weakref
 from functools import partial, update_wrapper
 
@@ -137,7 +138,11 @@ def test_a_finished_agent_is_not_kept_alive(make):
         return weakref.ref(agent)
 
     references = [finished("north"), finished("south")]
-    gc.collect()
+    for _ in range(50):  # The tool's thread hands over its result a moment before it lets go of the call.
+        gc.collect()
+        if not any(reference() for reference in references):
+            break
+        time.sleep(0.02)
     assert [reference() for reference in references] == [None, None]
 
 
