@@ -17,6 +17,7 @@ from axar._launch.built_in import middleware_of
 from axar._launch.overrides import Override, endpoint_of, model_for, model_of_successor, overrides
 from axar._launch.toolsets import AtProvider, gather_tools
 from axar._request import Backend
+from axar._runtime.cancellation import PATIENCE_SECONDS, run_apart
 from axar._runtime.chain import Chain
 from axar._runtime.dispatch import invoke
 from axar._runtime.display import Channel, Outlet
@@ -38,6 +39,7 @@ from axar.tools._tool import Tool
 # In place of an input: carry on from the transcript.
 RESUME: Any = object()
 MAX_DEPTH = 32
+_LEVELS_ON_ONE_STACK = 4
 # A helper, such as a guard's judge, does not get the middleware in these places. Otherwise it would be judged in turn.
 _NOT_FOR_HELPERS = ("guards", "learning", "chunking", "reflection")
 
@@ -122,7 +124,11 @@ class Start:
 
     async def run(self, channel: Channel | None = None, driver: Driver = _PLAIN) -> RunResult[Any]:
         """Run to the end. With a `channel`, the run is streamed."""
-        return await execute(await self.prepare(driver, channel))
+        run = await self.prepare(driver, channel)
+        if self._parent and self._depth() % _LEVELS_ON_ONE_STACK == 0:
+            # Each level adds the frames of all its hooks, and a task of its own starts on an empty stack.
+            return await run_apart(partial(execute, run), seconds=PATIENCE_SECONDS)
+        return await execute(run)
 
     async def prepare(self, driver: Driver = _PLAIN, channel: Channel | None = None) -> Run:
         """The run, for a driver that must look at it before it passes it to `execute`."""
@@ -140,11 +146,14 @@ class Start:
         )
         return Run(main, value, self._parent)
 
+    def _depth(self) -> int:
+        return len(list(lineage(self._parent))) if self._parent else 0
+
     def _middleware_from_outside(self, helper: bool) -> list[Middleware]:
         """That of the parent run, of `using` and of `bind`."""
         found = [item for layer in self._layers for item in layer.middleware]
         if self._parent:
-            if len(list(lineage(self._parent))) >= MAX_DEPTH:
+            if self._depth() >= MAX_DEPTH:
                 problem = f"agents are nested {MAX_DEPTH} deep. Check for one that calls itself."
                 raise LimitError(f"{self.spec.name}: {problem}")
             found = [item for item in self._parent.middleware if traits_of(item).inherit] + found

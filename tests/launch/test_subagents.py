@@ -228,8 +228,14 @@ def test_a_childs_own_limits_are_for_each_call_of_it():
         Boss().run("Go")
 
 
-def test_endless_recursion_ends_without_limits():
-    with using(model=ScriptedModel([call("deeper", input="a")] * 99)), pytest.raises(LimitError, match="nested"):
+@pytest.mark.parametrize("hooks", [0, 20])
+def test_endless_recursion_ends_without_limits(hooks):
+    class Passing(Middleware):
+        async def tool(self, run, call, next):
+            return await next(run, call)
+
+    model = ScriptedModel([call("deeper", input="a")] * 99)
+    with using(*[Passing() for _ in range(hooks)], model=model), pytest.raises(LimitError, match="nested"):
         Chain().run("Go")
 
 
