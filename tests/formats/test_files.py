@@ -81,6 +81,7 @@ def test_a_pickled_document_opens_in_a_new_process():
 
 
 def test_a_pdf_that_was_read_rightly_is_not_paid_for_again(tmp_path):
+    pytest.importorskip("pypdfium2")  # This file also runs in an install with no extras.
     path = shutil.copy(RELEASED / "pdfs-checkpoint-1.db", tmp_path)
     documents = pdf_sample.documents()
     for replies in ([pdf_sample.REPLIES[0]], []):
@@ -95,6 +96,7 @@ def test_a_pdf_that_was_read_rightly_is_not_paid_for_again(tmp_path):
 
 @pytest.mark.parametrize("name", ["pdfs-cache-1.db", "pdfs-cache-1.json"])
 def test_a_cache_still_answers_for_a_pdf_that_was_read_rightly(tmp_path, name):
+    pytest.importorskip("pypdfium2")
     model = ScriptedModel([pdf_sample.REPLIES[0]])
     with using(Cache(shutil.copy(RELEASED / name, tmp_path)), model=model):
         results = [pdf_sample.reader.run_detailed(document) for document in pdf_sample.documents()]
