@@ -80,18 +80,24 @@ class Claim(Middleware, place="innermost"):
     Args:
         origin: What to note of the request that brought a new message.
         when_made: Called once the claim is stored.
+        has_client: Says whether anyone is following the turn.
 
     Attributes:
         name: That of the turn, from then on.
         agent: The name of the agent that has answered, if agents can hand over.
         task: The one that the turn runs in, until it is stopped.
+        is_noted_unseen: Whether its answer is stored with the note that no client saw it.
     """
 
-    def __init__(self, origin: Mapping[str, Any], when_made: Callable[[], None]) -> None:
+    def __init__(
+        self, origin: Mapping[str, Any], when_made: Callable[[], None], has_client: Callable[[], bool]
+    ) -> None:
         self.name = ""
         self.agent: str | None = None
         self.task: asyncio.Task[Any] | None = None
+        self.is_noted_unseen = False
         self._origin = origin
+        self._has_client = has_client
         self._when_made = when_made
         self._transcript = Transcript()
 
@@ -117,6 +123,12 @@ class Claim(Middleware, place="innermost"):
         elif track.outlet.held:  # An agent that has taken over may have a guard of its own.
             self._note_origin(self._transcript, is_held=True)
         return await next(run)
+
+    def note_if_unseen(self) -> None:
+        """In the same write as the answer, so that a client who comes back never finds the one without the other."""
+        if not self._has_client() and (message := _last_of_the_user(self._transcript)):
+            self._transcript.note(notes.UNSEEN, notes.time_of(message))
+            self.is_noted_unseen = True
 
     def _note_origin(self, transcript: Transcript, is_held: bool) -> None:
         transcript.note(notes.UNSEEN, None)  # It also makes sure that there is something to write.
@@ -144,6 +156,7 @@ class _NotingTheAnswer(Middleware, place="outermost"):
                 noted["output"] = shown_data(output)
             if noted:
                 track.transcript.note(notes.shown_answer(answer), noted)
+        self._claim.note_if_unseen()
         return output
 
 

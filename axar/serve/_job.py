@@ -51,7 +51,7 @@ class Job:
         self._message = message
         self._origin = origin or {}
         self._answered = answered
-        self._claim = Claim(self._origin, self._when_claimed)
+        self._claim = Claim(self._origin, self._when_claimed, self._has_client)
         self._recorder: Recorder | None = None
         self._began: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._listeners: set[asyncio.Event] = set()
@@ -154,8 +154,11 @@ class Job:
         if ending.kind == "failed":
             # A message that the model cannot take would otherwise fail every later turn too.
             await self._served.withdraw_if_unanswered(exchange.message)
-        elif ending.kind != "stopped" and not (self._listeners or self._has_first_client):
+        elif ending.kind != "stopped" and not (self._has_client() or self._claim.is_noted_unseen):
             await self._served.note_unseen(exchange.message)
+
+    def _has_client(self) -> bool:
+        return bool(self._listeners) or self._has_first_client
 
     def _wake_listeners(self) -> None:
         for listener in self._listeners:

@@ -12,6 +12,7 @@ import pytest
 from pydantic import BaseModel
 
 from axar import Agent, handoff, subagent, tool
+from axar.serve._job import running as jobs
 from tests.support import pictures
 from tests.support.server import Say, call, error, reset
 from tests.support.serving import Desk, Place, wait_until
@@ -176,8 +177,9 @@ def test_a_client_that_left_comes_back(client, serve, server, has_ended):
     client("begin", "say", "Hi")
     client("waitFor", "A long answer")
     client("leave")
+    wait_until(lambda: not any(job._has_client() for job in jobs.values()))
     if has_ended:
-        threading.Timer(0.2, go_on.set).start()
+        go_on.set()
         wait_until(lambda: serve.texts()[-1] == "A long answer")
     client("begin", "comeBack")
     threading.Timer(0.2, go_on.set).start()

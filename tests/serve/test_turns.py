@@ -30,6 +30,8 @@ def test_a_turn_goes_on_without_its_client_who_gets_it_later(client, serve, serv
     go_on.set()
     wait_until(lambda: not jobs)
     assert serve.texts() == ["Hi", "Hello there"]
+    last_entry = serve.chat().store.read("t")[-1]
+    assert "Hello there" in last_entry and "axar-unseen" in last_entry
     if client.protocol == "ai-sdk":
         assert [client.get("stream").text, client.get("stream").status] == ["Hello there", 204]
     assert (client.send(HI).text, len(server.requests)) == ("Hello there", 1)

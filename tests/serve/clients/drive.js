@@ -9,6 +9,15 @@ async function until(condition) {
   while (!condition() && Date.now() < deadline) await pause();
 }
 
+// Arguments that are still arriving are not yet JSON.
+function compact(text) {
+  try {
+    return JSON.stringify(JSON.parse(text));
+  } catch {
+    return text;
+  }
+}
+
 class AgUi {
   constructor(url, thread) {
     this.agent = new HttpAgent({ url: `${url}/ag-ui`, threadId: thread });
@@ -65,7 +74,7 @@ class AgUi {
     };
     return messages.flatMap(({ role, content, toolCalls = [] }) => {
       const text = Array.isArray(content) ? content.map(part => part.text ?? "[file]").join(" ") : content;
-      const calls = toolCalls.map(({ id, function: call }) => `${call.name} ${JSON.stringify(JSON.parse(call.arguments))} ${stateOf(id)}`);
+      const calls = toolCalls.map(({ id, function: call }) => `${call.name} ${compact(call.arguments)} ${stateOf(id)}`);
       return [...(text && role !== "tool" ? [`${role}: ${text}`] : []), ...calls];
     });
   }
