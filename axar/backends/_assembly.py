@@ -145,7 +145,10 @@ class Assembly:
     def _add_text(self, name: str, value: Any, deltas: list[Delta]) -> None:
         if isinstance(value, str):
             pieces = self._texts.setdefault(name, [])
-            shown = value if value.isascii() else whole_characters(value, pieces[-1] if pieces else "")
+            shown = value
+            if not value.isascii():  # An emoji may be split between this piece and the one before.
+                previous = pieces[-1] if pieces else ""
+                shown = whole_characters(value, previous)
             pieces.append(value)
             deltas.append(Delta("text" if name == "content" else "thought", shown))
             return

@@ -6,6 +6,7 @@ import asyncio
 import secrets
 import signal
 import socket
+import sys
 import threading
 import webbrowser
 from collections.abc import Callable, Mapping
@@ -71,8 +72,11 @@ def listen(port: int) -> socket.socket:
         raise InputError(f"--port {port}: cannot be used ({error.strerror}). Leave it out for a free one.") from error
 
 
-def show_address(address: str, opens: bool, out: TextIO) -> None:
+def show_address(address: str, opens: bool | None, out: TextIO) -> None:
+    """Unless `opens` says, the browser is opened only from a terminal."""
     print(address, file=out, flush=True)
+    if opens is None:
+        opens = sys.stderr.isatty()
     if opens:
         # Some browsers are not started in the background, and would hold up the server.
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()

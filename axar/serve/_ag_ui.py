@@ -36,18 +36,26 @@ def read(body: bytes) -> tuple[Ask, Writer]:
     messages = [message for message in given.messages if message.role not in ("reasoning", "activity")]
     last_user = max((at for at, message in enumerate(messages) if message.role == "user"), default=-1)
     later = messages[last_user + 1 :]
-    asked = given.forwarded_props.get("regenerate") if isinstance(given.forwarded_props, dict) else None
     ask = Ask(
         thread_id=given.thread_id,
         said=_said(messages[last_user]) if last_user >= 0 else None,
         decisions=[_decision(entry) for entry in given.resume or ()],
         results=[_result(message) for message in later if isinstance(message, core.ToolMessage)],
         has_replies=bool(later),
-        # The protocol has no word for it. A client drops the answer, and runs the agent again.
-        regenerates=asked if isinstance(asked, bool) else False if later or given.resume else None,
+        regenerates=_regenerates(given, has_replies=bool(later)),
         run_id=checked_id(given.run_id, "run's id"),
     )
     return ask, _Events(given)
+
+
+def _regenerates(given: core.RunAgentInput, has_replies: bool) -> bool | None:
+    """The protocol has no word for it: a client drops the answer, and runs the agent again. `None` if it may have."""
+    props = given.forwarded_props
+    if isinstance(props, dict) and isinstance(asked := props.get("regenerate"), bool):
+        return asked
+    if has_replies or given.resume:
+        return False
+    return None
 
 
 def _said(message: Any) -> Said:

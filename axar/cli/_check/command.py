@@ -39,7 +39,10 @@ _OPTIONS = {
 
 
 def check(model: str, settings: Mapping[str, Any], key_from: str | None, save: Path | None, out: TextIO) -> int:
-    """The exit code: 1 if anything failed or needs a setting, else 3 if the model was weak, else 0."""
+    """Run the command, and give its exit code.
+
+    That is 1 if a check failed or needs a setting, 3 if the only fault is a weak model, and 0 if there is none.
+    """
     if key_from:
         settings = {**settings, "api_key": _key_in(key_from)}
     checker = Checker(model, settings)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import os
-import sys
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
@@ -38,7 +37,7 @@ def review(output: Path, port: int, opens: bool | None, out: TextIO) -> int:
     # The schema's name and the documents' paths count from there.
     with chdir(folder):
         job = Job(file, CorrectionsFile(output), AnswerType(shape_of(about.schema)))
-        asyncio.run(_serve(output, job, port, sys.stderr.isatty() if opens is None else opens, out))
+        asyncio.run(_serve(output, job, port, opens, out))
         job.refresh()
     if job.lines:
         corrected = counted(len(job.lines), "document")
@@ -46,13 +45,13 @@ def review(output: Path, port: int, opens: bool | None, out: TextIO) -> int:
     return 0
 
 
-async def _serve(output: Path, job: Job, port: int, opens: bool, out: TextIO) -> None:
+async def _serve(output: Path, job: Job, port: int, opens: bool | None, out: TextIO) -> None:
     guard = Guard()
     application = ReviewServer(output, job).application(guard)
     await serve(application, guard, port, partial(_announce, job, opens, out))
 
 
-def _announce(job: Job, opens: bool, out: TextIO, address: str) -> None:
+def _announce(job: Job, opens: bool | None, out: TextIO, address: str) -> None:
     counts = job.counts()
     waiting = counts["error"] + counts["flagged"]
     note(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -34,7 +33,7 @@ def serve_chat(agent: Any, store_address: str | None, port: int, opens: bool | N
         app = chat_app(lambda request, thread_id: Conversation(agent, thread_id, store), page=name)
         config = uvicorn.Config(_guarded(app, guard), log_level="warning", lifespan="off", timeout_graceful_shutdown=5)
         note(f"Open this address to talk to {name}. Add ag-ui or ai-sdk to it for your own front end. Ctrl-C ends it:")
-        show_address(guard.address(listener), sys.stderr.isatty() if opens is None else opens, out)
+        show_address(guard.address(listener), opens, out)
         with suppress(KeyboardInterrupt):
             asyncio.run(uvicorn.Server(config).serve([listener]))
 
