@@ -40,53 +40,40 @@ plugins:
             docstring_section_style: list
 
 nav:
-  - Quick start: index.md
+  - Start:
+      - index.md
+      - tutorial-extraction.md
+      - tutorial-web-app.md
+      - coming-from.md
   - Agents:
       - agents.md
-      - prompts.md
       - tools.md
       - output.md
       - streaming.md
-      - models.md
-      - local-models.md
+      - guards.md
+      - subagents.md
       - testing.md
   - Extraction:
       - extraction.md
       - documents.md
       - batches.md
-      - evaluation.md
-      - learning.md
       - review.md
+      - learning.md
+      - evaluation.md
       - command-line.md
-  - Conversations:
+  - Chat:
       - conversations.md
-      - stores.md
       - approvals.md
       - serving.md
-      - attachments.md
-      - compaction.md
       - live.md
-  - Orchestration:
-      - subagents.md
-      - outside-tools.md
-      - guards.md
-      - thinking.md
-      - text-tools.md
-      - presets.md
-  - Operations:
+  - Models and operations:
+      - models.md
+      - providers.md
+      - operations.md
       - middleware.md
-      - operations-keys.md
-      - operations-fallback.md
-      - operations-cache.md
-      - operations-limits.md
-      - operations-tracing.md
-      - operations-faults.md
   - Background:
-      - recipes.md
-      - coming-from.md
-      - speed.md
-      - limits.md
-      - how-it-works.md
+      - figures.md
+      - known-gaps.md
       - contributing.md
   - Reference:
       - reference/axar.md

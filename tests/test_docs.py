@@ -1,12 +1,14 @@
 """Every Python block in the README and the manual runs.
 
 A page's blocks share one namespace. A `<!-- test ... -->` comment holds set-up code; in it, `script(*replies)` makes
-every model of the next block a `ScriptedModel`.
+every model of the next block a `ScriptedModel`. A block with a `title` is also saved under that name, so that later
+blocks can import it.
 """
 
 import ast
 import asyncio
 import contextlib
+import importlib
 import inspect
 import re
 import sys
@@ -21,7 +23,9 @@ from axar._settings import EXAMPLE_MODEL
 from axar.testing import ScriptedModel, call
 
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"^ *<!-- test\n(?P<setup>.*?)^ *-->|^ *```python[^\n]*\n(?P<shown>.*?)^ *```", re.M | re.S)
+SETUP = r"^ *<!-- test\n(?P<setup>.*?)^ *-->"
+SHOWN = r'^ *```python(?: title="(?P<file>[^"]+)")?[^\n]*\n(?P<shown>.*?)^ *```'
+BLOCK = re.compile(f"{SETUP}|{SHOWN}", re.M | re.S)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if "```python" in page.read_text()]
 
 
@@ -30,6 +34,12 @@ def execute(source, where, namespace):
     result = eval(code, namespace)
     if inspect.iscoroutine(result):
         asyncio.run(result)
+
+
+def save_as_module(source, path, request):
+    path.write_text(source)
+    importlib.invalidate_caches()
+    request.addfinalizer(lambda: sys.modules.pop(path.stem, None))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -48,6 +58,8 @@ def test_the_page_runs(page, tmp_path, monkeypatch, request):
         if block["setup"]:
             execute(padding + block["setup"], str(page), vars(module))
             continue
+        if block["file"]:
+            save_as_module(block["shown"], Path(block["file"]), request)
         scripted = scripts.pop() if scripts else None
         with using(model=scripted, nested=True) if scripted else contextlib.nullcontext():
             execute(padding + block["shown"], str(page), vars(module))
