@@ -24,6 +24,8 @@ __all__ = [
 
 Role = Literal["user", "assistant", "tool"]
 Status = Literal["ok", "error", "denied", "unknown"]
+# In the `meta` of a handoff's result: the route to the agent that takes over.
+HANDOFF = "axar-handoff"
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from axar._runtime.middleware import Middleware, NextRun, NextTool
 from axar._runtime.plan import Plan
 from axar._runtime.run import Call, Run, is_on_main_track, put_in_charge, track_of
 from axar._runtime.track import Track
-from axar._stored.notes import HANDOFF, encode_route
+from axar._stored.notes import encode_route
 from axar.errors import Handover, LimitError, ToolError
 from axar.events import HandedOver, PromptRendered
-from axar.messages import ToolReturn
+from axar.messages import HANDOFF, ToolReturn
 from axar.tools._tool import ToolResult
 
 

@@ -22,9 +22,9 @@ from axar._launch.subagents import annotated_class
 from axar._runtime.drivers import call_user
 from axar._runtime.run import active_run, current_call, is_on_main_track, plan_of
 from axar._runtime.transcript import Transcript
-from axar._stored.notes import HANDOFF, RouteStep, decode_route
+from axar._stored.notes import RouteStep, decode_route
 from axar.errors import DefinitionError, Retry, ToolError
-from axar.messages import ToolReturn
+from axar.messages import HANDOFF, ToolReturn
 from axar.results import Usage
 from axar.tools._marks import function_of, owner_of
 from axar.tools._sources import member_tool

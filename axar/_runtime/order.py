@@ -21,6 +21,7 @@ ORDER = (
     "citations",
     "compaction",
     "handoffs",
+    "reflection.run",  # A revision must not leave the `run` hooks of an agent that has taken over.
     "approval",
     "external",
     "cache",

@@ -7,10 +7,10 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from axar._stored.notes import HANDOFF, Note, is_unknown_to_first_release
+from axar._stored.notes import Note, is_unknown_to_first_release
 from axar._stored.results import decode_usage, encode_usage
 from axar.errors import InputError, StoreError
-from axar.messages import Message, ToolReturn
+from axar.messages import HANDOFF, Message, ToolReturn
 from axar.results import Usage
 
 # The highest that is read. An entry is written with the lowest that can hold it, so that during an upgrade the

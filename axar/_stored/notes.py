@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from axar._attachment import Attachment
 from axar.errors import InputError
-from axar.messages import Message, ToolCall, ToolReturn
+from axar.messages import HANDOFF, Message, ToolCall, ToolReturn
 
 # What the model sees of the history: `cut` and `thin`, `summary` and `recap`.
 COMPACTION = "compaction"
@@ -22,8 +22,6 @@ UNDELIVERED = "axar-undelivered"
 UNSEEN = "axar-unseen"
 # In a decision: the arguments to run with, in place of the model's.
 CHANGED = "changed"
-# In the `meta` of a handoff's result: the route to the agent that takes over.
-HANDOFF = "axar-handoff"
 
 
 class Note(NamedTuple):

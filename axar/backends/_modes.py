@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -16,6 +17,7 @@ from axar.backends._profiles import FAMILIES, FamilyName, family_of, provider_na
 from axar.backends._refused_modes import as_found, note_refusal
 from axar.backends._sampling import thinks_by_extra
 from axar.errors import ModelError
+from axar.messages import HANDOFF, Message, ToolReturn
 
 T = TypeVar("T")
 Complete = Callable[[Request], Awaitable[Reply]]
@@ -119,14 +121,25 @@ def choose_mode(request: Request, info: ModelInfo) -> Mode:
 
 
 def turn_so_far(request: Request) -> tuple[bool, int]:
-    """Whether a tool has given a result since the user spoke, and how many answers were rejected after that."""
+    """Whether a tool has given a result since the user spoke, and how many answers were rejected after that.
+
+    For an agent that has taken over, the turn starts at the handoff.
+    """
     rejections = 0
-    for message in reversed(request.messages):
-        if message.role == "user" and message.draft:
+    newest_first = reversed(request.messages)
+    for message in newest_first:
+        if message.role == "tool":
+            results = [message, *takewhile(lambda earlier: earlier.role == "tool", newest_first)]
+            return not any(map(_is_handoff, results)), rejections
+        if message.role == "user":
+            if not message.draft:
+                break
             rejections += 1
-        elif message.role != "assistant":
-            return message.role == "tool", rejections
     return False, rejections
+
+
+def _is_handoff(result: Message) -> bool:
+    return any(isinstance(part, ToolReturn) and HANDOFF in part.meta for part in result.parts)
 
 
 def _enforces_schemas(info: ModelInfo) -> bool:

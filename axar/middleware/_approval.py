@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from axar._runtime.drivers import call_user
 from axar._runtime.middleware import Middleware, NextRun, NextTool
-from axar._runtime.pauses import APPROVAL, denial
+from axar._runtime.pauses import APPROVAL, Pause, denial
 from axar._runtime.run import Call, Run, plan_of, track_of
 from axar._stored.notes import decision
 from axar.errors import DefinitionError
@@ -67,8 +67,7 @@ class Approval(Middleware, place="approval"):
             return await next(run, call)
         answer = APPROVAL.answer_to(transcript, call.key)
         if answer is None:
-            arguments = to_jsonable_python(call.arguments, fallback=repr)
-            pending = PendingCall(call.key, call.name, arguments, APPROVAL.name, call.id)
+            pending = pending_call(APPROVAL, call)
             approver = _approver(run)
             if approver is None:
                 raise APPROVAL.wait(transcript, pending)
@@ -80,6 +79,17 @@ class Approval(Middleware, place="approval"):
         if call.tool._is_subagent:
             await transcript.save()
         return await next(run, call)
+
+
+def pending_call(kind: Pause, call: Call) -> PendingCall:
+    """`call` as it is shown to whoever must answer it."""
+    try:
+        arguments = to_jsonable_python(call.arguments, fallback=repr)
+    except ValueError:  # Bytes that are not text are shown in base64.
+        from axar._json import json_data
+
+        arguments = {name: json_data(value) for name, value in call.arguments.items()}
+    return PendingCall(call.key, call.name, arguments, kind.name, call.id)
 
 
 def _approver(run: Run) -> Approver | None:

@@ -13,7 +13,7 @@ from axar._json import json_text
 from axar._request import Reply, Request
 from axar._runtime.middleware import Middleware, NextModel, NextRun, NextTool
 from axar._runtime.run import Call, Run, lineage
-from axar.errors import Handover
+from axar.errors import Handover, Paused
 from axar.messages import Thought
 from axar.results import Usage
 from axar.tools._tool import ToolResult
@@ -79,6 +79,9 @@ class ConsoleTrace(Middleware, place="console", inherit=True):
         try:
             yield
         except Handover:
+            raise
+        except Paused:
+            self._print(run, f"{what} is paused")
             raise
         except BaseException as error:
             self._print(run, f"{what} raised {type(error).__name__}: {error}")

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from pydantic_core import to_jsonable_python
-
 from axar._runtime.middleware import Middleware, NextRun, NextTool
 from axar._runtime.pauses import RESULT, supplied_result
 from axar._runtime.run import Call, Run, track_of
 from axar.errors import DefinitionError
-from axar.messages import PendingCall
+from axar.middleware._approval import pending_call
 from axar.tools._tool import ToolResult
 
 
@@ -35,5 +33,4 @@ class ExternalTools(Middleware, place="external"):
             return await next(run, call)
         if answer := RESULT.answer_to(transcript, call.key):
             return supplied_result(answer)
-        arguments = to_jsonable_python(call.arguments, fallback=repr)
-        raise RESULT.wait(transcript, PendingCall(call.key, call.name, arguments, RESULT.name, call.id))
+        raise RESULT.wait(transcript, pending_call(RESULT, call))

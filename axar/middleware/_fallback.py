@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from axar._request import Backend, Reply, Request
 from axar._runtime.middleware import Middleware, NextModel
-from axar._runtime.run import Run
+from axar._runtime.run import Run, plan_of
 from axar._settings import ENDPOINT, SettingArgs
 from axar.backends._destination import provider_prefix
 from axar.backends._resolve import check_model, resolve
@@ -61,7 +61,7 @@ class Fallback(Middleware, place="fallback"):
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         # Position 0 is the agent's own model. Going back to it on every step would wait out the outage each time,
         # and lose the provider's prompt cache.
-        first = run.state.get(self, 0)
+        first = run.state.get(self._state_key(run), 0)
         count = len(self._models) + 1
         *earlier, last = [(first + step) % count for step in range(count)]
         failures: list[str] = []
@@ -86,9 +86,14 @@ class Fallback(Middleware, place="fallback"):
             backend, own = self._models[position - 1]
             request = replace(request, backend=backend, settings=request.settings.for_another_model().updated(own))
         reply = await next(run, request)
-        run.state[self] = position
+        run.state[self._state_key(run)] = position
         warnings = [f"Fell back to {reply.model} after: {failure}" for failure in failures]
         return replace(reply, warnings=(*warnings, *reply.warnings))
+
+    def _state_key(self, run: Run) -> tuple[Any, ...]:
+        """Where the run notes which model answers. After a handoff to an agent with another model, that is asked."""
+        plan = plan_of(run)
+        return id(self), id(plan.backend), plan.settings.api_base
 
 
 def _with_settings(item: Any, shared: Mapping[str, Any]) -> tuple[Backend, dict[str, Any]]:

@@ -17,9 +17,8 @@ from axar._runtime.loop import as_draft, feedback, out_of_tries
 from axar._runtime.middleware import Middleware, NextRun, NextTool
 from axar._runtime.run import Call, Run, is_on_main_track, track_of
 from axar._runtime.track import Track
-from axar._stored.notes import HANDOFF
 from axar.errors import OutputError, Retry
-from axar.messages import Message
+from axar.messages import HANDOFF, Message
 from axar.results import Usage
 from axar.tools._tool import ToolResult
 
@@ -77,10 +76,7 @@ class FinalTools(Middleware, place="endings"):
 
 def _validated(shape: Shape, content: Any) -> Any:
     if not shape.typed:
-        with suppress(Retry):
-            if isinstance(content, str):
-                return shape.reader.read_json(content).value
-        return shape.validate(to_jsonable_python(content, fallback=str))
+        return _checked_against_schema(shape, content)
     try:
         return shape.adapter.validate_python(content)
     except ValidationError:
@@ -90,8 +86,21 @@ def _validated(shape: Shape, content: Any) -> Any:
     return shape.adapter.validate_json(content)
 
 
+def _checked_against_schema(shape: Shape, content: Any) -> Any:
+    if isinstance(content, str):
+        with suppress(Retry):  # If it is not the JSON text of an answer, it may be the answer itself.
+            return shape.reader.read_json(content).value
+    try:
+        return shape.validate(to_jsonable_python(content, fallback=str))
+    except Retry as problem:  # As a plain `Retry`, it would have the model call the tool a second time.
+        raise Invalid(str(problem)) from None
+
+
 def _leave_if_answered(track: Track) -> None:
-    """It goes by the record alone, so a turn that was killed after the call ends in the same way."""
+    """Leave the loop if a final tool has given a result.
+
+    Only the transcript is read, so a turn that was killed after the call ends in the same way when it is resumed.
+    """
     results = track.transcript.latest_results()
     if any(HANDOFF in result.meta for result in results):
         return  # The agent that takes over answers.
@@ -107,7 +116,7 @@ async def _accept(run: Run, track: Track, reply: Reply) -> Any:
         return await track.plan.chain.output(run, reply)
 
     async def as_returned(run: Run, given: Reply) -> Any:
-        """Reading the text back would run the validators a second time. A hook may have changed it, though."""
+        """The tool's own value, so that no validator runs twice. Only text that a hook has changed is parsed."""
         text = given.message.text
         return values[text] if text in values else track.plan.shape.parse(text).value
 

@@ -15,7 +15,7 @@ _LONGEST_WAIT = 8.0
 # A provider that asks for a longer wait gets none: the caller, or a fallback, can do better than to hang.
 _LONGEST_RETRY_AFTER = 120.0
 # A server may refuse a schema, then a forced call, then tools. Asking in the next way is not a retry.
-_MOST_FALLBACKS = 3
+_MOST_WORKAROUNDS = 3
 # Our own generator, so that a user's seeded one is not disturbed and forked workers do not move in step.
 _jitter = random.SystemRandom()
 
@@ -25,15 +25,15 @@ class Retries(Middleware, place="retries"):
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         retries = 0
-        fallbacks = 0
+        workarounds = 0
         while True:
             try:
                 return await next(run, request)
             except ModelError as error:
-                if error._way_round and fallbacks < _MOST_FALLBACKS:
+                if error._way_round and workarounds < _MOST_WORKAROUNDS:
                     run.retrying(error)
                     run.warn(error._way_round)
-                    fallbacks += 1
+                    workarounds += 1
                     continue
                 if not is_worth_waiting_for(error) or retries >= request.settings.max_retries:
                     raise

@@ -19,7 +19,7 @@ from axar.agent import Agent
 from axar.backends._resolve import check_model
 from axar.decorators import output, system_prompt
 from axar.errors import DefinitionError, GuardError, LimitError
-from axar.middleware._guards import Guard
+from axar.middleware._guards import Guard, latest_question
 
 Violation = Literal["no", "possible", "likely", "clear"]
 _STOPPED = {"low": ("clear",), "medium": ("clear", "likely"), "high": ("clear", "likely", "possible")}
@@ -131,5 +131,5 @@ class SafetyGuard(Guard):
 def _case(run: Run, stage: Stage, value: Any) -> Case:
     if stage == "output":
         return Case("assistant", plan_of(run).shape.dump(value), [])
-    message = run.messages[-1]
+    message = latest_question(run)
     return Case("user", message.text, [part for part in message.parts if isinstance(part, Attachment)])

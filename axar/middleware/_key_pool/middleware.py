@@ -270,11 +270,22 @@ class KeyPool(Middleware, place="key_pool", inherit=True):
 
 
 def _nearest_first(run: Run) -> list[KeyPool]:
-    """A run's pools: a subagent's before its parent's, and that of an inner `using` before what it overrides."""
+    """A run's pools, in the order in which they may serve a request.
+
+    A subagent's comes before its parent's, and that of an inner `using` before what it overrides. The pool of an agent
+    that has taken over comes before that of the agent that was called.
+    """
     from_using = [item for layer in overrides.get() for item in layer.middleware]
     pools = [item for item in [*reversed(from_using), *run.middleware] if isinstance(item, KeyPool)]
     in_this_run = [pool for pool in dict.fromkeys(pools) if plan_of(run).chain.has(pool)]
-    return sorted(in_this_run, key=lambda pool: len(runs_with(pool, run)))
+
+    def distance(pool: KeyPool) -> tuple[int, bool]:
+        runs = runs_with(pool, run)
+        first = plan_of(runs[-1]).first
+        is_passed_on = first is not None and first.chain.has(pool) and pool not in from_using
+        return len(runs), is_passed_on
+
+    return sorted(in_this_run, key=distance)
 
 
 def _has_bound_key(request: Request) -> bool:

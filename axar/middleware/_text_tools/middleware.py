@@ -91,7 +91,8 @@ class TextTools(Middleware, place="text_tools", preview=True):
     async def _without_tools(self, run: Run, request: Request, tools: Sequence[ToolSchema]) -> Request:
         plain = replace(request, tools=(), settings=replace(request.settings, tool_choice=None))
         if request.tools or any(message.role == "tool" for message in request.messages):
-            reminder = _REMINDER if tools and self.guidance == "full" else ""
+            has_result, _ = turn_so_far(request)
+            reminder = _REMINDER if tools and has_result and self.guidance == "full" else ""
             plain = replace(plain, messages=_as_text(request.messages, reminder))
         if tools:
             plain = replace(plain, system=self._system_prompt(request, tools))
