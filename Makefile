@@ -5,7 +5,7 @@ READY := .venv/.ready
 .PHONY: demo test lint docs bench lock
 
 demo: $(READY)
-	$(BIN)/python examples/receipt.py
+	$(BIN)/python examples/demo.py
 
 # Needs no model, no server and, once .venv is there, no network. ARGS go to pytest.
 test: $(READY)
