@@ -37,7 +37,7 @@ def mistralrs() -> Any:
     # Its idle threads spin, which makes it four times slower beside a busy core.
     os.environ.setdefault("CANDLE_BARRIER_POOL_SPIN_LIMIT", "100")
     with import_lock:
-        return require("mistralrs", package="mistralrs", extra="local")
+        return require("mistralrs", extra="local")
 
 
 def load_engine(name: str, folder: Path) -> Engine | EngineProcess:

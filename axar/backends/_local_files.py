@@ -39,7 +39,7 @@ def _own_folder(source: str) -> Path | None:
 
 def _hub_folder(source: str, *, with_weights: bool) -> Path:
     with import_lock:
-        hub: Any = require("huggingface_hub", package="huggingface-hub", extra="local")
+        hub: Any = require("huggingface_hub", extra="local")
         find_in_cache = hub.try_to_load_from_cache  # The package imports its parts as they are first named.
     try:
         config = find_in_cache(source, _CONFIG)

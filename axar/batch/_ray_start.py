@@ -34,7 +34,7 @@ async def start_ray() -> Any:
 
 def connect() -> Any:
     """Ray, joined to the cluster that was given, or else to a new one that only this machine can reach."""
-    ray = require("ray", package="ray>=2.61,<2.62", extra="ray")
+    ray = require("ray", extra="ray")
     with _starting:
         if ray.is_initialized():
             return ray

@@ -127,7 +127,7 @@ class Table:
             ) from None
 
     def _workbook(self, file: Path) -> Iterator[TableRow]:
-        openpyxl = require("openpyxl", package="openpyxl", extra="xlsx")
+        openpyxl = require("openpyxl", extra="xlsx")
         warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles and the like.
         try:
             check_zip(file, file)

@@ -62,7 +62,7 @@ def as_instance(found: Any, target: str) -> Any:
 
 def send_by_value(folder: Path) -> None:
     """Make Ray send the user's modules in `folder` along, as it does `__main__`: other machines do not have them."""
-    cloudpickle = require("ray.cloudpickle", package="ray", extra="ray")
+    cloudpickle = require("ray.cloudpickle", extra="ray")
     for module in list(sys.modules.values()):
         file = inspect.getattr_static(module, "__file__", None)
         if isinstance(file, str) and is_users(file) and Path(file).is_relative_to(folder):

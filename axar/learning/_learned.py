@@ -36,7 +36,7 @@ _NOTHING_ACCEPTED = "The labels are not enough to accept any value unseen."
 
 
 def require_extra() -> None:
-    require("sklearn", package="scikit-learn", extra="learn")
+    require("sklearn", extra="learn")
 
 
 class Learned(Examples):

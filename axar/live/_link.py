@@ -44,7 +44,7 @@ class Link:
     """
 
     def __init__(self, run: Run) -> None:
-        self._ws = require("websockets", package="websockets", extra="live")
+        self._ws = require("websockets", extra="live")
         plan = plan_of(run)
         found = re.fullmatch(r"(?:(?:gemini|google)[:/]|(?=gemini-))(?:models/)?(.+)", plan.backend.name)
         if not found:

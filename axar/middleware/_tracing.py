@@ -54,7 +54,7 @@ class Tracing(Middleware, place="tracing", inherit=True):
         if tracer_provider is not None and not hasattr(tracer_provider, "get_tracer"):
             raise DefinitionError("Tracing: its first argument is not a TracerProvider. Give one, or leave it out.")
         self._content = content
-        self._otel = require("opentelemetry.trace", package="opentelemetry-api", extra="otel")
+        self._otel = require("opentelemetry.trace", extra="otel")
         self._tracer = self._otel.get_tracer("axar", tracer_provider=tracer_provider)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -3,7 +3,7 @@
 from axar._extras import require
 
 for module in ("starlette", "ag_ui.core"):
-    require(module, package="starlette ag-ui-protocol uvicorn", extra="serve")
+    require(module, extra="serve")
 
 from axar.serve._app import chat_app  # noqa: E402
 

@@ -100,7 +100,7 @@ class PostgresStore(SqlStore):
 
 
 def _driver() -> Any:
-    return require("psycopg", package="psycopg[binary]", extra="postgres")
+    return require("psycopg", extra="postgres")
 
 
 def _parse(url: str) -> dict[str, Any]:

@@ -54,7 +54,7 @@ class ListedTool(NamedTuple):
 
 def load() -> None:
     """Import the package, which takes a while, or say how to install it."""
-    require("mcp", package="mcp>=2.4,<3", extra="mcp")
+    require("mcp", extra="mcp")
 
 
 def disconnections() -> tuple[type[Exception], ...]:

@@ -43,7 +43,7 @@ class Forecaster(Agent):
 
 def test_without_the_extra_the_error_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "mistralrs", None)
-    with using(model="local:some/model"), pytest.raises(DefinitionError, match='pip install "mistralrs"'):
+    with using(model="local:some/model"), pytest.raises(DefinitionError, match='pip install "mistralrs>='):
         Agent().run("x")
 
 

@@ -1,19 +1,25 @@
-"""Three whole jobs, for an installed axar and nothing else but the loopback `server.py` beside this file."""
+"""Whole jobs, for an installed axar and nothing else but the loopback `server.py` beside this file.
+
+With the names of files in the folder `documents`, it extracts from those. With none, it does what needs no extra.
+"""
 
 import json
 import re
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
+from pydantic import BaseModel
 from server import Server, call, stall
 
-from axar import Agent, Conversation, tool, using
+from axar import Agent, Cited, Conversation, Document, extractor, tool, using
 from axar.errors import ApprovalRequired
 from axar.stores import SqliteStore
 from axar.testing import ScriptedModel, forbid_requests
 from axar.testing import call as scripted_call
 
+TOTALS = {"receipt.jpg": "37.90", "invoice.pdf": "132.00", "mail.eml": "305.50"}
 SCHEMA = """
 from datetime import date
 from decimal import Decimal
@@ -48,6 +54,18 @@ def extract_with_a_kill(server):
     assert "14 March 2026</mark>" in Path("report.html").read_text(encoding="utf-8")
 
 
+class Bill(BaseModel):
+    total: Cited[Decimal]
+
+
+def extract_from_document(server, name):
+    server.handler = lambda request: {"total": re.search(r"(?i)total(?:\\t|\s)+([\d.]+)", request.text)[1]}
+    reader = extractor(Bill, model="direct:m", **server.settings)
+    result = reader.run_detailed(Document.load(Path("documents", name)))
+    assert result.output.total == Decimal(TOTALS[name])
+    assert result.sources["total"].boxes
+
+
 def support_agent():
     class Support(Agent):
         paid = ()
@@ -72,13 +90,21 @@ def refund_with_approval():
     chat.store.delete("7")
 
 
-if __name__ == "__main__":
-    with Server() as server:
-        extract_with_a_kill(server)
-        for name in ("openai:gpt-4o-mini", "anthropic:claude-sonnet-4-5"):
-            server.queue(call("refund", order=12), "It is done.")
-            with using(model=name, **server.settings):
-                refund_with_approval()
+def jobs_without_extras(server):
+    extract_with_a_kill(server)
+    for name in ("openai:gpt-4o-mini", "anthropic:claude-sonnet-4-5"):
+        server.queue(call("refund", order=12), "It is done.")
+        with using(model=name, **server.settings):
+            refund_with_approval()
     with forbid_requests(), using(model=ScriptedModel([scripted_call("refund", order=12), "It is done."])):
         refund_with_approval()
+
+
+if __name__ == "__main__":
+    documents = sys.argv[1:]
+    with Server() as server:
+        for document in documents:
+            extract_from_document(server, document)
+        if not documents:
+            jobs_without_extras(server)
     print("All jobs done.")

@@ -1,6 +1,8 @@
 """Installs as users make them, outside the checkout. Each then does the whole jobs in `journey.py`."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,6 +14,8 @@ pytestmark = [pytest.mark.install, pytest.mark.timeout(1500)]
 ROOT = Path(__file__).parents[2]
 UV = [sys.executable, "-m", "uv", "--quiet"]
 NEWEST = "3.15"
+GIT_URL = f"git+{ROOT.as_uri()}"
+DOCUMENTS = ["receipt.jpg", "invoice.pdf", "mail.eml"]
 # The tests that depend most on the versions of Python and pydantic: annotations, schemas and stored formats.
 SENSITIVE = [
     "tests/declare/test_declaring.py",
@@ -23,7 +27,7 @@ SENSITIVE = [
     "tests/batch/test_checkpoint.py",
     "tests/stores/test_stores.py",
 ]
-EXTRAS = "pdf,ocr,docx,xlsx,pptx,learn,postgres,mcp,serve,live,otel"
+EXTRAS = "documents,pdf,ocr,docx,xlsx,pptx,learn,postgres,mcp,serve,live,otel"
 
 
 def sh(*command, cwd):
@@ -43,15 +47,25 @@ def newest_python():
     return prefix / "bin" / "python"
 
 
+def pip_install(tmp_path, *arguments):
+    sh(*UV, "pip", "install", "--python", "env/bin/python", *arguments, cwd=tmp_path)
+
+
 def install(tmp_path, python, *arguments):
     sh(*UV, "venv", "--python", python, "env", cwd=tmp_path)
-    sh(*UV, "pip", "install", "--compile-bytecode", "--python", "env/bin/python", *arguments, cwd=tmp_path)
+    pip_install(tmp_path, *arguments)
     shutil.copy(Path(__file__).with_name("journey.py"), tmp_path)
     shutil.copy(ROOT / "tests" / "support" / "server.py", tmp_path)
-    assert sh(tmp_path / "env/bin/python", "journey.py", cwd=tmp_path).endswith("All jobs done.\n")
+    shutil.copytree(ROOT / "examples" / "documents", tmp_path / "documents")
 
+
+def go_on_journey(tmp_path, *documents):
+    assert sh(tmp_path / "env/bin/python", "journey.py", *documents, cwd=tmp_path).endswith("All jobs done.\n")
+
+
+def run_sensitive_tests(tmp_path):
     tools = ["pytest", "pytest-asyncio", "pytest-timeout", "hypothesis", "cloudpickle"]
-    sh(*UV, "pip", "install", "--python", "env/bin/python", *tools, cwd=tmp_path)
+    pip_install(tmp_path, *tools)
     shutil.copytree(ROOT / "tests", tmp_path / "tests")
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     sh(tmp_path / "env/bin/python", "-m", "pytest", "-q", *SENSITIVE, cwd=tmp_path)
@@ -62,8 +76,31 @@ def test_a_wheel_with_the_lowest_dependencies(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     # Only what is asked for by name is held to its lowest version, so the project's own lists are passed too.
     extras = [f"--extra={name}" for name in EXTRAS.split(",")]
-    install(tmp_path, sys.executable, "--resolution=lowest-direct", wheel, "-r", ROOT / "pyproject.toml", *extras)
+    lowest = ["--resolution=lowest-direct", "-r", ROOT / "pyproject.toml", *extras]
+    install(tmp_path, sys.executable, "--compile-bytecode", wheel, *lowest)
+    go_on_journey(tmp_path)
+    go_on_journey(tmp_path, *DOCUMENTS)
+    run_sensitive_tests(tmp_path)
 
 
 def test_a_git_url_on_the_newest_python_with_the_newest_dependencies_and_no_extras(tmp_path):
-    install(tmp_path, newest_python(), f"axar @ git+{ROOT.as_uri()}")
+    install(tmp_path, newest_python(), "--compile-bytecode", f"axar @ {GIT_URL}")
+    go_on_journey(tmp_path)
+    run_sensitive_tests(tmp_path)
+
+
+# These two are not on the newest Python, for which ONNX Runtime has no wheels.
+def test_a_git_url_with_the_extra_for_documents(tmp_path):
+    install(tmp_path, sys.executable, f"axar[documents] @ {GIT_URL}")
+    go_on_journey(tmp_path, *DOCUMENTS)
+    sh(tmp_path / "env/bin/python", "-c", "import docx, openpyxl, pptx", cwd=tmp_path)
+
+
+def test_the_command_in_the_error_is_all_that_a_scan_or_a_pdf_needs(tmp_path):
+    install(tmp_path, sys.executable, f"axar @ {GIT_URL}")
+    for name in ("receipt.jpg", "invoice.pdf"):
+        load = f"from axar import Document; Document.load('documents/{name}')"
+        failed = subprocess.run([tmp_path / "env/bin/python", "-c", load], cwd=tmp_path, capture_output=True, text=True)
+        packages = re.search(r"Run: pip install (.*?) \(or, ", failed.stderr.splitlines()[-1])[1]
+        pip_install(tmp_path, *shlex.split(packages))
+        go_on_journey(tmp_path, name)

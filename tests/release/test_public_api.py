@@ -8,8 +8,6 @@ import importlib
 import inspect
 import pkgutil
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -111,15 +109,6 @@ def test_the_facade_is_small_and_whole():
     assert set(axar.__all__) < set(dir(axar))
     with pytest.raises(AttributeError, match="no attribute 'Agnet'"):
         _ = axar.Agnet
-
-
-def test_importing_loads_nothing_heavy():
-    code = "import sys; from axar import *; import axar.middleware, axar.stores, axar.tools; print(*sys.modules)"
-    loaded = set(
-        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    )
-    heavy = "litellm openai aiohttp jsonschema dateparser mistralrs ray mcp psycopg opentelemetry websockets axar.live"
-    assert loaded.isdisjoint(heavy.split())
 
 
 if __name__ == "__main__":

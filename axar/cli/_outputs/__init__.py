@@ -33,7 +33,7 @@ def check_format(path: Path) -> None:
     if suffix not in FORMATS:
         raise InputError(f"{path}: the format is taken from the name. End it in .xlsx, .jsonl or .csv.")
     if suffix == ".xlsx":
-        require("openpyxl", package="openpyxl", extra="xlsx")
+        require("openpyxl", extra="xlsx")
 
 
 def write_results(path: Path, results: Results, layout: Layout) -> None:

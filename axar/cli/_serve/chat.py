@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def serve_chat(agent: Any, store_address: str | None, port: int, opens: bool | None, out: TextIO) -> None:
-    uvicorn = require("uvicorn", package="uvicorn", extra="serve")
+    uvicorn = require("uvicorn", extra="serve")
     name = spec_of(agent).name
     guard = Guard()
     # The page is told only the kind of a failure, so its cause must show here.

@@ -65,7 +65,7 @@ def _as_object(schema: dict[str, Any], key: str) -> tuple[dict[str, Any], str | 
 
 
 def serve_mcp(agent: Any, out: TextIO) -> None:
-    require("mcp", package="mcp", extra="mcp")
+    require("mcp", extra="mcp")
     asyncio.run(_serve(AgentTool(agent), out))
 
 

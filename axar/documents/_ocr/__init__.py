@@ -25,7 +25,7 @@ def recognise(picture: Picture, reader: Reader | None) -> Scan:
     # A forked child then also hangs at its exit, where it waits for that thread.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     for module in _MODULES:
-        require(module, package=module, extra="ocr")
+        require(module, extra="ocr")
 
     from axar.documents._ocr._engine import read
 

@@ -13,6 +13,7 @@ import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
+from axar._extras import how_to_install
 from axar._threads import ForkSafeLock, fork_count
 from axar.documents._ocr._cores import Cores
 from axar.errors import DefinitionError
@@ -70,7 +71,7 @@ def models() -> Models:
 def _open(name: str, *, keeps_memory: bool) -> Any:
     file = files("rapidocr") / "models" / name
     if not file.is_file():
-        raise DefinitionError(f'OCR: the installed rapidocr lacks {name}. Run: pip install "rapidocr>=3.10,<3.11"')
+        raise DefinitionError(f"OCR: the installed rapidocr lacks {name}. {how_to_install('ocr')}")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = _ONLY_FATAL_ERRORS

@@ -116,7 +116,7 @@ def _open(data: bytes) -> Any:
     `Image.open` would apply Pillow's own limit on pixels, which prints a warning and is set for the whole process.
     """
     kind = _kind(data)
-    plugin = require(f"PIL.{kind}ImagePlugin", package="pillow", extra="ocr")
+    plugin = require(f"PIL.{kind}ImagePlugin", extra="ocr")
     return getattr(plugin, f"{kind}ImageFile")(io.BytesIO(data))
 
 

@@ -8,7 +8,7 @@ from axar.documents._source import Source
 
 
 def read(source: Source) -> Content:
-    require("pypdfium2", package="pypdfium2", extra="pdf")
+    require("pypdfium2", extra="pdf")
     from axar.documents._readers.pdf.pages import read_pages
 
     return Content(read_pages(source))

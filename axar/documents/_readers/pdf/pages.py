@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import groupby
 
+from axar._extras import how_to_install
 from axar.documents import _ocr
 from axar.documents._limits import check_all_parts, check_expansion, check_pages
 from axar.documents._ocr._doubt import warn_of_unsure
@@ -20,7 +21,7 @@ from axar.documents._source import Source
 from axar.documents._words import Scan
 from axar.errors import InputError
 
-_INSTALL_OCR = 'Run: pip install rapidocr onnxruntime (or, in a checkout of axar: pip install ".[ocr]")'
+_INSTALL_OCR = how_to_install("ocr")
 _MOST_RANGES_NAMED = 20
 
 

@@ -16,7 +16,7 @@ from typing import Any
 from axar._extras import require
 from axar._threads import ForkSafeLock
 
-api = require("pypdfium2.raw", package="pypdfium2", extra="pdf")
+api = require("pypdfium2.raw", extra="pdf")
 Handle = Any
 
 # PDFium is not thread-safe, not even between documents. What a fork cuts short belongs to a file that the child never

@@ -39,7 +39,7 @@ class PdfPicture(Picture):
             if self.area != WHOLE_PAGE:
                 scale = min(scale, _FINEST_SCALE)
             size, pixels = render(page, form, self.area, scale, in_colour=True)
-        pillow = require("PIL.Image", package="pillow", extra="pdf")
+        pillow = require("PIL.Image", extra="pdf")
         image: Image = pillow.frombytes("RGB", size, pixels, "raw", "BGRX")
         return image
 

@@ -11,7 +11,7 @@ from axar._extras import require
 
 def open_with_pypdf(data: bytes) -> Any:
     """A `PdfReader`. It opens a file that only restricts printing or editing."""
-    pypdf = require("pypdf", package="pypdf[crypto]", extra="pdf")
+    pypdf = require("pypdf", extra="pdf")
     # Without a handler, Python prints pypdf's notes on each flaw that it works around.
     logger = logging.getLogger("pypdf")
     if not logger.handlers:

@@ -8,7 +8,7 @@ from axar.documents._source import Source
 
 
 def read(source: Source) -> str:
-    pptx = require("pptx", package="python-pptx", extra="pptx")
+    pptx = require("pptx", extra="pptx")
     from axar.documents._readers.common import archive, omissions
     from axar.documents._readers.slides.shapes import ShapeReader
 

@@ -14,7 +14,7 @@ _ENDLESS_GAP = re.compile(r"\n{200,}")
 
 
 def read(source: Source) -> str:
-    docx = require("docx", package="python-docx", extra="docx")
+    docx = require("docx", extra="docx")
     from axar.documents._readers.common import archive, omissions
     from axar.documents._readers.word.embedded import count_embedded
     from axar.documents._readers.word.styles import Styles

@@ -11,7 +11,7 @@ from axar.documents._source import Source
 
 
 def read(source: Source) -> str:
-    openpyxl = require("openpyxl", package="openpyxl", extra="xlsx")
+    openpyxl = require("openpyxl", extra="xlsx")
     from axar.documents._readers.common import archive, omissions
     from axar.documents._readers.common.characters import well_formed
     from axar.documents._readers.workbook import internals
