@@ -34,10 +34,7 @@ def _turned_on(agent: object, spec: AgentSpec) -> list[Middleware]:
         middleware.append(_FINAL_TOOLS)
     if any(isinstance(mark, HandoffMark) for mark in spec._methods.values()):
         middleware.append(HANDOFFS)
-    if spec._guards:
-        from axar.middleware._guards import MethodGuards
-
-        middleware.append(MethodGuards(spec._guards))
+    middleware += method_guards_of(spec)
     if _is_cited(spec):
         from axar.extraction._citations import Citations
         from axar.extraction._reasks.middleware import REASKS
@@ -46,6 +43,15 @@ def _turned_on(agent: object, spec: AgentSpec) -> list[Middleware]:
     else:
         warn_that_nothing_is_cited(type(agent))
     return middleware
+
+
+def method_guards_of(spec: AgentSpec) -> list[Middleware]:
+    """A new middleware that calls the `@guard` methods, if there are any."""
+    if not spec._guards:
+        return []
+    from axar.middleware._guards import MethodGuards
+
+    return [MethodGuards(spec._guards)]
 
 
 def _is_cited(spec: AgentSpec) -> bool:

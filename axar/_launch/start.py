@@ -13,7 +13,7 @@ from axar._declare.marks import ModelMark
 from axar._declare.prompts import join, render, shared_beginnings
 from axar._declare.spec import spec_of
 from axar._launch.binding import Binding, bound_layers
-from axar._launch.built_in import middleware_of
+from axar._launch.built_in import method_guards_of, middleware_of
 from axar._launch.overrides import Override, endpoint_of, model_for, model_of_successor, overrides
 from axar._launch.toolsets import AtProvider, gather_tools
 from axar._request import Backend
@@ -120,7 +120,11 @@ class Start:
     @property
     def middleware(self) -> list[Middleware]:
         """All that a plain run would have, not yet in order."""
-        return [*self._from_outside, *middleware_of(self.agent, self.spec)]
+        own = middleware_of(self.agent, self.spec)
+        if self._first and self._first.spec is self.spec:
+            # The class's guards are among `_from_outside`, as the first agent's. This instance needs its own.
+            own = [*own, *method_guards_of(self.spec)]
+        return [*self._from_outside, *own]
 
     async def run(self, channel: Channel | None = None, driver: Driver = _PLAIN) -> RunResult[Any]:
         """Run to the end. With a `channel`, the run is streamed."""
@@ -163,9 +167,11 @@ class Start:
 
     def _passed_on_by(self, first: Start) -> list[Middleware]:
         """What the first agent declares, and an agent that takes over gets too."""
-        places = {"guards", "handoffs"}
-        if all(traits_of(item).place != "compaction" for item in self.spec.middleware):
-            places.add("compaction")
+        unless_own = {"compaction"}
+        if self.spec.model is None and self.backend is first.backend:
+            unless_own |= {"text_tools", "fallback"}  # They say how to ask the model, and so go with it.
+        own_places = {traits_of(item).place for item in self.spec.middleware}
+        places = {"guards", "handoffs"} | (unless_own - own_places)
         declared = middleware_of(first.agent, first.spec)
         return [item for item in declared if traits_of(item).inherit or traits_of(item).place in places]
 

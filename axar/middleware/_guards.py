@@ -92,9 +92,7 @@ class MethodGuards(Guard):
     def _owner(self, run: Run) -> Any:
         """The agent whose methods these are. Those of the first agent also check the answers of its successors."""
         first = plan_of(run).first
-        if first and first.chain.has(self) and type(run.agent) is not type(first.agent):
-            return first.agent
-        return run.agent
+        return first.agent if first and first.chain.has(self) else run.agent
 
 
 def latest_question(run: Run) -> Message:

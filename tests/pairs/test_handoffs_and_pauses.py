@@ -221,6 +221,28 @@ def test_an_input_that_cannot_be_read_back_is_checked_when_it_is_sent_again():
     assert seen == [given]
 
 
+@pytest.mark.parametrize(("given", "answer"), [("Hi", "first"), ("Hi", "second"), ("second", "Done.")])
+def test_two_agents_of_one_class_each_have_their_own_guards(given, answer):
+    @dataclass
+    class Picky(Agent):
+        banned: str
+
+        @guard("input")
+        def check_question(self, text: str) -> bool:
+            return text != self.banned
+
+        @guard("output")
+        def check_answer(self, text: str) -> bool:
+            return text != self.banned
+
+        @handoff
+        def over(self):
+            return Picky("second")
+
+    with using(model=ScriptedModel([OVER, answer])), pytest.raises(GuardError):
+        Picky("first").run(given)
+
+
 def test_a_revision_is_no_failure_to_a_successors_cache():
     second = agent_with(use(Cache()))
     for replies in ([OVER, "Piad.", {"problems": ["A typo."]}, "Paid."], [OVER]):
@@ -248,6 +270,30 @@ def test_text_tools_tell_a_successor_to_call_and_not_to_answer_from_the_handoff(
         front_of(Looks()).run("Go")
     told = [("Begin by calling" in each.system, "now answer" in each.messages[-1].text) for each in script.requests]
     assert told[1:] == [(True, False), (False, True)]
+
+
+@pytest.mark.parametrize("has_own_model", [False, True])
+def test_text_tools_and_a_fallback_go_with_the_model_to_a_successor(has_own_model):
+    spare_model = ScriptedModel([tagged(OVER), "Done."])
+    own_model = ScriptedModel(["Done."])
+    front = front_of(agent_with(model(own_model)) if has_own_model else Agent(), TextTools(), Fallback(spare_model))
+    model(ScriptedModel([DOWN]), max_retries=0)(type(front))
+    assert front.run("Go") == "Done."
+    asked = own_model if has_own_model else spare_model
+    assert asked.requests[-1].messages[-1].role == ("tool" if has_own_model else "user")
+
+
+def test_calls_in_text_keep_distinct_ids_when_their_turn_is_compacted():
+    class Reads(Agent):
+        @tool
+        def read(self, page: int) -> str:
+            return f"{page} " * 300
+
+    script = ScriptedModel([*(tagged(call("read", page=page)) for page in range(8)), "Done."])
+    with using(TextTools("minimal"), Compaction(700, "drop_oldest"), model=script):
+        result = Reads().run_detailed("Go")
+    assert result.counts.compactions
+    assert len({asked.id for message in result.messages for asked in message.tool_calls}) == 8
 
 
 @pytest.mark.parametrize("option", ["approval", "external"])

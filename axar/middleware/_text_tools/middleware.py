@@ -79,7 +79,8 @@ class TextTools(Middleware, place="text_tools", preview=True):
         parts: list[Part] = [part for part in reply.message.parts if not isinstance(part, Text)]
         if parsed.prose.strip():
             parts.append(Text(parsed.prose))
-        parts += [replace(call, id=f"call_{len(request.messages)}_{n}") for n, call in enumerate(parsed.calls)]
+        place = len(run.messages)  # The request's own may have been compacted, and ids would then repeat.
+        parts += [replace(call, id=f"call_{place}_{number}") for number, call in enumerate(parsed.calls)]
         return replace(
             reply,
             message=replace(reply.message, parts=tuple(parts), native={}),
