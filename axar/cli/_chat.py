@@ -10,11 +10,12 @@ from typing import Any, TextIO
 
 import click
 
+from axar._output.plain import plain_data
 from axar.cli._failures import for_a_shell
 from axar.cli._run import answer, show_output, show_stream
 from axar.cli._settings import with_reasks
 from axar.cli._target import load_agent
-from axar.cli._terminal import as_json, describe, note, plain_data
+from axar.cli._terminal import as_json, describe, note
 from axar.conversation import Conversation
 from axar.errors import ApprovalRequired, AuthError, AxarError, DefinitionError, InputError
 from axar.stores import PostgresStore, SqliteStore, Store

@@ -9,12 +9,13 @@ from typing import TextIO
 import click
 
 from axar._launch.preview import preview
+from axar._output.plain import plain_data
 from axar._request import ToolSchema
 from axar._runtime.drivers import run_sync
 from axar.backends import ModelInfo, list_models
 from axar.backends._resolve import resolve
 from axar.cli._target import load_agent
-from axar.cli._terminal import as_json, plain_data, safe
+from axar.cli._terminal import as_json, safe
 from axar.errors import InputError
 
 _WIDEST_NAME = 60

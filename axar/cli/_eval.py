@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from axar._declare.spec import spec_of
+from axar._output.plain import plain_data
 from axar.cli._failures import plain_error
 from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
 from axar.cli._labels import Labelled, read_labels
 from axar.cli._outputs import check_writable
-from axar.cli._terminal import as_json, note, plain_data
+from axar.cli._terminal import as_json, note
 from axar.documents._encoding import decode
 from axar.errors import AxarError, InputError
 from axar.evaluation._cases import read_cases

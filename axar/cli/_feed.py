@@ -13,13 +13,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from axar._output.plain import plain_data
 from axar.batch import Batch, Row
 from axar.cli._failures import for_a_shell, plain_error
 from axar.cli._inputs import Inputs, Load
 from axar.cli._results import NOT_RUN, Result
 from axar.cli._review.job_file import Entry
 from axar.cli._review.kept import file_digest, pack, text_digest
-from axar.cli._terminal import plain_data
 from axar.documents._document import Document
 from axar.errors import InputError
 

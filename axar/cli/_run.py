@@ -8,9 +8,10 @@ from typing import Any, TextIO
 
 from axar import events
 from axar._declare.spec import spec_of
+from axar._output.plain import plain_data
 from axar.cli._settings import with_reasks
 from axar.cli._target import load_agent
-from axar.cli._terminal import as_json, note, plain_data, safe
+from axar.cli._terminal import as_json, note, safe
 from axar.documents._encoding import decode
 from axar.documents._limits import MAX_BYTES
 from axar.errors import InputError

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import click
-from pydantic_core import to_jsonable_python
 
 from axar.errors import AxarError
 
@@ -27,14 +26,6 @@ _LIBRARIES = (str(Path(__file__).parents[1]) + os.sep, sysconfig.get_path("stdli
 def safe(text: str) -> str:
     """`text` with what could mislead a terminal spelt out. The spelling is JSON's, so JSON keeps its meaning."""
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
-
-
-def plain_data(value: Any) -> Any:
-    """A value as JSON data for people and other programs. `axar._json` makes the form that goes into stored keys.
-
-    Keys are field names, as in `sources`. A `Decimal` is a string, which keeps its digits, and so is an infinity.
-    """
-    return to_jsonable_python(value, by_alias=False, inf_nan_mode="strings", fallback=str)
 
 
 def as_json(data: Any, indent: int | None = None) -> str:

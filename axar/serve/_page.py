@@ -18,9 +18,10 @@ _HEADERS = {
 
 
 def page_routes(title: str) -> list[Route]:
+    colours = files("axar").joinpath("_web", "colours.css").read_text("utf-8")
     return [
         _route("/", _source("chat.html").replace("{title}", html.escape(title)), "text/html"),
-        _route("/chat.css", _source("chat.css"), "text/css"),
+        _route("/chat.css", colours + _source("chat.css"), "text/css"),
         _route("/chat.js", "\n".join(map(_source, ["draw.js", "stream.js", "chat.js"])), "text/javascript"),
     ]
 

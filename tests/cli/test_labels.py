@@ -10,13 +10,13 @@ import pytest
 from pydantic import BaseModel
 
 from axar import extractor
+from axar._output.plain import plain_data
 from axar._output.shape import Shape
 from axar.cli._job import JobOptions
 from axar.cli._labels import read_labels
 from axar.cli._outputs import Layout, json_lines
 from axar.cli._outputs.delimited import csv_lines
 from axar.cli._results import Result
-from axar.cli._terminal import plain_data
 from axar.errors import InputError
 from axar.evaluation._cases import read_cases
 

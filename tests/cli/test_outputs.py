@@ -15,12 +15,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, TypeAdapter, computed_field
 
+from axar._output.plain import plain_data
 from axar._output.shape import Shape
 from axar.cli._label_rows import UNLABELLED, label_rows
 from axar.cli._outputs import Layout, is_ours, workbook, write_results
 from axar.cli._results import Result
 from axar.cli._tables import Table
-from axar.cli._terminal import plain_data
 from axar.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("folder")

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from axar._output.expected import Expected
 from axar._output.paths import DataPath
+from axar._output.plain import plain_data
 from axar._output.shape import Shape
 from axar._output.validators import Fault, Invalid, faults_in
 from axar.cli._review.trees import BLANK, found_at
-from axar.cli._terminal import plain_data
 from axar.errors import Retry
 from axar.evaluation._labels import computed_fields, field_names
 

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from axar._output.paths import DataPath
+from axar._output.plain import plain_data
 from axar.cli._label_table import Unread
 from axar.cli._review.answers import AnswerType
 from axar.cli._review.respelling import has_lost_its_point, is_respelt
 from axar.cli._review.trees import BLANK, children_of, found_at, origins, places_in, with_value
-from axar.cli._terminal import plain_data, safe
+from axar.cli._terminal import safe
 
 _EMPTY: tuple[Any, ...] = (None, BLANK, "", [], {})
 

@@ -9,8 +9,8 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from axar._output.expected import Expected
+from axar._output.plain import plain_data
 from axar.cli._cells import CellReader, Unclear
-from axar.cli._terminal import plain_data
 from axar.documents._document import Document
 from axar.extraction._matching.characters import TextRange, plain
 from axar.extraction._matching.dates import index_dates

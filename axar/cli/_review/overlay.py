@@ -8,11 +8,12 @@ from typing import Any
 
 from axar._output.expected import KINDS
 from axar._output.paths import DataPath
+from axar._output.plain import plain_data
 from axar.cli._results import CHANGED, Result, span_from
 from axar.cli._review.answers import MISSING, AnswerType
 from axar.cli._review.corrections import Correction
 from axar.cli._review.trees import BLANK, children_of, found_at, nearest, origins, places_in
-from axar.cli._terminal import as_json, plain_data
+from axar.cli._terminal import as_json
 from axar.errors import Retry
 from axar.extraction._citations import UNCITED_WARNING
 from axar.extraction._cited import dotted

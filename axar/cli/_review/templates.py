@@ -31,7 +31,8 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {"digest": _digest, "counted": counted, "percent": percent, "grouped": "{:,}".format}
-    environment.globals |= {"source": _source, "statuses": STATUSES}
+    colours = files("axar").joinpath("_web", "colours.css").read_text("utf-8")
+    environment.globals |= {"source": _source, "colours": colours, "statuses": STATUSES}
     return environment
 
 
