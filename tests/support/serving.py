@@ -8,6 +8,7 @@ import socket
 import sys
 import threading
 import time
+from base64 import b64encode
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -90,6 +91,17 @@ def wait_until(condition):
 def user(id, text):
     """A message that both protocols read."""
     return {"id": id, "role": "user", "content": text, "parts": [{"type": "text", "text": text}]}
+
+
+def with_file(message, data, media_type, name):
+    """`message` with an attachment, in the form of each protocol."""
+    encoded = b64encode(data).decode()
+    source = {"type": "data", "value": encoded, "mimeType": media_type}
+    text = {"type": "text", "text": message["content"]}
+    content = [text, {"type": "document", "source": source, "metadata": {"filename": name}}]
+    url = f"data:{media_type};base64,{encoded}"
+    parts = [text, {"type": "file", "url": url, "mediaType": media_type, "filename": name}]
+    return {**message, "content": content, "parts": parts}
 
 
 def events_in(lines):
