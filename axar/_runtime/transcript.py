@@ -160,8 +160,15 @@ class Transcript:
         last = self.messages[-1]
         if not (last.role == "tool" or last.tool_calls or self.undelivered_answer()):
             return None
-        backwards = reversed(range(len(self.messages)))
-        return next((at for at in backwards if self.messages[at].role == "user"), None)
+        return self.start_of_last_turn()
+
+    def start_of_last_turn(self) -> int | None:
+        """The index of the user's last message. Feedback on a rejected answer has the same role, and does not count."""
+        for at in reversed(range(len(self.messages))):
+            message = self.messages[at]
+            if message.role == "user" and not message.draft:
+                return at
+        return None
 
     def undelivered_answer(self) -> Message | None:
         """The last message, if it is an answer that was stored after its caller had left."""

@@ -19,13 +19,20 @@ VERSION = 2
 
 
 class Owner(TypedDict):
-    """The turn that holds a conversation, and until when. Another process sets `stop` to ask it to end."""
+    """The turn that holds a conversation, and until when.
+
+    Any process sets `stop` to end the turns that have begun: in a copy of this claim, or in `NOBODY` if there is none.
+    """
 
     host: str
     pid: int
     turn: str
     until: float
     stop: NotRequired[bool]
+
+
+# A claim that has run out, and so keeps no writer away.
+NOBODY = Owner(host="", pid=0, turn="", until=0)
 
 
 class Rewind(NamedTuple):
@@ -42,7 +49,7 @@ class Item(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """One write. Without items it only adds usage or renews a lease, which other writers can ignore."""
+    """One write. Without items it only adds usage, renews a lease or asks for a stop, and so causes no conflict."""
 
     id: str
     items: Sequence[Item]

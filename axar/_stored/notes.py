@@ -22,6 +22,8 @@ UNDELIVERED = "axar-undelivered"
 UNSEEN = "axar-unseen"
 # In a decision: the arguments to run with, in place of the model's.
 CHANGED = "changed"
+_ORIGIN = "axar-origin:"
+_SHOWN_ANSWER = "axar-answer:"
 
 
 class Note(NamedTuple):
@@ -110,26 +112,32 @@ def decode_route(data: Any) -> list[RouteStep]:
         raise InputError(f"history: the {HANDOFF!r} in a tool result's meta cannot be read. Remove it.") from None
 
 
+def time_of(message: Message) -> str:
+    """What notes know a message by. Its index would change when drafts are left out."""
+    return message.timestamp.isoformat()
+
+
 def cited_source(message: Message) -> list[str]:
-    return [message.role, message.timestamp.isoformat()]
+    return [message.role, time_of(message)]
 
 
 def undelivered(answer: Message) -> Note:
-    return Note(UNDELIVERED, answer.timestamp.isoformat())
-
-
-def time_of(message: Message) -> str:
-    return message.timestamp.isoformat()
+    return Note(UNDELIVERED, time_of(answer))
 
 
 def origin(message: Message) -> str:
     """The name of the note on a served message: the client's `id` and `run`, a `digest`, and perhaps `is_held`."""
-    return f"axar-origin:{time_of(message)}"
+    return _ORIGIN + time_of(message)
 
 
 def shown_answer(answer: Message) -> str:
     """The name of the note on a served answer: the `agent` that gave it, and its `output` if that is not its text."""
-    return f"axar-answer:{time_of(answer)}"
+    return _SHOWN_ANSWER + time_of(answer)
+
+
+def is_on_a_message(name: str) -> bool:
+    """Whether a note says how a served message is shown. Without it, a client would see what a guard kept back."""
+    return name.startswith((_ORIGIN, _SHOWN_ANSWER))
 
 
 def is_on_a_call(name: str) -> bool:

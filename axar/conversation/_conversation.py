@@ -26,8 +26,7 @@ from axar.compaction import Strategy, Summary
 from axar.conversation._answers import Approve, Arguments, Deny, Results, apply_answers, read_answers
 from axar.conversation._driver import compact, open_turn, take_turn
 from axar.conversation._log import Log
-from axar.conversation._owner import is_alive
-from axar.conversation._rewind import take_back
+from axar.conversation._rewind import take_back_from
 from axar.conversation._turn import Turn
 from axar.errors import ConflictError, InputError
 from axar.events import Compacted
@@ -246,7 +245,8 @@ class Conversation(Generic[In, Out]):
             ```
         """
         turn = self._begin_writing()
-        taken_back = take_back(turn, self._log.entries())
+        start = turn.transcript.start_of_last_turn()
+        taken_back = [] if start is None else take_back_from(start, turn, self._log.entries())
         turn.commit(Usage())
         return taken_back
 
@@ -264,7 +264,7 @@ class Conversation(Generic[In, Out]):
         source.transcript.close_all()  # An open call in both could run twice.
         # Notes that came after the messages would count as the last turn's, and a rewind would take them back.
         for name, value in source.transcript.notes.items():
-            if not notes.is_reserved(name):
+            if notes.is_on_a_message(name) or not notes.is_reserved(name):
                 target.transcript.note(name, value)
         for message in source.transcript.messages:
             target.transcript.add(message)
@@ -304,8 +304,7 @@ class Conversation(Generic[In, Out]):
     def _load(self) -> Snapshot:
         turn = self._begin()
         transcript = turn.transcript
-        owner = turn.state.owner
-        if not (owner and is_alive(owner)):
+        if not turn.state.holder():
             for key, call in transcript.open_calls().items():
                 # A killed call or a stopped subagent is shown as a new message would leave it.
                 has_begun = transcript.has_started(key) or key in transcript.branches

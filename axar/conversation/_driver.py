@@ -55,12 +55,7 @@ class _Storing(Middleware, place="storing"):
         return output
 
     def _record(self, run: Run, output: Any) -> None:
-        """Middleware may have answered without the loop, which then has recorded nothing."""
-        track = track_of(run)
-        track.open()
-        if not track.transcript.messages[-1].is_answer:
-            track.transcript.close_all()
-            track.transcript.add(Message.assistant(track.plan.shape.dump(output)))
+        record_answer(run, output)
 
 
 class _StoringNotes(_Storing):
@@ -68,6 +63,16 @@ class _StoringNotes(_Storing):
 
     def _record(self, run: Run, output: Any) -> None:
         pass
+
+
+def record_answer(run: Run, output: Any) -> Message:
+    """Give the run's answer as it is recorded. If middleware answered without the loop, it is added here."""
+    track = track_of(run)
+    track.open()
+    if not track.transcript.messages[-1].is_answer:
+        track.transcript.close_all()
+        track.transcript.add(Message.assistant(track.plan.shape.dump(output)))
+    return track.transcript.messages[-1]
 
 
 class _Redelivery(Middleware, place="innermost"):

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from axar._runtime.transcript import Transcript
-from axar._stored.entries import Entry, Owner, Rewind, decode_entry, encode_entry, new_entry
+from axar._stored.entries import NOBODY, Entry, Owner, Rewind, decode_entry, encode_entry, new_entry
 from axar._threads import ForkSafeLock, bookkeeping_lock
 from axar.conversation._owner import is_alive
 from axar.errors import ConflictError, InputError, StoreError
@@ -45,7 +44,8 @@ class State:
         length: How many entries there are.
         characters: Their size.
         last: The id of the last entry.
-        stop_asked: The name of the last turn that held the conversation, if it was asked to stop.
+        stops: How often a stop has been asked for. A served turn ends once there are more than when it began.
+        stopped_turn: The name of the last turn that held the conversation, if it was asked to stop.
     """
 
     transcript: Transcript = field(default_factory=Transcript)
@@ -54,11 +54,16 @@ class State:
     length: int = 0
     characters: int = 0
     last: str | None = None
-    stop_asked: str | None = None
+    stops: int = 0
+    stopped_turn: str | None = None
     basis: Basis = field(default_factory=Basis)
 
     def copy(self) -> State:
         return replace(self, transcript=self.transcript.copy())
+
+    def holder(self) -> Owner | None:
+        """The owner, unless it has died or let its lease run out."""
+        return self.owner if self.owner and is_alive(self.owner) else None
 
     def apply(self, text: str, conversation: str) -> None:
         entry = decode_entry(text, conversation)
@@ -76,8 +81,11 @@ class State:
         self.basis = Basis(self.basis.first or entry.id, head)
         self.usage += entry.usage
         self.owner = entry.owner
-        if entry.owner and entry.owner["turn"] != self.stop_asked:
-            self.stop_asked = entry.owner["turn"] if entry.owner.get("stop") else None
+        if entry.owner and entry.owner.get("stop"):
+            self.stops += 1
+            self.stopped_turn = entry.owner["turn"]
+        elif entry.owner and entry.owner["turn"] != self.stopped_turn:
+            self.stopped_turn = None
         self.last = entry.id
         self.length += 1
         self.characters += len(text)
@@ -145,20 +153,30 @@ class Log:
             return replace(state.copy(), basis=Basis(deletions=self._deletions()))
 
     def ask_to_stop(self) -> str | None:
-        """Give the name of the turn that holds the conversation, if one does. It learns of this by `stop_asked`."""
+        """Add one to `stops`, and give the name of the turn that holds the conversation, if one does.
+
+        It is written even if none does, since a turn that is still in its input guard has made no claim yet.
+        """
         with self._lock as interrupted:
             state = self._refresh(afresh=interrupted)
-            while (owner := state.owner) and owner["turn"] != state.stop_asked:
+            while state.length or not self._deletions():  # A deleted conversation must not come back for this.
+                holder = state.holder()
+                position = state.length
                 # It has no items and repeats the claim, so the turn's own writes go on as before.
-                entry = new_entry((), Usage(), {**owner, "stop": True})
-                with suppress(ConflictError):
-                    self.store.append(self.id, state.length, encode_entry(entry))
-                state = self._refresh()
-            return owner["turn"] if owner else None
+                entry = new_entry((), Usage(), {**(holder or NOBODY), "stop": True})
+                try:
+                    self.store.append(self.id, position, encode_entry(entry))
+                except ConflictError:
+                    state = self._refresh()
+                    if state.length == position:  # A user's own store refuses ids that it has deleted.
+                        break
+                else:
+                    return holder["turn"] if holder else None
+            return None
 
-    def stop_asked(self) -> str | None:
+    def stops(self) -> int:
         with self._lock as interrupted:
-            return self._refresh(afresh=interrupted).stop_asked
+            return self._refresh(afresh=interrupted).stops
 
     def entries(self) -> Iterator[Entry]:
         """All that is stored, for what the present state cannot tell."""
@@ -203,8 +221,8 @@ class Log:
         return count(self.id) if count else None
 
     def check_free(self, state: State, turn: str) -> None:
-        owner = state.owner
-        if owner and owner["turn"] != turn and is_alive(owner):
+        owner = state.holder()
+        if owner and owner["turn"] != turn:
             host = owner["host"].partition(" ")[0]
             raise ConflictError(
                 f"Conversation {self.id!r}: process {owner['pid']} on {host} is in the middle of a turn. "

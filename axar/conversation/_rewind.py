@@ -11,15 +11,12 @@ from axar.conversation._turn import Turn
 from axar.messages import Message
 
 
-def take_back(turn: Turn, entries: Iterable[Entry]) -> list[Message]:
-    """Have `turn` remove the user's last message and all after it, and give those. `entries` are the stored ones."""
-    messages = turn.transcript.messages
-    start = max((at for at, message in enumerate(messages) if message.role == "user"), default=None)
-    return [] if start is None else take_back_from(start, turn, entries)
-
-
 def take_back_from(start: int, turn: Turn, entries: Iterable[Entry]) -> list[Message]:
-    """The same from the message at `start`, which must be the user's."""
+    """Have `turn` remove the user's message at `start` and all after it, and give those.
+
+    Args:
+        entries: All that the conversation has stored.
+    """
     transcript = turn.transcript
     taken_back = transcript.messages[start:]
     transcript.cut(start)
@@ -40,29 +37,29 @@ def _notes_before(index: int, entries: Iterable[Entry]) -> dict[str, Any]:
 
     A turn's hooks write notes before its message is added, so those that lead up to it in its entry are the turn's.
     """
-    current: dict[str, Any] = {}
-    found: dict[str, Any] = {}
-    count = 0
+    written: list[notes.Note] = []
+    before_the_turn = 0
+    message_count = 0
     for entry in entries:
-        settled = dict(current)
+        of_earlier_turns = len(written)
         for content in (item.content for item in entry.items if not item.path):
             if isinstance(content, Rewind):
-                count = content.keep
+                message_count = content.keep
             elif isinstance(content, Message):
-                if count == index:
-                    found = settled
-                count += 1
+                if message_count == index:
+                    before_the_turn = of_earlier_turns
+                message_count += 1
                 if content.role != "tool":
-                    settled = dict(current)
+                    of_earlier_turns = len(written)
             elif not notes.is_on_a_call(content.name):
-                current[content.name] = content.value
-    return found
+                written.append(content)
+    return dict(written[:before_the_turn])
 
 
 def _fits(compaction: dict[str, Any] | None, messages: Sequence[Message]) -> bool:
     """Whether a compaction is of these messages alone. One that came with a clone may sum up later ones too."""
     if compaction is None:
         return True
-    times = {message.timestamp.isoformat() for message in messages}
+    times = {notes.time_of(message) for message in messages}
     marks = [mark for mark in (compaction["cut"], compaction["thin"]) if mark]
     return all(time in times for time, _ in marks)

@@ -19,7 +19,7 @@ class StrandedFiles(Middleware, place="approval"):
     """
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
-        results = stranded(request.messages)
+        results = _stranded(request.messages)
         if self not in run.state:
             try:
                 return await next(run, request)
@@ -38,7 +38,7 @@ class StrandedFiles(Middleware, place="approval"):
         return await next(run, replace(request, messages=messages))
 
 
-def stranded(messages: Sequence[Message]) -> dict[int, ToolReturn]:
+def _stranded(messages: Sequence[Message]) -> dict[int, ToolReturn]:
     """By index, the results with files that no model replied to before the user spoke again."""
     found: dict[int, ToolReturn] = {}
     waiting: dict[int, ToolReturn] = {}

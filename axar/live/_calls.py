@@ -52,7 +52,7 @@ class Calls:
                 task.cancel()
 
     def end_turn(self) -> None:
-        """Count the steps of the next turn from nothing."""
+        """`max_steps` applies to each turn, so the count starts again."""
         self._steps = 0
 
     async def stop(self, *others: Task) -> None:

@@ -36,7 +36,7 @@ def setup(plan: Plan, model: str, voice: str | None) -> Json:
     config = {to_camel(name): getattr(settings, name) for name in _SAMPLING} | {
         "maxOutputTokens": settings.max_tokens,
         "responseModalities": ["AUDIO"],
-        "speechConfig": voice and {"voiceConfig": {"prebuiltVoiceConfig": {"voiceName": voice}}},
+        "speechConfig": {"voiceConfig": {"prebuiltVoiceConfig": {"voiceName": voice}}} if voice else None,
         **settings.extra.get("generationConfig", {}),
     }
     body: Json = {"model": f"models/{model}", "inputAudioTranscription": {}, "outputAudioTranscription": {}}

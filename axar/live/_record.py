@@ -14,7 +14,8 @@ class SpeechRecord:
     """Puts speech, its transcripts and tool results, which come in any order, into the order of a history."""
 
     def __init__(self, history: list[Message]) -> None:
-        # A reply with calls has a transcript of its own, from the index on, so that late results land beside it.
+        # Each finished reply has a transcript of its own, so that a result that comes late lands beside its call.
+        # One with calls repeats the history, for its tools to read. The index says where its own messages start.
         self._done: list[tuple[Transcript, int]] = [(Transcript(history), 0)]
         # Pieces of speech and typed messages: from before the reply began, and from while it went on.
         self._asked: list[str | Message] = []

@@ -13,7 +13,7 @@ from pydantic import BaseModel, StrictBool, ValidationError
 from axar._attachment import Attachment
 from axar.errors import InputError
 from axar.messages import Message
-from axar.serve._ask import Answer, Ask, Said, checked_id, decoded_file, inline_file
+from axar.serve._ask import Answer, Ask, Said, checked_id, decoded_file, inline_file, last_turn_in
 from axar.serve._exchange import NO_OUTPUT, Call, Exchange, Step
 from axar.serve._follower import Seen, Writer
 from axar.serve._json import frame
@@ -34,11 +34,10 @@ def read(body: bytes) -> tuple[Ask, Writer]:
     """The client's `tools`, `context` and `state` are not used: they would be instructions to the model."""
     given = core.RunAgentInput.model_validate_json(body)
     messages = [message for message in given.messages if message.role not in ("reasoning", "activity")]
-    last_user = max((at for at, message in enumerate(messages) if message.role == "user"), default=-1)
-    later = messages[last_user + 1 :]
+    question, later = last_turn_in(messages)
     ask = Ask(
         thread_id=given.thread_id,
-        said=_said(messages[last_user]) if last_user >= 0 else None,
+        said=_said(question) if question else None,
         decisions=[_decision(entry) for entry in given.resume or ()],
         results=[_result(message) for message in later if isinstance(message, core.ToolMessage)],
         has_replies=bool(later),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import binascii
 import hashlib
 import json
 from base64 import b64decode, b64encode
@@ -83,6 +82,14 @@ class Ask:
     run_id: str | None = None
 
 
+def last_turn_in(messages: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
+    """The user's last message in a client's history, or `None`, and the messages that follow it."""
+    for at in reversed(range(len(messages))):
+        if messages[at].role == "user":
+            return messages[at], messages[at + 1 :]
+    return None, messages
+
+
 def checked_id(id: str, what: str) -> str:
     if not (0 < len(id) <= LONGEST_ID and id.isprintable()):
         raise InputError(f"The {what} must be 1 to {LONGEST_ID} printable characters.")
@@ -100,7 +107,7 @@ def inline_file(url: str, media_type: str | None, name: str | None = None) -> At
 def decoded_file(content: str, media_type: str, name: str | None = None) -> Attachment:
     try:
         return Attachment.from_bytes(b64decode(content, validate=True), media_type, name)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise InputError("An attachment's bytes are not valid base64.") from None
 
 

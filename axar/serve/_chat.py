@@ -19,7 +19,7 @@ from axar.serve._ask import Ask, Said
 from axar.serve._exchange import Ending, Exchange
 from axar.serve._failures import Refusal
 from axar.serve._following import Following, LastTurn
-from axar.serve._job import Job, running
+from axar.serve._job import Job, OpenStream, running
 from axar.serve._thread import Thread
 
 MayApprove = Callable[[PendingCall], Awaitable[bool]]
@@ -61,7 +61,7 @@ class Chat:
         return self._last_turn.follow(thread)
 
     async def stop(self) -> None:
-        """A turn in this process has stopped when this returns. One on another worker stops within a second or so."""
+        """A turn that this process has claimed has stopped when this returns. Any other stops within a second or so."""
         job = running.get(await self._served.ask_to_stop() or "")
         if job and job.task:
             job.stop()
@@ -108,7 +108,13 @@ class Chat:
 
     async def _resume(self, thread: Thread, answers: Answers, may_approve: MayApprove) -> Following:
         job = Job(self._served, self._shape, thread, answered=answers.calls)
-        resume = partial(self._served.resume, answers.approve, answers.deny, answers.results, answers.arguments)
+        resume = partial(
+            self._served.resume,
+            approve=answers.approve,
+            deny=answers.deny,
+            results=answers.results,
+            arguments=answers.arguments,
+        )
         try:
             await self._check_approvals(thread, answers, may_approve)
             return Following.of_job(await self._begin(job, resume), is_resumed=True)
@@ -124,9 +130,9 @@ class Chat:
                 raise Refusal(403, "forbidden", "You may not approve this call.")
 
     async def _carry_on(self, thread: Thread) -> Job:
-        return await self._begin(Job(self._served, self._shape, thread), partial(self._served.resume, (), (), {}, {}))
+        return await self._begin(Job(self._served, self._shape, thread), self._served.resume)
 
-    async def _begin(self, job: Job, open_stream: Any) -> Job:
+    async def _begin(self, job: Job, open_stream: OpenStream) -> Job:
         self.jobs.append(job)
         await job.begin(open_stream)
         return job
@@ -141,11 +147,11 @@ def _is_the_message_of(exchange: Exchange, said: Said) -> bool:
 
 def _is_to_be_answered_anew(ask: Ask, thread: Thread, known: Exchange, is_same: bool) -> bool:
     is_last = known is thread.last
-    # A front end's button for trying again regenerates too. Tools that have run must not run a second time for that.
-    # A turn that has failed counts as paused if one of its calls still waits.
+    # A front end's "try again" button regenerates too. A turn with no answer yet is carried on, so no tool runs twice.
     if is_same and is_last and (thread.standing.running or known.ending != Ending("answered")):
         return False
     if ask.regenerates is not None:
         return ask.regenerates
+    # The protocol has not said. If the client got the answer and now comes without it, it wants another.
     was_delivered = not thread.standing.is_unseen(known.message) and known.origin.get("run") != ask.run_id
     return is_same and is_last and was_delivered

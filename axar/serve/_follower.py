@@ -1,7 +1,7 @@
 """Telling one client what it does not yet have of an exchange.
 
-It compares, and keeps no log of events. So a live turn, a late client and a stored turn all take the same way, and a
-slow client costs no memory.
+It compares the exchange with what it has sent, and keeps no log of events. So the same code serves a live turn, a late
+client and a stored turn, and a slow client costs no memory.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from axar.conversation._served import shown_data
+from axar._output.plain import plain_data
 from axar.serve._exchange import NO_OUTPUT, Call, Exchange, Step
 from axar.serve._thread import Thread
 
@@ -160,4 +160,4 @@ class Follower:
         if exchange.ending or time.monotonic() - self._output_time >= _SECONDS_BETWEEN_PARTIALS:
             self._output = exchange.output
             self._output_time = time.monotonic()
-            self._writer.output(shown_data(exchange.output))
+            self._writer.output(plain_data(exchange.output))

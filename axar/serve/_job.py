@@ -10,7 +10,8 @@ from typing import Any
 from axar._output.shape import Shape
 from axar._runtime.logs import log
 from axar._runtime.stream import AsyncStream
-from axar.conversation._served import Claim, InvalidAnswer, Served, Standing
+from axar.conversation._claim import Claim
+from axar.conversation._served import InvalidAnswer, Served, Standing
 from axar.errors import ConflictError, Paused
 from axar.messages import Message, PendingCall
 from axar.serve._exchange import Ending, Exchange
@@ -18,7 +19,9 @@ from axar.serve._failures import failure
 from axar.serve._recorder import Recorder
 from axar.serve._thread import Thread
 
-# How soon a turn learns that it was asked to stop on another worker.
+OpenStream = Callable[[Standing, Claim], AsyncStream[Any]]
+
+# How soon a turn learns of a stop that came to another worker, or before the turn was claimed.
 _SECONDS_BETWEEN_LOOKS = 1.0
 
 # By the name of their claim, which is random and comes from the store. So no tenant's id can lead to another's turn.
@@ -51,13 +54,14 @@ class Job:
         self._message = message
         self._origin = origin or {}
         self._answered = answered
-        self._claim = Claim(self._origin, self._when_claimed, self._has_client)
+        self._claim = Claim(self._origin, self)
+        self._earlier_stops = thread.standing.stops
         self._recorder: Recorder | None = None
         self._began: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._listeners: set[asyncio.Event] = set()
         self._has_first_client = True
 
-    async def begin(self, open_stream: Callable[[Standing, Claim], AsyncStream[Any]]) -> None:
+    async def begin(self, open_stream: OpenStream) -> None:
         """Return once other workers can see the turn, or it has ended.
 
         Raises:
@@ -88,13 +92,22 @@ class Job:
     def stop(self) -> None:
         self._claim.stop()
 
-    def _when_claimed(self) -> None:
-        self.thread = Thread(self._claim.standing(), self._shape)
+    def when_claimed(self) -> None:
+        self.thread = self._thread_as_recorded()
         running[self._claim.name] = self
         self._record()
 
+    def has_client(self) -> bool:
+        return bool(self._listeners) or self._has_first_client
+
+    async def is_asked_to_stop(self) -> bool:
+        return await self._served.stops() > self._earlier_stops
+
+    def _thread_as_recorded(self) -> Thread:
+        return Thread(Standing(self._claim.transcript, running=self._claim.name), self._shape)
+
     def _record(self) -> Recorder:
-        """A turn that middleware has refused or answered at once was never claimed, and begins here as it ends."""
+        """The recorder, which is made when the turn is claimed. If it never is, that is at its end."""
         if self._recorder is None:
             if self._message and not self._claim.name:
                 self.thread.begin_exchange(self._message, self._origin)
@@ -120,7 +133,7 @@ class Job:
             while not (await asyncio.wait([reading], timeout=_SECONDS_BETWEEN_LOOKS))[0]:
                 self._wake_listeners()
                 with suppress(Exception):  # The turn's own next write reports a broken store.
-                    if self._claim.name and await self._served.is_asked_to_stop(self._claim.name):
+                    if await self.is_asked_to_stop():
                         self.stop()
             await self._end(reading)
         finally:
@@ -150,15 +163,12 @@ class Job:
         if exchange.message is None or not self._claim.name:
             return
         if ending.kind in ("failed", "stopped"):
-            self._record().close_calls(Thread(self._claim.standing(), self._shape).last)
+            self._record().close_calls(self._thread_as_recorded().last)
         if ending.kind == "failed":
             # A message that the model cannot take would otherwise fail every later turn too.
             await self._served.withdraw_if_unanswered(exchange.message)
-        elif ending.kind != "stopped" and not (self._has_client() or self._claim.is_noted_unseen):
+        elif ending.kind != "stopped" and not (self.has_client() or self._claim.is_noted_unseen):
             await self._served.note_unseen(exchange.message)
-
-    def _has_client(self) -> bool:
-        return bool(self._listeners) or self._has_first_client
 
     def _wake_listeners(self) -> None:
         for listener in self._listeners:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from axar import events
-from axar.conversation._served import shown_data
+from axar._output.plain import plain_data
 from axar.messages import PendingCall
 from axar.serve._exchange import NO_OUTPUT, Call, Exchange, Outcome, Step
 from axar.serve._thread import Thread
@@ -65,7 +65,7 @@ class Recorder:
 
     def answer(self, output: Any, agent: str | None) -> None:
         self.exchange.agent = agent
-        data = shown_data(output)
+        data = plain_data(output)
         if not isinstance(data, str):
             self.exchange.output = data
             return
@@ -107,7 +107,7 @@ class Recorder:
     def _complete(self, call: Call, arguments: dict[str, Any]) -> None:
         """The reply stands from now on, so any text that follows is another step's."""
         if not any(call.arguments):
-            call.arguments.append(json.dumps(shown_data(arguments)))
+            call.arguments.append(json.dumps(plain_data(arguments)))
         call.is_complete = True
         self._step = None
 

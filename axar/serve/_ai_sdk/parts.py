@@ -32,7 +32,10 @@ class Part(BaseModel):
 
 
 def begins_a_step(call: Call, step: Step) -> bool:
-    """A client sends its answers once its last step has no open call, and that of the subagent itself stays open."""
+    """Whether `call` is the first of a subagent's calls that wait. They are shown as a step of their own.
+
+    A client sends its answers only when its last step has no open call, and the call to the subagent stays open.
+    """
     return call is next((each for each in step.calls if each.is_nested), None)
 
 

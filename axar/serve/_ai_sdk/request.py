@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from axar.serve._ai_sdk.chunks import Chunks
 from axar.serve._ai_sdk.parts import Part
-from axar.serve._ask import Answer, Ask, Said, inline_file
+from axar.serve._ask import Answer, Ask, Said, inline_file, last_turn_in
 from axar.serve._follower import Writer
 
 
@@ -27,10 +27,10 @@ class _Body(BaseModel):
 
 def read(body: bytes) -> tuple[Ask, Writer]:
     given = _Body.model_validate_json(body)
-    last_user = max((at for at, message in enumerate(given.messages) if message.role == "user"), default=-1)
-    replies = [message for message in given.messages[last_user + 1 :] if message.role == "assistant"]
+    question, later = last_turn_in(given.messages)
+    replies = [message for message in later if message.role == "assistant"]
     parts = [part for reply in replies for part in reply.parts]
-    said = _said(given.messages[last_user]) if last_user >= 0 else None
+    said = _said(question) if question else None
     is_edit = said is not None and given.messageId == said.id
     ask = Ask(
         thread_id=given.id,
