@@ -73,12 +73,7 @@ def is_being_defined(target: Any) -> bool:
     if not body or not method:
         return False
     # A function gets its name in the body only after its decorators have run.
-    return not holds(body.f_locals.get(method.__code__.co_name), method)
-
-
-def holds(wrapper: Any, function: Any) -> bool:
-    """Whether `wrapper` is `function`, or has it among its `held_functions`."""
-    return any(held is function for held in held_functions(wrapper))
+    return method not in held_functions(body.f_locals.get(method.__code__.co_name))
 
 
 def held_functions(wrapper: Any, *, through_methods: bool = False) -> Iterator[FunctionType]:

@@ -136,9 +136,9 @@ def _check_marked_twice(where: str, lower: Any, upper: Any) -> None:
 
 def _overridden(lower: Any, upper: Any) -> list[str]:
     """What `lower` says that `upper`, on the same class, says otherwise."""
-    said_above = _options_of(upper)
     if isinstance(upper, marks.PromptMark):  # A class has any number of these.
         return []
+    said_above = _options_of(upper)
     return [name for name, value in _options_of(lower).items() if said_above.get(name, value) != value]
 
 

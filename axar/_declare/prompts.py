@@ -29,7 +29,7 @@ def text_of(where: str, text: Any) -> str:
             raise DefinitionError(f"{where}: {error}") from None
     if not isinstance(text, str):
         raise DefinitionError(f"{where}: a prompt is text or a Path, not {type(text).__name__}. Give one of those.")
-    # Text that starts on the line of its quotes and is indented below was laid out for the source file.
+    # Text that starts on the line after its opening quotes is indented only to fit the source file.
     return inspect.cleandoc(text) if text.startswith("\n") else text
 
 
@@ -82,7 +82,10 @@ async def render(
 
 
 def shared_beginnings(prompt: str, varying: Iterable[str]) -> list[str]:
-    """The prompt up to the first of the `varying` texts, and up to the last: a method may well return a fixed text."""
+    """The beginnings of `prompt` that other runs may share, for a provider's prompt cache.
+
+    One ends at the first of the `varying` texts. Another ends at the last, since a method often returns a fixed text.
+    """
     starts = sorted(prompt.rfind(text) for text in varying if text.strip())
     beginnings = [prompt[:start].rstrip() for start in starts if start > 0]
     return list(filter(None, dict.fromkeys(beginnings[:1] + beginnings[-1:])))

@@ -77,7 +77,7 @@ def _is_field(cls: type, attribute: str) -> bool:
 
 
 def _check_presets(cls: type) -> None:
-    """A subclass's preset replaces its parent's. Of two bases with one each, nobody chose."""
+    """Warn if two unrelated bases each have a preset. A subclass's preset may replace its parent's in silence."""
     with_preset = [base for base in cls.__mro__ if marks_of(base, PresetMark)]
     for base in with_preset[1:]:
         chosen = with_preset[0]

@@ -65,7 +65,8 @@ def _check_wrapper(source: Any, wrapper: Any) -> None:
         return
     for function in bodies.held_functions(wrapper):
         mark = mark_of(function)
-        # A wrapper knows its function by another name. One that calls a tool by its own uses it as any function.
+        # A decorator's wrapper holds its function under a name such as `func`. A closure that holds a tool under the
+        # tool's own name is no wrapper: it only calls that tool.
         if mark is None or function.__name__ in wrapper.__code__.co_freevars:
             continue
         problem = (

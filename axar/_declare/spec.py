@@ -28,6 +28,7 @@ from axar.tools._sources import known_tool, member_tool, tools_of
 from axar.tools._tool import Tool, ToolSource
 
 _METHODS = ("run", "arun", "run_detailed", "arun_detailed", "stream", "astream")
+# "handoff" is left out: agents from before that decorator may have a tool of this name.
 _DECORATORS = ("model", "system_prompt", "output", "tool", "toolset", "subagent", "guard", "use", "preset")
 _GIVE_TOOLS = (marks.ToolsetMark, marks.GivesAgentMark)
 _UNSET: Any = object()
@@ -105,7 +106,8 @@ class AgentMeta(ABCMeta):
         check_names(name, _tool_names(members))
 
     def mro(cls) -> list[type]:
-        # A `__call__` here could give the same hint, but it would slow down every instance and hide the signature.
+        """The usual order, with `TakesNoArguments` just before `object`."""
+        # A `__call__` here could raise the same error, but it would slow down every instance and hide the signature.
         bases = [base for base in super().mro() if base not in (TakesNoArguments, object)]
         return [*bases, TakesNoArguments, object]
 
@@ -329,8 +331,12 @@ def split_sources(where: str, sources: Iterable[Any]) -> tuple[list[Tool], list[
 
 
 def _tool_names(members: Mapping[str, Any]) -> list[str]:
-    tools = {name: mark.tool if isinstance(mark, marks.GivesAgentMark) else mark for name, mark in members.items()}
-    return [mark.name or attribute for attribute, mark in tools.items() if isinstance(mark, ToolMark)]
+    names = []
+    for attribute, mark in members.items():
+        tool = mark.tool if isinstance(mark, marks.GivesAgentMark) else mark
+        if isinstance(tool, ToolMark):
+            names.append(tool.name or attribute)
+    return names
 
 
 def check_names(where: str, names: Iterable[str]) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic_core import SchemaValidator
 
-from axar._output.pydantic_schemas import rewritten_core
+from axar._output.pydantic_schemas import core_nodes, rewritten_core
 from axar._output.schema import Schema
 
-_AROUND = ("function-before", "function-after", "function-wrap")
+_USERS_VALIDATORS = ("function-before", "function-after", "function-wrap")
 
 
 def label_converter(adapter: TypeAdapter[Any]) -> Callable[[Any], Any]:
@@ -32,7 +32,7 @@ def _loosen(node: Schema) -> None:
         _become(node, _record({field["name"]: field for field in node["fields"]}, {}))
     elif kind in ("model", "dataclass") and node["schema"]["type"] == "typed-dict":
         _become(node, _record(node["schema"]["fields"], node.get("config", {})))
-    elif kind in ("model", "default") or (kind in _AROUND and _needs_other_fields(node)):
+    elif kind in ("model", "default") or (kind in _USERS_VALIDATORS and _needs_other_fields(node)):
         _become(node, node["schema"])
     elif kind == "tagged-union":  # The label may leave the tag out.
         _become(node, {"type": "union", "choices": list(node["choices"].values())})
@@ -49,6 +49,7 @@ def _record(fields: dict[str, Schema], config: Schema) -> Schema:
 
 
 def _become(node: Schema, other: Schema) -> None:
+    """Replace `node` in place by `other`. It keeps the name by which other nodes refer to it."""
     name = {"ref": node["ref"]} if "ref" in node else {}
     node.clear()
     node.update(other, **name)
@@ -59,6 +60,4 @@ def _needs_other_fields(validator: Schema) -> bool:
 
 
 def _holds_objects(schema: Schema) -> bool:
-    nodes: list[Schema] = []
-    rewritten_core(schema, nodes.append)
-    return any(node["type"] in ("typed-dict", "definition-ref") for node in nodes)
+    return any(node["type"] in ("typed-dict", "definition-ref") for node in core_nodes(schema))

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from axar._output.paths import DataPath, is_in_list, path_text
+from axar._output.paths import DataPath, is_in_list, path_text, value_at
 from axar._output.prepare import no_such_field
 from axar._output.pydantic_schemas import MEMBER_LABEL, TAGGED_LABEL
 from axar._output.validators import Fault, Invalid
@@ -116,20 +116,26 @@ def _read(problems: list[Problem], base: DataPath, data: Any) -> Reading:
     unions: dict[DataPath, dict[str | int, list[Problem]]] = defaultdict(lambda: defaultdict(list))
     for problem in problems:
         path = problem.path
-        at = next((at for at, step in enumerate(path) if str(step).startswith(MEMBER_LABEL)), None)
+        at = _first_label_in(path)
         if at is not None:
-            unions[base + path[:at]][path[at]].append(problem._replace(path=path[at + 1 :]))
+            place, label, within = base + path[:at], path[at], path[at + 1 :]
+            unions[place][label].append(problem._replace(path=within))
         elif problem.kind in _UNDECLARED:
             reading.dropped[base + path] = problem.given
         elif problem.kind != _MAY_COME_LATER:
             reading.problems.append(problem._replace(path=base + path))
     for place, by_member in unions.items():
         members = [_read(member, place, data) for member in by_member.values()]
-        chosen = _choose(members, place, _at(data, place))
+        chosen = _choose(members, place, value_at(data, place))
         reading.dropped |= chosen.dropped
         reading.problems += chosen.problems
         reading.objection = reading.objection or chosen.objection
     return reading
+
+
+def _first_label_in(path: DataPath) -> int | None:
+    """The index of the step that names a member of the outermost union on `path`."""
+    return next((at for at, step in enumerate(path) if str(step).startswith(MEMBER_LABEL)), None)
 
 
 def _choose(members: list[Reading], place: DataPath, data: Any) -> Reading:
@@ -199,15 +205,6 @@ def _leaves(data: Any, path: DataPath) -> Iterator[DataPath]:
             yield from _leaves(child, (*path, key))
     elif data is not None:
         yield path
-
-
-def _at(data: Any, path: DataPath) -> Any:
-    try:
-        for step in path:
-            data = data[step]
-    except (LookupError, TypeError):  # A validator of the user's has rearranged the data.
-        return None
-    return data
 
 
 def _without_tags(location: DataPath) -> DataPath:

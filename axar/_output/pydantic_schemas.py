@@ -46,6 +46,8 @@ _NESTED = ("schema", "choices", "fields", "definitions", "steps")
 _WRITING_RULES = ("serialization", "serialization_alias", "serialization_exclude", "computed_fields")
 # Keys of a core schema that hold the user's own data, and no further schema.
 _DATA_KEYS = ("default", "expected", "members", "metadata", "config")
+# Without this flag, each model in a changed schema would use the validator and the serializer that its class has.
+_BUILD_ANEW: Any = {"_use_prebuilt": False}
 
 
 def marked_schema(adapter: TypeAdapter[Any]) -> Schema:
@@ -145,8 +147,7 @@ class TypeTraits(NamedTuple):
 
     @classmethod
     def of(cls, adapter: TypeAdapter[Any]) -> TypeTraits:
-        nodes: list[Schema] = []
-        rewritten_core(dict(adapter.core_schema), nodes.append)
+        nodes = core_nodes(dict(adapter.core_schema))
         omits_invalid = any(node.get("on_error", "raise") != "raise" for node in nodes)
         return cls(
             is_lazy=any(node["type"] == "generator" for node in nodes),
@@ -179,10 +180,8 @@ def eager_adapter(adapter: TypeAdapter[Any]) -> TypeAdapter[Any]:
     schema = rewritten_core(dict(adapter.core_schema), make_eager)
     eager = copy.copy(adapter)
     eager.core_schema = schema
-    # Without this flag, each model would bring the validator and the serializer that its class already has.
-    flag: Any = {"_use_prebuilt": False}
-    eager.validator = SchemaValidator(schema, _root_config(schema), **flag)
-    eager.serializer = SchemaSerializer(schema, _root_config(schema), **flag)
+    eager.validator = _validator_of(schema)
+    eager.serializer = SchemaSerializer(schema, _root_config(schema), **_BUILD_ANEW)
     return eager
 
 
@@ -191,9 +190,7 @@ def forbidding_validator(adapter: TypeAdapter[Any]) -> SchemaValidator:
 
     Pydantic's own `extra="forbid"` would also refuse the keys that a model with `extra="allow"` keeps.
     """
-    schema = rewritten_core(dict(adapter.core_schema), _forbid)
-    flag: Any = {"_use_prebuilt": False}
-    return SchemaValidator(schema, _root_config(schema), **flag)
+    return _validator_of(rewritten_core(dict(adapter.core_schema), _forbid))
 
 
 def key_checker(adapter: TypeAdapter[Any]) -> SchemaValidator:
@@ -206,9 +203,11 @@ def key_checker(adapter: TypeAdapter[Any]) -> SchemaValidator:
         _forbid(node)
         _drop_users_code(node)
 
-    schema = rewritten_core(dict(adapter.core_schema), change)
-    flag: Any = {"_use_prebuilt": False}
-    return SchemaValidator(schema, _root_config(schema), **flag)
+    return _validator_of(rewritten_core(dict(adapter.core_schema), change))
+
+
+def _validator_of(schema: Any) -> SchemaValidator:
+    return SchemaValidator(schema, _root_config(schema), **_BUILD_ANEW)
 
 
 def _drop_users_code(node: Schema) -> None:
@@ -258,6 +257,13 @@ def rewritten_core(schema: Any, change: Callable[[Schema], None]) -> Any:
             node[key] = rewritten_core(value, change)
     change(node)
     return node
+
+
+def core_nodes(schema: Any) -> list[Schema]:
+    """Every node of a core schema."""
+    nodes: list[Schema] = []
+    rewritten_core(schema, nodes.append)
+    return nodes
 
 
 def _is_node(item: Any) -> bool:

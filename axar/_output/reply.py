@@ -205,7 +205,8 @@ class ReplyReader:
                 # If the wrapper holds the right kind of value, what is wrong with that is the more useful to know.
                 if isinstance(inner, (dict, list)) and KINDS[type(inner)] in self._expected.kinds:
                     raise
-        raise problem or Retry("")
+        assert problem  # `data` itself was validated, and failed.
+        raise problem
 
     def _needless_key(self, data: Any) -> str | None:
         """The only key of `data`, if it may be a wrapper around the answer."""

@@ -49,13 +49,12 @@ class TypeValidator:
         """
         if text is None or prepared.changed:
             text = json.dumps(prepared.data, default=str)
-        if not prepared.may_lose_keys and not self._traits.hides_losses:
-            value = self._ordinary(prepared, text)
-        elif self._traits.needs_own_code or self._traits.hides_losses:
+        if self._traits.hides_losses or (prepared.may_lose_keys and self._traits.needs_own_code):
             value = self._audited(prepared, text)
         else:
             value = self._ordinary(prepared, text)
-            self._name_undeclared(prepared, text)
+            if prepared.may_lose_keys:
+                self._name_undeclared(prepared, text)
         if prepared.may_overflow is not None and not is_all_finite(value):
             raise not_finite(prepared.may_overflow)
         return value
@@ -82,7 +81,7 @@ class TypeValidator:
                     raise no_such_field(path) from None
 
     def _name_undeclared(self, prepared: Prepared, text: str) -> None:
-        """Name the keys that were ignored, without running a validator again: it may count, or refuse a repeat."""
+        """Note the keys that were ignored. The user's validators are not run again, since they may have effects."""
         try:
             _run(self._key_checker, prepared, prepared.data, text)
         except ValidationError as error:

@@ -1,4 +1,4 @@
-"""`Compaction`. It asks nothing of a run that your own middleware could not."""
+"""`Compaction`, written with only the parts of `Run` that users' middleware has too."""
 
 from __future__ import annotations
 
@@ -32,8 +32,8 @@ class Policy:
         """The tokens that the messages may take."""
         whole: float = self.max_tokens or math.inf
         if window:
-            beside_the_reply = max(window - (request.settings.max_tokens or 0), window / 2)
-            whole = min(self.max_tokens or window * self.share, beside_the_reply)
+            reply_tokens = min(request.settings.max_tokens or 0, window / 2)
+            whole = min(self.max_tokens or window * self.share, window - reply_tokens)
         return whole - fixed_tokens(request)
 
     async def compact(self, run: Run, request: Request, view: View, budget: float, window: int | None) -> View:

@@ -6,7 +6,6 @@ from bisect import bisect_left
 from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from operator import attrgetter
 from typing import Any
 
 from axar._stored.notes import COMPACTION
@@ -82,7 +81,10 @@ class View:
         return view_at(places[min(found, len(places) - 1)])
 
     def _places(self, within_turn: bool) -> list[int]:
-        """Where an exchange starts, and where a step of the last one does. Neither parts a call from its result."""
+        """Where the record may be cut without parting a call from its result.
+
+        That is where an exchange starts and, with `within_turn`, where a step of the last exchange does.
+        """
         record = self.record
         questions = [at for at in range(self.cut, len(record)) if _is_question(record[at])]
         places = [at for at in questions if at > 0 and not _is_question(record[at - 1])]
@@ -122,7 +124,7 @@ def _mark(record: Sequence[Message], index: int) -> list[Any] | None:
     if index == 0:
         return None
     message = record[index]
-    earlier = _times(record[:index]).count(message.timestamp)
+    earlier = sum(other.timestamp == message.timestamp for other in record[:index])
     message._memo["place"] = (earlier, index)
     return [message.timestamp.isoformat(), earlier]
 
@@ -133,17 +135,14 @@ def _index_of(record: Sequence[Message], mark: list[Any] | None) -> int:
         return 0
     time = datetime.fromisoformat(mark[0])
     earlier: int = mark[1]
-    # The place is near the end. Only counting from the start makes sure of it, so a message remembers that count.
+    # Counting equal times reads the whole record. So a message remembers its place, and the usual case is found by a
+    # short search from the end.
     latest = next((at for at in reversed(range(len(record))) if record[at].timestamp == time), None)
     if latest is not None and record[latest]._memo.get("place") == (earlier, latest):
         return latest
-    places = [index for index, other in enumerate(_times(record)) if other == time]
+    places = [index for index, message in enumerate(record) if message.timestamp == time]
     if earlier >= len(places) or record[places[earlier]].role == "tool":
         return 0
     index = places[earlier]
     record[index]._memo["place"] = (earlier, index)
     return index
-
-
-def _times(messages: Sequence[Message]) -> list[datetime]:
-    return list(map(attrgetter("timestamp"), messages))

@@ -1,4 +1,4 @@
-"""Tool calls that wait for a person: the first kind of pause."""
+"""Tool calls that wait for a person's approval."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ class Approval(Middleware, place="approval"):
             APPROVAL.answer(transcript, call.key, answer)
         if not answer["approved"]:
             return ToolResult(denial(answer["reason"]), "denied")
-        # Any other call claims its approval by being recorded as started, which a subagent's never is.
+        # The decision must be stored before the call runs. Any other call stores it when it is recorded as started.
         if call.tool._is_subagent:
             await transcript.save()
         return await next(run, call)

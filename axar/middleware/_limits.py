@@ -189,7 +189,7 @@ class Limits(Middleware, place="limits", inherit=True):
             return meter.usage
 
     def _reached(self, meter: _Meter) -> str | None:
-        """The name of a limit that allows no further request."""
+        """The name of a limit that allows no further request, if there is one."""
         seconds = time.time() - meter.started if meter.started else 0
         for name, amount in {**_amounts(meter.usage), "seconds": seconds}.items():
             limit = getattr(self, name)
@@ -225,7 +225,7 @@ async def _take_slot(lent: Gate | None, common: Gate) -> Gate:
 
 
 def _beyond_one_request(usage: Usage) -> Usage:
-    """The request itself was counted before it was sent."""
+    """`usage` less one request, which was counted before it was sent."""
     return replace(usage, requests=max(usage.requests - 1, 0))
 
 

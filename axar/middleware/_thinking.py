@@ -17,6 +17,7 @@ _OPEN = re.compile("<think(?:ing)?>")
 _CLOSE = re.compile("</think(?:ing)?>")
 _SPACE = re.compile(r"\s*")
 _TAGS = ("<think>", "<thinking>", "</think>", "</thinking>")
+_LONGEST_TAG = max(map(len, _TAGS))
 _DEPTH = {"minimal": "in a sentence", "low": "briefly", "medium": "step by step", "high": "thoroughly"}
 
 
@@ -61,7 +62,12 @@ def _ask(request: Request, depth: str) -> Request:
 
 
 def _split(reply: Reply, asked: bool, repair: bool) -> Reply:
-    """Move inline thoughts to a part of their own. In a typed answer that was to have none, that is a `repair`."""
+    """Move inline thoughts to a part of their own.
+
+    Args:
+        asked: Whether the model was told to think inline.
+        repair: Whether to warn of them as a repair, since a typed answer without thoughts was wanted.
+    """
     raw = reply.message.text
     if "<think" not in raw and "</think" not in raw:
         return reply
@@ -148,6 +154,6 @@ class _Splitter:
 
     def _keep_tail(self, text: str, at: int) -> int:
         """Keep the text from `at` on for later if it is an unfinished tag. Give the end of what is not kept."""
-        tail = text[at : at + 12]
+        tail = text[at : at + _LONGEST_TAG]
         self._tail = tail if any(tag != tail and tag.startswith(tail) for tag in _TAGS) else ""
         return len(text) - len(self._tail)

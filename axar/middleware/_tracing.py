@@ -101,7 +101,7 @@ class Tracing(Middleware, place="tracing", inherit=True):
         with self._tracer.start_as_current_span(
             f"{operation} {subject}",
             kind=self._otel.SpanKind[kind],
-            attributes=_given({"gen_ai.operation.name": operation, **attributes}),
+            attributes=_without_none({"gen_ai.operation.name": operation, **attributes}),
             record_exception=False,
             set_status_on_exception=False,
         ) as span:
@@ -118,12 +118,12 @@ class Tracing(Middleware, place="tracing", inherit=True):
                 raise
 
 
-def _given(attributes: dict[str, Any]) -> dict[str, Any]:
+def _without_none(attributes: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in attributes.items() if value is not None}
 
 
 def _set(span: Any, attributes: dict[str, Any]) -> None:
-    span.set_attributes(_given(attributes))
+    span.set_attributes(_without_none(attributes))
 
 
 def _record(span: Any, name: str, content: Any) -> None:

@@ -1,4 +1,4 @@
-"""`Cache`. It asks nothing of a run that your own middleware could not."""
+"""`Cache`, written with only the parts of `Run` that users' middleware has too."""
 
 from __future__ import annotations
 
@@ -34,6 +34,8 @@ class _Traffic:
     Attributes:
         times: How often each request has been made. A run shares it with all that run inside it.
         outer: That of the run around this one.
+        new: The model's replies, which are written only if the outermost run succeeds.
+        hits: The keys that the cache answered, which are removed if the answer is rejected.
     """
 
     times: Counter[str]
@@ -119,11 +121,12 @@ class Cache(Middleware, place="cache", inherit=True):
         # A request that one run repeats may get another reply each time, and a replay needs them all.
         with bookkeeping_lock:
             traffic.times[plain_keys[0]] += 1
-            time = traffic.times[plain_keys[0]]
-        own_key, *former_keys = [numbered(key, time) for key in plain_keys]
+            occurrence = traffic.times[plain_keys[0]]
+        # Former keys are those under which the first release would have stored this request.
+        own_key, *former_keys = [numbered(key, occurrence) for key in plain_keys]
         if reply := await self._look_up(run, [own_key], are_former=False):
             return reply
-        former_keys += [numbered(key, time) for key in await self._keys_of_former_text(run, request)]
+        former_keys += [numbered(key, occurrence) for key in await self._keys_of_former_text(run, request)]
         if reply := await self._look_up(run, former_keys, are_former=True):
             return reply
         if self._replay:
@@ -149,7 +152,7 @@ class Cache(Middleware, place="cache", inherit=True):
         return None
 
     async def _keys_of_former_text(self, run: Run, request: Request) -> list[str]:
-        """Those of the same request under the first release, which read a PDF with other spacing."""
+        """The keys that this request had in the first release, which read a PDF with other spacing."""
         document = run.input
         if not isinstance(document, Document) or not document.page_starts:
             return []
@@ -180,7 +183,7 @@ class Cache(Middleware, place="cache", inherit=True):
         entry = self._storage.read(key)
         if entry is None or entry["created"] < self._storage.oldest():
             return None
-        # If a later release stored an entry under a former key, it is that of a request that really was different.
+        # A newer entry under a former key belongs to another request, whose own key that is.
         if is_former and not is_from_first_release(entry):
             return None
         return decode_cached_reply(entry["reply"])

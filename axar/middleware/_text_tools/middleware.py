@@ -180,7 +180,10 @@ def _rounds(messages: Sequence[Message]) -> list[tuple[_Calls, list[str]]]:
 
 
 def _goes_in_circles(messages: Sequence[Message], calls: Sequence[ToolCall]) -> bool:
-    """Whether two rounds have brought nothing new, and `calls` are old too. Polling that shows progress goes on."""
+    """Whether the last two rounds only repeated earlier calls and results, and `calls` are a repeat too.
+
+    A model that polls a tool and gets a new result each time is not stopped.
+    """
     rounds = _rounds(messages)
     repeated = [(call.name, call.arguments) for call in calls]
     stale = len(rounds) > 2 and rounds[-1] in rounds[:-1] and rounds[-2] in rounds[:-2]
