@@ -94,9 +94,12 @@ def test_wrapped_scalars():
     assert snapshots(Decimal, '{"value": "1.50"}') == [Decimal("1.50")]
 
 
+ANY_OBJECT = Shape({"type": "object"}, "Out")
+
+
 @given(objects, writers, st.integers(1, 9))
 def test_snapshots_never_change_and_end_at_the_value(data, write, size):
-    text, partials, seen = write(data), Partials(Shape({"type": "object"}, "Out")), []
+    text, partials, seen = write(data), Partials(ANY_OBJECT), []
     for at in range(0, len(text), size):
         if (value := partials.feed(text[at : at + size])) is not None:
             seen.append((value, copy.deepcopy(value)))

@@ -4,7 +4,6 @@ import asyncio
 import os
 import socket
 import sys
-import time
 
 from mcp import types
 from mcp.server import MCPServer
@@ -60,11 +59,6 @@ def fail() -> str:
 
 
 @server.tool()
-def die() -> str:
-    os._exit(1)
-
-
-@server.tool()
 async def wait() -> str:
     await asyncio.sleep(3600)
 
@@ -89,4 +83,3 @@ if __name__ == "__main__":
         print("A banner that is no JSON", flush=True)
         print("A log line", file=sys.stderr, flush=True)
         server.run()
-        time.sleep(int(os.environ.get("LINGER", 0)))

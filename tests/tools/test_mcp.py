@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import json
 import os
 import pickle
 import signal
@@ -23,6 +24,9 @@ from axar.tools._mcp_sdk import ConnectionLost, list_tools
 from tests.support.scripts import returns, scripted
 
 COMMAND = [sys.executable, Path(__file__).with_name("mcp_server.py")]
+PAGES = {"start": {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in ("pid", "die")]}}
+# For the tests that start a process again and again.
+QUICK_COMMAND = [sys.executable, Path(__file__).with_name("plain_mcp_server.py"), json.dumps(PAGES)]
 TOKEN = "mcp-token-0123456789"
 AUTH = {"Authorization": f"Bearer {TOKEN}"}
 
@@ -118,7 +122,7 @@ def test_one_process_serves_all_threads_and_loops_until_it_is_closed(monkeypatch
 
 
 def test_a_server_that_dies_is_started_again():
-    with McpServer(COMMAND) as server:
+    with McpServer(QUICK_COMMAND) as server:
         first, died, second = results(server, call("pid"), call("die"), call("pid"))
         assert died.status == "error" and "may have taken effect" in died.content and first.content != second.content
         os.kill(int(second.content), signal.SIGKILL)
@@ -127,7 +131,7 @@ def test_a_server_that_dies_is_started_again():
 
 def test_a_server_that_is_dropped_is_closed():
     # In a new process: on a loop with other timers, a run's cancelled ones hold on to it until they are swept out.
-    code = "from tests.tools.test_mcp import *; wait_until_gone(pid_of(McpServer(COMMAND)))"
+    code = "from tests.tools.test_mcp import *; wait_until_gone(pid_of(McpServer(QUICK_COMMAND)))"
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True, capture_output=True)
 
 
@@ -145,7 +149,7 @@ def test_nothing_is_left_or_printed_at_exit_even_after_a_fork():
 import os, sys, warnings
 from tests.tools.test_mcp import *
 warnings.filterwarnings("ignore", ".*fork")
-server = McpServer(COMMAND, env={"LINGER": "600"})
+server = McpServer(QUICK_COMMAND, env={"LINGER": "600"})
 first = pid_of(server)
 if not os.fork():
     sys.exit(pid_of(server) == first)
