@@ -37,7 +37,7 @@ def decode_pages(text: str, data: Mapping[str, Any] | None) -> Document:
     if not columns:
         return document
     pages = [Page(page, None, *arrays) for page, arrays in zip(document.pages, columns, strict=True)]
-    return document._with_geometry(Geometry(text, pages, document.page_starts))
+    return document._with_geometry(Geometry(pages, document.page_starts))
 
 
 def encode_scan(scan: Scan) -> bytes:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pydantic_core import core_schema
 
@@ -45,14 +45,13 @@ class Document:
     name: str | None = None
     page_starts: tuple[int, ...] = field(default=(), repr=False)
     warnings: tuple[str, ...] = field(default=(), repr=False)
-    _geometry: Geometry | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+    # It holds the whole file, so it is not a field: pydantic and `dataclasses.asdict` write out every field.
+    _geometry = cast("Geometry | None", None)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise InputError(f"Document: takes a str, not {type(self.text).__name__}. For a file, use Document.load.")
-        # `dataclasses.replace` may have given it another text, in which the words stand elsewhere.
-        if self._geometry and self._geometry.text != self.text:
-            object.__setattr__(self, "_geometry", None)
 
     @classmethod
     def load(
@@ -124,10 +123,10 @@ class Document:
         text = preface + _PAGE_BREAK.join(page.text for page in content.pages)
         lengths = [len(page.text) + len(_PAGE_BREAK) for page in content.pages]
         starts = tuple(accumulate(lengths[:-1], initial=len(preface)))
-        return cls(text, file.name, starts, warnings)._with_geometry(Geometry(text, content.pages, starts))
+        return cls(text, file.name, starts, warnings)._with_geometry(Geometry(content.pages, starts))
 
-    def _with_geometry(self, geometry: Geometry) -> Document:
-        """Finish a new document. A user's subclass may have an `__init__` that knows only the public fields."""
+    def _with_geometry(self, geometry: Geometry | None) -> Document:
+        """Finish a new document, by giving it the places of its words."""
         object.__setattr__(self, "_geometry", geometry)
         return self
 
@@ -179,7 +178,7 @@ class Document:
     def _excerpt(self, start: int, end: int) -> Document:
         """A part of the text, whose words keep their places on the pages."""
         geometry = self._geometry.excerpt(start, end) if self._geometry else None
-        return Document(self.text[start:end], _geometry=geometry)
+        return Document(self.text[start:end])._with_geometry(geometry)
 
     def __getitem__(self, index: int | slice) -> str:
         return self.text[index]

@@ -28,12 +28,10 @@ class Geometry(NamedTuple):
     """The pages behind a text.
 
     Attributes:
-        text: The text that the offsets hold for.
         starts: The offset of each page. For an excerpt they count from its own start, so the first may be negative.
         first_page: The number of the first of `pages`.
     """
 
-    text: str
     pages: Sequence[Page]
     starts: Sequence[int]
     first_page: int = 1
@@ -42,16 +40,20 @@ class Geometry(NamedTuple):
         """The indexes of the pages that have text between two offsets."""
         first = max(0, bisect_right(self.starts, start) - 1)
         last = bisect_right(self.starts, end - 1)
-        # The break between two pages belongs to neither.
-        if first + 1 < last and self.starts[first] + len(self.pages[first].text) <= start > self.starts[first]:
+        if first + 1 < last and self._is_in_break_after(first, start):
             first += 1
         return range(first, last)
+
+    def _is_in_break_after(self, index: int, offset: int) -> bool:
+        """The break between two pages belongs to neither. A blank page still has the offset at which it starts."""
+        length = max(1, len(self.pages[index].text))
+        return offset >= self.starts[index] + length
 
     def excerpt(self, start: int, end: int) -> Geometry:
         indexes = self.pages_in(start, end)
         pages = [self.pages[index] for index in indexes]
         starts = [self.starts[index] - start for index in indexes]
-        return Geometry(self.text[start:end], pages, starts, self.first_page + indexes.start)
+        return Geometry(pages, starts, self.first_page + indexes.start)
 
     def words(self, start: int, end: int) -> Iterator[PlacedWord]:
         """The words that `text[start:end]` touches."""

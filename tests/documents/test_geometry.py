@@ -1,11 +1,13 @@
 import dataclasses
 import io
+import json
 import pickle
 import subprocess
 import sys
 
 import pytest
 from PIL import Image
+from pydantic_core import to_json
 
 from axar import Document, Span
 from axar.errors import DefinitionError, InputError
@@ -58,7 +60,6 @@ def test_a_pickled_document_keeps_its_boxes_and_pictures(document):
 
 
 def test_another_text_has_no_boxes(document):
-    assert boxes(dataclasses.replace(document, name="other"), "Acme")
     assert boxes(dataclasses.replace(document, text="Dear " + document.text), "Acme") == ()
 
 
@@ -101,3 +102,8 @@ def test_a_thread_that_outlives_the_main_one_can_still_scan():
         threading.Thread(target=lambda: (threading.main_thread().join(), print(scan("Late")))).start()
     """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "Late\n"
+
+
+def test_a_document_is_written_out_without_its_file(document):
+    assert list(dataclasses.asdict(document)) == ["text", "name", "page_starts", "warnings"]
+    assert json.loads(to_json(document)) == json.loads(json.dumps(dataclasses.asdict(document)))

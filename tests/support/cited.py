@@ -31,4 +31,4 @@ def printed(text, confidence=None, unsure=()):
         left = match.start() - text.rfind("\n", 0, match.start()) - 1
         edges = (left / _COLUMNS, line / _LINES, (left + len(match[0])) / _COLUMNS, (line + 1) / _LINES)
         placed.append((match.start(), Word(match[0], *edges, 0.3 if match[0] in unsure else confidence)))
-    return Document(text, page_starts=(0,), _geometry=Geometry(text, [Page.of(text, placed, None)], (0,)))
+    return Document(text, page_starts=(0,))._with_geometry(Geometry([Page.of(text, placed, None)], (0,)))

@@ -71,7 +71,7 @@ def test_earlier_rows_show_the_column_where_no_heading_does():
 def test_a_printed_name_is_preferred_to_its_logo():
     text = "Acme\nSold by Acme"
     words = [(0, Word("Acme", 0, 0, 0.1, 0.1, 0.5)), (13, Word("Acme", 0, 0.2, 0.1, 0.3))]
-    source = Document(text, _geometry=Geometry(text, [Page.of(text, words, None)], (0,)))
+    source = Document(text)._with_geometry(Geometry([Page.of(text, words, None)], (0,)))
     assert locate(leaves_of({"issuer": "Acme"}), source) == {("issuer",): (13, 17)}
 
 
