@@ -16,7 +16,7 @@ from axar._stored.pages import decode_pages, encode_pages
 from axar._threads import in_thread
 from axar.documents._document import Document
 from axar.errors import DefinitionError, Retry
-from axar.extraction._cited import Leaf
+from axar.extraction._cited import Leaf, uncited_among
 from axar.extraction._doubts import doubts_about
 from axar.extraction._evidence import evidence_of
 from axar.extraction._matching.characters import TextRange
@@ -97,13 +97,13 @@ def sources_of(
             continue
         if place := places.get(leaf.path):
             sources[leaf.name] = span_of(leaf, place, source)
-        elif not leaf.is_default:  # A field's default is not a claim of the model's.
+        elif leaf.needs_source:
             sources[leaf.name] = None
     return sources
 
 
 def refuse_uncited(leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange], *, is_chunk: bool = False) -> None:
-    if uncited := _uncited(leaves, places):
+    if uncited := uncited_among(leaves, places):
         names = ", ".join(leaf.name for leaf in uncited[:_MOST_NAMED])
         if len(uncited) > _MOST_NAMED:
             names += " and more"
@@ -117,7 +117,7 @@ async def pass_on_doubts(
 ) -> None:
     """Name what is doubtful in an answer that is kept."""
     if keep_uncited not in run.state:
-        warn_of_uncited(run, [leaf.name for leaf in _uncited(leaves, places)])
+        warn_of_uncited(run, [leaf.name for leaf in uncited_among(leaves, places)])
     track_of(run).doubtful = await in_thread(doubts_about, leaves, places, source)
 
 
@@ -133,7 +133,3 @@ def keep_uncited(run: Run) -> None:
 
 def keeps_uncited(run: Run) -> bool:
     return track_of(run).plan.uncited == "flag" or keep_uncited in run.state
-
-
-def _uncited(leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange]) -> list[Leaf]:
-    return [leaf for leaf in leaves if leaf.cited and not leaf.is_default and leaf.path not in places]

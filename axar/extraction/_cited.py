@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-from pydantic import RootModel
+from pydantic import BaseModel, RootModel
 from pydantic_core import to_jsonable_python
 
 from axar._output.paths import DataPath
@@ -26,6 +26,8 @@ _Child = tuple[str | int, Any, Schema]
 
 # The schema of an `Outline` is hashed into checkpoint keys, so this keyword must not change.
 _CITED = "x-axar-cited"
+# Marks, in a copy of a field's schema, that the field was not given and so has its default.
+_LEFT_OUT = "x-axar-left-out"
 _outlining = ContextVar("axar_outlining", default=False)
 
 
@@ -71,6 +73,16 @@ class Leaf(NamedTuple):
     def name(self) -> str:
         return dotted(self.path)
 
+    @property
+    def needs_source(self) -> bool:
+        """A field's default is not a claim of the model's."""
+        return self.cited and not self.is_default
+
+
+def uncited_among(leaves: Iterable[Leaf], places: Container[DataPath]) -> list[Leaf]:
+    """Those that need a source, and have no place."""
+    return [leaf for leaf in leaves if leaf.needs_source and leaf.path not in places]
+
 
 def dotted(path: DataPath) -> str:
     """A path as `result.sources` spells it."""
@@ -96,15 +108,16 @@ class Outline:
 
     def leaves(self, value: Any) -> list[Leaf]:
         """The strings, numbers and dates in `value`, in order."""
-        return list(self._walk(value, self.schema, (), False))
+        return list(self._walk(value, self.schema, (), cited=False, is_default=False))
 
-    def _walk(self, value: Any, schema: Schema, path: DataPath, cited: bool) -> Iterator[Leaf]:
+    def _walk(self, value: Any, schema: Schema, path: DataPath, *, cited: bool, is_default: bool) -> Iterator[Leaf]:
         while isinstance(value, (RootModel, Enum)):
             value = value.root if isinstance(value, RootModel) else value.value
         if value is None or isinstance(value, bool):
             return
         schema = self._resolve(schema, value)
         cited = cited or _CITED in schema
+        is_default = is_default or _is_default(value, schema)
         if isinstance(value, Mapping):
             children = _entries(value, schema)
         elif CLASS_NAME in schema and "properties" in schema:
@@ -112,11 +125,10 @@ class Outline:
         elif isinstance(value, Collection) and not isinstance(value, (str, bytes)):
             children = _items(value, schema)
         else:
-            is_default = "default" in schema and to_jsonable_python(value, fallback=str) == schema["default"]
             yield Leaf(path, _typed(value, schema), cited, is_default)
             return
         for step, child, child_schema in children:
-            yield from self._walk(child, child_schema, (*path, step), cited)
+            yield from self._walk(child, child_schema, (*path, step), cited=cited, is_default=is_default)
 
     def _resolve(self, schema: Schema, value: Any) -> Schema:
         """`schema` with references followed and unions narrowed to the member that `value` belongs to."""
@@ -145,7 +157,21 @@ def _entries(value: Mapping[Any, Any], schema: Schema) -> Iterator[_Child]:
 
 def _attributes(value: Any, schema: Schema) -> Iterator[_Child]:
     for name, field in schema["properties"].items():
-        yield name, getattr(value, name, None), field
+        # A schema does not say what a factory gives, but a model knows which of its fields were given.
+        is_left_out = isinstance(value, BaseModel) and name not in value.model_fields_set
+        yield name, getattr(value, name, None), {**field, _LEFT_OUT: True} if is_left_out else field
+
+
+def _is_default(value: Any, schema: Schema) -> bool:
+    if _LEFT_OUT in schema:
+        return True
+    default = schema.get("default")
+    if default is None:
+        return False
+    # A schema has a decimal as a string, in which 0 and 0.00 differ.
+    if isinstance(value, (int, float, Decimal, str)) and isinstance(number := _typed(value, schema), Decimal):
+        return number == _typed(default, {"type": "number"})
+    return bool(to_jsonable_python(value, fallback=str) == default)
 
 
 def _items(value: Collection[Any], schema: Schema) -> Iterator[_Child]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from axar._output.paths import DataPath
 from axar.documents._document import Document
-from axar.extraction._cited import Leaf
+from axar.extraction._cited import Leaf, uncited_among
 from axar.extraction._matching.characters import TextRange, fold
 from axar.extraction._matching.finder import Finder
 from axar.extraction._matching.grid import Grid
@@ -27,7 +27,7 @@ def doubts_about(leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange], s
     grid = Grid(source)
     rows = rows_of(leaves, places, grid)
     cited = [leaf for leaf in leaves if leaf.cited]
-    uncited = [leaf for leaf in cited if not leaf.is_default and leaf.path not in places]
+    uncited = uncited_among(leaves, places)
     # A value has one reason, so the graver ones come later and replace the others.
     reasons = dict(_unsure_readings(cited, places, source))
     reasons.update(_other_rows(rows, grid, source))

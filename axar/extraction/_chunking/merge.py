@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from axar._output.expected import Expected
 from axar._output.paths import DataPath, is_in_list, value_at
 from axar.documents._document import Document
-from axar.extraction._cited import Leaf, Value, dotted
+from axar.extraction._cited import Leaf, Value, dotted, uncited_among
 from axar.extraction._matching.characters import TextRange, fold
 from axar.extraction._matching.labels import LABEL_REACH, label_gap
 from axar.extraction._matching.locate import locate
@@ -84,7 +84,7 @@ class Merger:
             # The name only decides between equal values.
             if by_name := self._places.get(_identity(leaf.path, leaf.value)):
                 places[leaf.path] = by_name.get(dotted(leaf.path)) or next(iter(by_name.values()))
-        if any(leaf.cited and not leaf.is_default and leaf.path not in places for leaf in leaves):
+        if uncited_among(leaves, places):
             # A validator has moved or changed some values, so look for those in the whole text.
             return locate(leaves, self._source) | places
         return places
