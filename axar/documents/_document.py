@@ -81,6 +81,10 @@ class Document:
         """
         from axar.documents._formats import load
 
+        if not isinstance(path, (str, os.PathLike)):
+            raise InputError(
+                f"Document.load: takes a path, not {type(path).__name__}. For bytes, use Document.from_bytes."
+            )
         file = Path(path)
         return cls._read(file, load(file), encoding, ocr, reader)
 

@@ -18,6 +18,7 @@ from axar.errors import AxarError, DefinitionError, InputError
 
 FormatReader = Callable[[Source], str | Content]
 _READER = Rule(callable, "a function from PNG bytes to words")
+_ENCODING = Rule(lambda name: isinstance(name, str), 'a name such as "cp1252"')
 
 
 class _NoReader(DefinitionError, InputError):
@@ -25,30 +26,31 @@ class _NoReader(DefinitionError, InputError):
 
 
 class Format(NamedTuple):
-    """A reader, for files that have one of `suffixes` or that start with `signature`."""
+    """A reader, for files that have one of `suffixes` or that start with `signature`.
+
+    Attributes:
+        is_zipped: Whether a file of this format may be a zip archive.
+    """
 
     read: FormatReader
     suffixes: tuple[str, ...]
-    signature: bytes | re.Pattern[bytes] | None = None
-
-    def signs(self, data: bytes) -> bool:
-        if isinstance(self.signature, re.Pattern):
-            return self.signature.match(data) is not None
-        return self.signature is not None and data.startswith(self.signature)
+    signature: re.Pattern[bytes] | None = None
+    is_zipped: bool = False
 
 
 # The first row that fits is used, so a new reader goes above the rows that refuse.
-# A file that fits none is read as text.
 FORMATS = (
-    Format(pdf.read, (".pdf",), signature=b"%PDF-"),
-    Format(word.read, (".docx",)),
+    Format(pdf.read, (".pdf",), signature=re.compile(b"%PDF-")),
+    Format(word.read, (".docx",), is_zipped=True),
     Format(html.read, (".html", ".htm", ".xhtml")),
     Format(mail.read, (".eml",)),
-    Format(workbook.read, (".xlsx", ".xlsm")),
-    Format(slides.read, (".pptx",)),
-    Format(unsupported.refuse, unsupported.SUFFIXES, signature=unsupported.SIGNATURE),
+    Format(workbook.read, (".xlsx", ".xlsm"), is_zipped=True),
+    Format(slides.read, (".pptx",), is_zipped=True),
+    Format(unsupported.refuse, unsupported.SUFFIXES, signature=unsupported.SIGNATURE, is_zipped=True),
     Format(image.read, image.SUFFIXES, signature=image.SIGNATURE),
 )
+# For a file that fits no row.
+_TEXT = Format(text.read, ())
 
 
 def load(file: Path) -> bytes:
@@ -67,6 +69,7 @@ def read(
     """What a file holds, and the warnings about it."""
     check("Document", one_of("auto", "never", "always"), ocr=ocr)
     check("Document", optional(_READER), reader=reader)
+    check("Document", optional(_ENCODING), encoding=encoding)
     warnings: list[str] = []
     content = _read(Source(file, data, warnings.append, _read, encoding, ocr, reader))
     return content, tuple(dict.fromkeys(warnings))
@@ -94,9 +97,10 @@ def _read(source: Source) -> str | Content:
 def _reader_for(source: Source) -> FormatReader:
     # Uploads often have the wrong extension, such as a photo that is called "invoice.pdf".
     for format in FORMATS:
-        if format.signs(source.data):
+        if format.signature and format.signature.match(source.data):
             return format.read
-    for format in FORMATS:
-        if source.path.suffix.lower() in format.suffixes:
-            return format.read
-    return text.read
+    suffix = source.path.suffix.lower()
+    named = next((format for format in FORMATS if suffix in format.suffixes), _TEXT)
+    if source.data.startswith(unsupported.ZIP) and not named.is_zipped:
+        return unsupported.refuse_zip
+    return named.read

@@ -161,3 +161,14 @@ def test_in_looks_for_a_part_of_the_text():
 @pytest.mark.parametrize("text", ["BMW 320d, 1 owner", "MZ Motors, Köln, größte Auswahl", "GIF89a is a format"])
 def test_a_text_that_starts_like_another_kind_of_file_is_text(load, text):
     assert load("a.txt", text.encode()).text == text
+
+
+@pytest.mark.parametrize("given", [b"Total 9.00", io.BytesIO(b"Total 9.00"), None])
+def test_content_in_place_of_a_path_is_pointed_to_from_bytes(given):
+    with pytest.raises(InputError, match="takes a path, not .* use Document.from_bytes"):
+        Document.load(given)
+
+
+def test_an_encoding_that_is_no_name_is_not_blamed_on_the_file():
+    with pytest.raises(DefinitionError, match="encoding=1252 is not allowed"):
+        Document.from_bytes(b"Total", "a.txt", encoding=1252)

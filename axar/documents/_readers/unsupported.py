@@ -1,5 +1,6 @@
-"""Office formats that are not read."""
+"""Office formats and archives that are not read."""
 
+import re
 from typing import NoReturn
 
 from axar.documents._source import Source
@@ -18,7 +19,8 @@ _SAVE_AS = {
 }
 SUFFIXES = tuple(_SAVE_AS)
 # The container of .doc, .xls, .ppt and .msg files, and of the newer formats when they have a password.
-SIGNATURE = b"\xd0\xcf\x11\xe0"
+SIGNATURE = re.compile(b"\xd0\xcf\x11\xe0")
+ZIP = b"PK\x03\x04"
 
 
 def refuse(source: Source) -> NoReturn:
@@ -28,4 +30,11 @@ def refuse(source: Source) -> NoReturn:
     raise InputError(
         f"{source.path}: is encrypted, or an old .doc, .xls, .ppt or Outlook .msg file. "
         "Save it as .docx, .xlsx, .pptx or .eml, without a password."
+    )
+
+
+def refuse_zip(source: Source) -> NoReturn:
+    raise InputError(
+        f"{source.path}: is a zip archive, or an Office file under another extension. "
+        "Unpack it, or save it as .docx, .xlsx or .pptx."
     )

@@ -37,6 +37,12 @@ def test_a_misnamed_file_is_told_what_it_is():
     assert "is a .xlsx file under another extension" in refusal(workbook, "a.docx")
     assert "is an OpenDocument file" in refusal(open_document, "a.xlsx")
     assert "is an RTF file" in refusal(b"{\\rtf1 a}", "a.docx")
+    assert "is not a .xlsx file). If it is CSV or HTML" in refusal(b"day,total", "a.xlsx")
+
+
+@pytest.mark.parametrize("name", ["upload", "a.docm", "a.zip", "a.eml", "a.html", "a.pdf", "a.png"])
+def test_an_archive_is_not_taken_for_text(name):
+    assert "is a zip archive, or an Office file under another" in refusal(saved(docx.Document()), name)
 
 
 @pytest.mark.parametrize("name", FILES)

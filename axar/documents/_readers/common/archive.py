@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from typing import IO
-from zipfile import ZipFile
+from zipfile import ZipFile, is_zipfile
 
 from axar.documents._limits import check_elements, check_zip
 from axar.documents._source import Source
@@ -22,6 +22,9 @@ def checked(source: Source, suffix: str) -> io.BytesIO:
     if source.data.startswith(_RTF):
         raise InputError(f"{source.path}: is an RTF file, which is not supported. Save it as .docx, PDF or text.")
     file = io.BytesIO(source.data)
+    # Banks and web shops export CSV or HTML under an Office extension, since Excel and Word open it all the same.
+    if not source.data.startswith(b"PK") and not is_zipfile(file):
+        raise InputError(f"{source.path}: is broken (it is not a {suffix} file). If it is CSV or HTML, rename it.")
     check_zip(source.path, file)
     with ZipFile(file) as archive:
         _check_format(source, archive, suffix)
