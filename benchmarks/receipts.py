@@ -19,7 +19,7 @@ import dateparser
 from pydantic import BaseModel, Field, create_model
 
 from axar import AxarError, Cited, Document, extractor
-from axar.extraction._doubts import SURE
+from axar.documents._words import SURE
 from axar.extraction._matching.characters import fold
 from axar.testing import ScriptedModel
 

@@ -6,6 +6,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from axar.documents._words import Word
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 # In place of a confidence, for a word that was not read by OCR.
 _PRINTED = -1.0
+_MOST_RANGES_NAMED = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,3 +74,13 @@ class Content(NamedTuple):
 
     pages: Sequence[Page]
     preface: str = ""
+
+
+def page_numbers(indexes: Iterable[int]) -> str:
+    """For a warning: the pages with these indexes as a person counts them, such as "1, 4-9"."""
+    ranges = []
+    for _, run in groupby(enumerate(indexes), key=lambda pair: pair[1] - pair[0]):
+        first, *rest = (index + 1 for _, index in run)
+        ranges.append(f"{first}-{rest[-1]}" if rest else str(first))
+    more = " and more" if len(ranges) > _MOST_RANGES_NAMED else ""
+    return ", ".join(ranges[:_MOST_RANGES_NAMED]) + more

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+# OCR is unsure of a word below this confidence. `benchmarks/receipts.py --scans` shows what other values would flag.
+SURE = 0.7
+
 
 class Word(NamedTuple):
     """A word, or a longer piece of one line. Its edges are fractions of the page, from the top left.
@@ -19,6 +22,10 @@ class Word(NamedTuple):
     right: float
     bottom: float
     confidence: float | None = None
+
+
+def is_unsure(word: Word) -> bool:
+    return word.confidence is not None and word.confidence < SURE
 
 
 Reader = Callable[[bytes], Iterable[Word]]

@@ -19,6 +19,7 @@ from axar.errors import DefinitionError, Retry
 from axar.extraction._cited import Leaf, uncited_among
 from axar.extraction._doubts import doubts_about
 from axar.extraction._evidence import evidence_of
+from axar.extraction._listing import listed
 from axar.extraction._matching.characters import TextRange
 from axar.extraction._matching.spans import span_of
 from axar.messages import Message
@@ -104,9 +105,7 @@ def sources_of(
 
 def refuse_uncited(leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange], *, is_chunk: bool = False) -> None:
     if uncited := uncited_among(leaves, places):
-        names = ", ".join(leaf.name for leaf in uncited[:_MOST_NAMED])
-        if len(uncited) > _MOST_NAMED:
-            names += " and more"
+        names = listed([leaf.name for leaf in uncited], _MOST_NAMED)
         how = "exactly as they are, and null for what this part lacks" if is_chunk else "exactly as they are"
         faults = [Fault(leaf.path, "not found in the source text", leaf.value) for leaf in uncited]
         raise Invalid(f"{names}: not found in the source text. Use only values that stand in it, {how}.", faults)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from axar._output.paths import DataPath
 from axar.documents._document import Document
+from axar.documents._words import is_unsure
 from axar.extraction._cited import Leaf, uncited_among
 from axar.extraction._matching.characters import TextRange, fold
 from axar.extraction._matching.finder import Finder
@@ -15,8 +16,6 @@ from axar.extraction._matching.near_misses import NearMisses
 from axar.extraction._matching.spans import own_pieces
 from axar.extraction._matching.strays import Placed, rows_of, strays
 
-# OCR is unsure of a word below this confidence. `benchmarks/receipts.py --scans` shows what other values would flag.
-SURE = 0.7
 _LONGEST_QUOTE = 100
 
 _Rows = Mapping[DataPath, list[Placed]]
@@ -45,9 +44,8 @@ def _unsure_readings(
             continue
         pieces = own_pieces(leaf, places[leaf.path], source)
         words = [placed for piece in pieces for placed in source._words(*piece)]
-        unsure = [placed for placed in words if placed.word.confidence is not None and placed.word.confidence < SURE]
         # A comma that OCR is unsure of does not change a name.
-        if unsure := [placed for placed in unsure if fold(placed.word.text)]:
+        if unsure := [placed for placed in words if is_unsure(placed.word) and fold(placed.word.text)]:
             start, _, word = min(unsure, key=lambda placed: placed.word.confidence or 0)
             quote = _quote((start, start + len(word.text)), source)
             yield leaf.path, f"The scan is hard to read here: OCR is unsure of {quote}."

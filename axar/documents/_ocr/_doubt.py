@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from axar.documents._page import Page
+from axar.documents._page import Page, page_numbers
 from axar.documents._source import Source
+from axar.documents._words import is_unsure
 
 UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 """Stands for a stretch of print of which no character could be read."""
 
-_SURE = 0.7
-
 
 def warn_of_unsure(source: Source, pages: Sequence[Page]) -> None:
     """Name those of a file's pages that were read badly."""
-    scanned = {number: page for number, page in enumerate(pages, 1) if page.confidences}
-    unsure = [number for number, page in scanned.items() if _is_mostly_unsure(page)]
-    gapped = [number for number, page in scanned.items() if UNREADABLE in page.text and number not in unsure]
-    for numbers, fault in ((unsure, "is unsure of most of"), (gapped, "could not read parts of")):
-        if numbers:
+    scanned = {index: page for index, page in enumerate(pages) if page.confidences}
+    unsure = [index for index, page in scanned.items() if _is_mostly_unsure(page)]
+    gapped = [index for index, page in scanned.items() if UNREADABLE in page.text and index not in unsure]
+    for indexes, fault in ((unsure, "is unsure of most of"), (gapped, "could not read parts of")):
+        if indexes:
             source.warn(
-                f"{source.path.name}: OCR {fault} page {', '.join(map(str, numbers))}. "
+                f"{source.path.name}: OCR {fault} page {page_numbers(indexes)}. "
                 "Scan it again if it is blurred. For handwriting or another script, give another engine as reader=."
             )
 
@@ -29,5 +28,5 @@ def warn_of_unsure(source: Source, pages: Sequence[Page]) -> None:
 def _is_mostly_unsure(page: Page) -> bool:
     # Words count by their width, since little or no text comes of a long line in an unknown script.
     words = [word for _, word in page.words(0, len(page.text))]
-    unsure = [word for word in words if word.confidence is not None and word.confidence < _SURE]
+    unsure = [word for word in words if is_unsure(word)]
     return sum(word.right - word.left for word in unsure) > sum(word.right - word.left for word in words) / 2

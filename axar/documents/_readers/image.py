@@ -14,7 +14,7 @@ from axar._extras import require
 from axar.documents._layout import lay_out
 from axar.documents._limits import check_frames, check_pixels
 from axar.documents._ocr._doubt import warn_of_unsure
-from axar.documents._page import Content
+from axar.documents._page import Content, page_numbers
 from axar.documents._picture import Picture
 from axar.documents._scanning import scan_all
 from axar.documents._source import Source
@@ -85,9 +85,9 @@ def read(source: Source) -> Content:
     for frame, scan in zip(frames, scan_all(source, frames), strict=True):
         upright = replace(frame, turn=scan.turn)
         pages.append(lay_out(scan.words, upright, scan.aspect, scan.tilt))
-    blank = [str(number) for number, page in enumerate(pages, 1) if not page.text]
+    blank = [index for index, page in enumerate(pages) if not page.text]
     if blank:
-        source.warn(f"{source.path.name}: no text on page {', '.join(blank)}. Check whether it is blank.")
+        source.warn(f"{source.path.name}: no text on page {page_numbers(blank)}. Check whether it is blank.")
     warn_of_unsure(source, pages)
     return Content(pages)
 

@@ -18,6 +18,7 @@ from axar.extraction._chunking.merge import Merger, Piece
 from axar.extraction._chunking.shape import completed
 from axar.extraction._citations import keeps_uncited, pass_on_doubts, refuse_uncited, sources_of
 from axar.extraction._evidence import outline_of
+from axar.extraction._listing import listed
 from axar.extraction._reasks.middleware import as_doubts
 from axar.messages import Message
 from axar.results import Usage
@@ -127,8 +128,6 @@ class _Merged:
         except Retry:
             partial = self._data
         unread = sorted([*(chunk for chunk, _ in chunk_pass.failures), *chunk_pass.waiting])
-        ranges = ", ".join(f"{start} to {end}" for start, end in unread[:_MOST_RANGES_SHOWN])
-        if len(unread) > _MOST_RANGES_SHOWN:
-            ranges += " and more"
+        ranges = listed([f"{start} to {end}" for start, end in unread], _MOST_RANGES_SHOWN)
         problem = f"characters {ranges} were not read; the rest is in `.partial`. The cause: {error}"
         return OutputError(f"{self._run.name}: {problem}", raw=getattr(error, "raw", ""), partial=partial)

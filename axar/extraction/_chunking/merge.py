@@ -12,9 +12,12 @@ from axar._output.expected import Expected
 from axar._output.paths import DataPath, is_in_list, value_at
 from axar.documents._document import Document
 from axar.extraction._cited import Leaf, Value, dotted, uncited_among
+from axar.extraction._listing import listed
 from axar.extraction._matching.characters import TextRange, fold
 from axar.extraction._matching.labels import LABEL_REACH, label_gap
 from axar.extraction._matching.locate import locate
+
+_MOST_RIVALS_SHOWN = 5
 
 
 @dataclass(eq=False)
@@ -160,9 +163,7 @@ class Merger:
 
     def _warn_of_conflict(self, path: DataPath, kept: Piece, rejected: list[Piece]) -> None:
         others = list(dict.fromkeys(f"{piece.data!r:.60}" for piece in rejected))
-        shown = ", ".join(others[:5])
-        if len(others) > 5:
-            shown += " and more"
+        shown = listed(others, _MOST_RIVALS_SHOWN)
         self.warnings.append(f"{dotted(path)}: conflict between chunks. Kept {kept.data!r:.60}, and not {shown}.")
 
     def _items(self, lists: list[Piece], path: DataPath) -> list[_Sightings]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from axar._output.expected import Expected
 from axar._output.paths import DataPath
+from axar.extraction._listing import listed
 from axar.extraction._reasks.items import pair_up, scalars
 
 _MOST_ITEMS_QUOTED = 5
@@ -35,9 +36,7 @@ def reason_for_dropped(value: Any) -> str:
 
 
 def _lost_items(items: list[Any]) -> str:
-    quotes = ", ".join(map(_quoted, items[:_MOST_ITEMS_QUOTED]))
-    if len(items) > _MOST_ITEMS_QUOTED:
-        quotes += " and more"
+    quotes = listed([_quoted(item) for item in items], _MOST_ITEMS_QUOTED)
     count = "an item" if len(items) == 1 else f"{len(items):,} items"
     return f"The model dropped {count} when it was asked again: {quotes}."
 

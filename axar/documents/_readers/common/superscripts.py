@@ -29,6 +29,10 @@ class Level(Enum):
     LOWERED = auto()
 
 
+# By the name that Word and Excel give to a run's vertical alignment.
+OFFICE_LEVELS = {"superscript": Level.RAISED, "subscript": Level.LOWERED}
+
+
 class Run(NamedTuple):
     text: str
     level: Level = Level.NORMAL

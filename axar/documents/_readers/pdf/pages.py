@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from itertools import groupby
-
 from axar._extras import how_to_install
 from axar.documents import _ocr
 from axar.documents._limits import check_all_parts, check_expansion, check_pages
 from axar.documents._ocr._doubt import warn_of_unsure
-from axar.documents._page import Page
+from axar.documents._page import Page, page_numbers
 from axar.documents._readers.pdf.frames import WHOLE_PAGE, Frame
 from axar.documents._readers.pdf.images import Artwork, Region
 from axar.documents._readers.pdf.pdfium import File, Handle, PasswordError, PdfiumError
@@ -22,7 +19,6 @@ from axar.documents._words import Scan
 from axar.errors import InputError
 
 _INSTALL_OCR = how_to_install("ocr")
-_MOST_RANGES_NAMED = 20
 
 
 def read_pages(source: Source) -> list[Page]:
@@ -54,7 +50,7 @@ def _read(source: Source, file: File) -> list[Page]:
     if unread:
         _report_unread(source, unread, pages)
     if blank := [index for index, page in enumerate(pages) if not page.text and index not in unread]:
-        source.warn(f"{source.path.name}: no text on page {_numbers(blank)}.")
+        source.warn(f"{source.path.name}: no text on page {page_numbers(blank)}.")
     return pages
 
 
@@ -116,17 +112,7 @@ def _report_unread(source: Source, unread: dict[int, list[Region]], pages: list[
     empty = [index for index in unread if not pages[index].text]
     partial = [index for index in unread if pages[index].text]
     if empty:
-        source.warn(f"{source.path.name}: no text on page {_numbers(empty)}, which may be a scan. {advice}")
+        source.warn(f"{source.path.name}: no text on page {page_numbers(empty)}, which may be a scan. {advice}")
     if partial:
         what = "a picture or a garbled font"
-        source.warn(f"{source.path.name}: text in {what} on page {_numbers(partial)} is left out. {advice}")
-
-
-def _numbers(indexes: Iterable[int]) -> str:
-    """Pages as a person counts them, such as "1, 4-9"."""
-    ranges = []
-    for _, run in groupby(enumerate(indexes), key=lambda pair: pair[1] - pair[0]):
-        first, *rest = (index + 1 for _, index in run)
-        ranges.append(f"{first}-{rest[-1]}" if rest else str(first))
-    more = " and more" if len(ranges) > _MOST_RANGES_NAMED else ""
-    return ", ".join(ranges[:_MOST_RANGES_NAMED]) + more
+        source.warn(f"{source.path.name}: text in {what} on page {page_numbers(partial)} is left out. {advice}")

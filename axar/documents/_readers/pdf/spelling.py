@@ -7,6 +7,7 @@ import unicodedata
 from itertools import groupby, pairwise
 
 from axar.documents._layout.direction import RIGHT_TO_LEFT
+from axar.documents._readers.common.characters import well_formed
 from axar.documents._readers.common.superscripts import Level, Run, join
 from axar.documents._readers.pdf.boxes import Boxes
 
@@ -92,6 +93,4 @@ def _from_the_right(text: str, indexes: list[int], boxes: Boxes) -> str:
 
 
 def normalised(spelling: str) -> str:
-    # This joins the halves of a surrogate pair, and replaces a half that stands alone.
-    spelling = spelling.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    return _PRESENTATION_FORMS.sub(lambda forms: unicodedata.normalize("NFKC", forms[0]), spelling)
+    return _PRESENTATION_FORMS.sub(lambda forms: unicodedata.normalize("NFKC", forms[0]), well_formed(spelling))

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from axar.documents._readers.common.superscripts import Level
+from axar.documents._readers.common.superscripts import OFFICE_LEVELS, Level
 from axar.documents._readers.word.markup import Element, W, is_on, name_of, value_of
 
-_LEVELS = {"superscript": Level.RAISED, "subscript": Level.LOWERED}
 # In half points. Text that is moved up by less is only being lined up with its neighbours.
 _MIN_RAISE = 6
 
@@ -55,7 +54,7 @@ def _changed(look: Look, properties: Iterable[Element]) -> Look:
         if name == "vanish":
             look = look._replace(is_hidden=is_on(setting.get(W + "val", "")))
         elif name == "vertAlign":
-            look = look._replace(level=_LEVELS.get(setting.get(W + "val"), Level.NORMAL))
+            look = look._replace(level=OFFICE_LEVELS.get(setting.get(W + "val"), Level.NORMAL))
         elif name == "position" and _is_raised(setting.get(W + "val", "")):
             look = look._replace(level=Level.MOVED_UP)
         elif name == "rFonts":

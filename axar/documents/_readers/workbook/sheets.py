@@ -16,12 +16,11 @@ from axar.documents._limits import check_elements, check_unpacked_size
 from axar.documents._readers.common import grid, omissions, superscripts, symbols
 from axar.documents._readers.common.drawings import text_in
 from axar.documents._readers.common.grid import Cell
-from axar.documents._readers.common.superscripts import Level, Run
+from axar.documents._readers.common.superscripts import OFFICE_LEVELS, Level, Run
 from axar.documents._readers.workbook.formats import show_number
 from axar.documents._readers.workbook.internals import StoredCell, StoredSheet
 from axar.documents._source import Source
 
-_LEVELS = {"superscript": Level.RAISED, "subscript": Level.LOWERED}
 _LAST_COLUMN = 16_384
 # The size of a cell that nobody has resized, in inches.
 _CELL_WIDTH = 0.67
@@ -79,7 +78,8 @@ def _shown(cell: StoredCell, epoch: datetime) -> str:
 def _run(piece: Any, cell_font: str | None) -> Run:
     if not isinstance(piece, TextBlock):
         return Run(symbols.as_drawn(piece, cell_font))
-    return Run(symbols.as_drawn(piece.text, piece.font.rFont), _LEVELS.get(piece.font.vertAlign or "", Level.NORMAL))
+    level = OFFICE_LEVELS.get(piece.font.vertAlign or "", Level.NORMAL)
+    return Run(symbols.as_drawn(piece.text, piece.font.rFont), level)
 
 
 def _drop_covered(source: Source, texts: _Texts, merged_ranges: list[Any]) -> None:
