@@ -54,8 +54,8 @@ def tilt_of(lines: list[Line]) -> float:
 
 
 def _samples(lines: list[Line]) -> list[Line]:
-    telling = sorted(lines, key=lambda line: abs(math.log(line.length / line.height / _SAMPLE_ASPECT)))
-    return [line._replace(length=min(line.length, 2 * _SAMPLE_ASPECT * line.height)) for line in telling[:_SAMPLES]]
+    best_first = sorted(lines, key=lambda line: abs(math.log(line.length / line.height / _SAMPLE_ASPECT)))
+    return [line._replace(length=min(line.length, 2 * _SAMPLE_ASPECT * line.height)) for line in best_first[:_SAMPLES]]
 
 
 def _confidence(lines: list[Line], read_line: LineReader) -> float:

@@ -35,6 +35,8 @@ _PERCENT_AFTER = re.compile(r"\s?%")
 _FIGURES = re.compile(r"\d[\d.,/:-]*")
 # Words, and the figures that stand between them and the end.
 _LAST_WORDS = re.compile(r"([^\W\d_](?:[^\d\t ]| (?! ))*+)([\W\d_]*)$")
+_LIKE_AN_AMOUNT = re.compile(r"\D{0,4}[\d,.' ]*\d[.,]\d\d\D{0,4}")
+_LIKE_A_DATE = re.compile(r"\d+[./ -]\w+[./ -]\d+")
 _SUMS = (Role.SUBTOTAL, Role.TAX, Role.DISCOUNT, Role.QUANTITY)
 
 
@@ -131,10 +133,10 @@ def _role(label: str, leaf: Leaf) -> Role | None:
     if isinstance(leaf.value, Decimal):
         return role_of(label)
     # Amounts and dates are often declared as strings.
-    if isinstance(leaf.value, str) and re.fullmatch(r"\D{0,4}[\d,.' ]*\d[.,]\d\d\D{0,4}", leaf.value):
+    if isinstance(leaf.value, str) and _LIKE_AN_AMOUNT.fullmatch(leaf.value):
         is_date = leaf.value.count(".") > 1 and "," not in leaf.value
         return role_of(label, of_date=is_date)
-    if isinstance(leaf.value, str) and re.fullmatch(r"\d+[./ -]\w+[./ -]\d+", leaf.value):
+    if isinstance(leaf.value, str) and _LIKE_A_DATE.fullmatch(leaf.value):
         return role_of(label, of_date=True)
     return None
 

@@ -153,16 +153,14 @@ class _Chooser:
 
         def rank(place: TextRange) -> tuple[bool, int, bool]:
             # The lowest wins: a free place, then one with most siblings on its line, then one after the list's name.
-            elsewhere = sum(
-                all(self._lines_apart(place, near) for near in self._around(leaf, place)) for leaf in others
-            )
+            elsewhere = sum(not self._shares_line(leaf, place) for leaf in others)
             follows_name = path[-1] == 0 and field and self._gap(field[-1], place) == 0
             return self._is_taken(place), elsewhere, not follows_name
 
         if at == len(places):
             return self._out_of_order(field, first.value)
         best = min(places[at : at + _MOST_AHEAD], key=rank)
-        if at == 0 or not rank(best)[1]:
+        if at == 0 or all(self._shares_line(leaf, best) for leaf in others):
             return best
         # The model may have changed the order of the rows.
         return min(best, self._out_of_order(field, first.value), key=rank)
@@ -216,6 +214,9 @@ class _Chooser:
         places = self.finder.places(leaf.value)
         at = bisect_left(places, anchor)
         return places[max(0, at - _MOST_AROUND) : at + _MOST_AROUND]
+
+    def _shares_line(self, leaf: Leaf, place: TextRange) -> bool:
+        return any(self._lines_apart(place, near) == 0 for near in self._around(leaf, place))
 
     def _lines_apart(self, one: TextRange, other: TextRange) -> int:
         earlier, later = sorted((one, other))

@@ -63,10 +63,8 @@ def _is_misreading(value: str, text: str, start: int, end: int) -> bool:
         before = re.sub(r"[^\W\d]$", " ", before)
         after = re.sub(r"^[^\W\d]", " ", after) if corrected[-1].isalpha() else after
     context = before + corrected + after
-    stop = len(before) + len(corrected)
-    return is_whole(context, len(before), stop) and same_digits(
-        _with_characters(value, ours), context, len(before), stop
-    )
+    place = len(before), len(before) + len(corrected)
+    return is_whole(context, *place) and same_digits(_with_characters(value, ours), context, *place)
 
 
 def _characters(text: str) -> list[str]:

@@ -17,14 +17,17 @@ _TOKEN = re.compile(
     rf"(?:\d{{1,3}}(?:[ {THIN}]\d{{3}})+(?![\d/:]|-\d)|(?<![\w.,)/\u0900-\u0dff])\.\d+|\d+)"
     r"(?:[.,'/:-]\d+)*(?:[eE][-+]?\d{1,3}(?!\w))?"
 )
-_FORMS = {
-    point: re.compile(
-        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<group>[{group}' {THIN}])(?:\d{{3}}(?P=group))*\d{{3}}"
-        rf"|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}})"  # Indian lakhs and crores.
-        rf"(?:[{point}](?P<fraction>\d+))?(?P<exponent>[eE][-+]?\d+)?".replace(f"{group}\\d", f"[{group}]\\d")
-    )
-    for point, group in (".,", ",.")
-}
+
+
+def _form(point: str, group: str) -> re.Pattern[str]:
+    """A number as it is written with this decimal mark, and this mark between groups of digits."""
+    thousands = rf"[1-9]\d{{0,2}}(?P<group>[{group}' {THIN}])(?:\d{{3}}(?P=group))*\d{{3}}"
+    lakhs = rf"[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
+    fraction = rf"[{point}](?P<fraction>\d+)"
+    return re.compile(rf"(?P<whole>\d*|{thousands}|{lakhs})(?:{fraction})?(?P<exponent>[eE][-+]?\d+)?")
+
+
+_FORMS = {".": _form(point=".", group=","), ",": _form(point=",", group=".")}
 _RANGE = re.compile(r"(?!\d{3}-\d{4}$)([1-9][\d.,]*|0|0[.,]\d+)-([1-9][\d.,]*|0[.,]\d+)")
 _DATE_OR_TIME = re.compile(r":|[/-]\d+[/-]")
 _MORE_COLUMNS = re.compile(r" ?[^\w\s]? \d")

@@ -27,7 +27,10 @@ def rows_apart(grid: Grid, column: list[Cell]) -> Iterator[list[Cell]]:
     # Text above the first figures may be the start of that row, or else a line of its own, such as a subheading.
     has_text_above = bool(figure_lines) and figure_lines[0] > start
     may_be_centred = has_text_above or any(len(grid.cells(column[at].line)) == 1 for at in figure_lines)
-    for cuts in {_cuts(grid, column, figure_lines, start, is_centred) for is_centred in {False, may_be_centred}}:
+    ways_to_cut = {_cuts(grid, column, figure_lines, start, is_centred=False)}
+    if may_be_centred:
+        ways_to_cut.add(_cuts(grid, column, figure_lines, start, is_centred=True))
+    for cuts in ways_to_cut:
         for first, stop in pairwise((start, *cuts, len(column))):
             yield column[first:stop]
 

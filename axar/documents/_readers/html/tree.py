@@ -71,7 +71,7 @@ class TreeBuilder:
         check_nesting(self._file, len(self._open_in_parser))
         if tag in _CELLS or tag == "tr":
             self._end_cell()
-        if tag == "tr" == self._open[-1].tag:
+        if tag == "tr" and self._open[-1].tag == "tr":
             self._close()
         style = self._sheet.style_of(tag, attributes)
         opened = self._opened(tag, attributes, style)

@@ -155,4 +155,6 @@ def _is_stacked(text: str, start: int, boxes: Boxes) -> bool:
     if not _UPRIGHT_SCRIPT.match(text, start):
         return False
     half = (boxes.rights[start] - boxes.lefts[start]) / 2
-    return abs(boxes.lefts[start + 1] - boxes.lefts[start]) < half < boxes.tops[start] - boxes.tops[start + 1]
+    sideways = abs(boxes.lefts[start + 1] - boxes.lefts[start])
+    downwards = boxes.tops[start] - boxes.tops[start + 1]
+    return sideways < half and downwards > half

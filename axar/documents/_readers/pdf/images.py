@@ -44,7 +44,8 @@ class Region(NamedTuple):
     """A part of the shown page that needs OCR.
 
     Attributes:
-        likeness: The same for all regions of a file that look the same, such as a footer on each page.
+        likeness: Equal for all regions of a file that look the same, such as a footer on each page, so that only one
+            is scanned. A new `object()` makes a region like no other.
     """
 
     area: Area

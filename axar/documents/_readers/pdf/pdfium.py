@@ -1,4 +1,4 @@
-"""The door to PDFium: its lock, its handles, and quick calls for what is asked of each character.
+"""All access to PDFium: its lock, its handles, and quick calls for what is asked of each character.
 
 pypdfium2's own classes are not used, since the garbage collector closes them on any thread, outside the lock.
 """
