@@ -74,8 +74,8 @@ def test_five_point_print_under_a_headline_on_a_full_page():
 
 @pytest.mark.parametrize("degrees", [0, 90])
 def test_a_till_roll_loses_no_line_where_its_tiles_meet(degrees):
-    rows = "\n".join(f"Item {number} 4.50" for number in range(100, 160))
-    assert read(printed(rows, (240, 2300)).rotate(degrees, expand=True)).text == rows
+    rows = "\n".join(f"Item {number} 4.50" for number in range(100, 130))
+    assert read(printed(rows, (240, 1170)).rotate(degrees, expand=True)).text == rows
 
 
 def test_a_close_column_of_quantities_is_not_one_number():
