@@ -163,11 +163,9 @@ def _attributes(value: Any, schema: Schema) -> Iterator[_Child]:
 
 
 def _is_default(value: Any, schema: Schema) -> bool:
-    if _LEFT_OUT in schema:
-        return True
     default = schema.get("default")
     if default is None:
-        return False
+        return _LEFT_OUT in schema
     # A schema has a decimal as a string, in which 0 and 0.00 differ.
     if isinstance(value, (int, float, Decimal, str)) and isinstance(number := _typed(value, schema), Decimal):
         return number == _typed(default, {"type": "number"})
