@@ -160,3 +160,20 @@ def test_much_hidden_text_is_named_and_a_hidden_menu_is_not():
 def test_logos_and_tracking_pixels_raise_no_warning():
     markup = "a<img src=a.png width=200 height=60><img src=b.gif width=1><img src=c.png><iframe src=d width=0 height=0>"
     assert read(markup).warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("text", "declared", "saved_as"),
+    [
+        ("Łódź, należność 5 zł", "iso-8859-2", "iso-8859-2"),
+        ("Счёт на оплату", "ISO-8859-5", "iso-8859-5"),
+        ("Prix 5 €", "iso-8859-15", "iso-8859-15"),
+        ("Città è 5 £", "iso-8859-1", "iso-8859-1"),
+        ("Café Müller", "iso-8859-1", "utf-8"),
+        ("Café Müller", "iso-8859-1", "utf-16"),
+        ("Rechnung für Herrn Groß, Straße 5, Köln: 12,50 €", "iso-8859-1", "cp1252"),
+    ],
+)
+def test_a_declared_encoding_holds_unless_the_bytes_show_another(text, declared, saved_as):
+    page = f'<meta http-equiv="Content-Type" content="text/html; charset={declared}"><p>{text}</p>'
+    assert Document.from_bytes(page.encode(saved_as), "a.html").text.strip() == text

@@ -16,10 +16,12 @@ _MAX_HIDDEN_SHARE = 0.25
 
 def read(source: Source) -> str:
     from axar.documents._readers.common.omissions import warn_of_embedded
+    from axar.documents._readers.html.charset import declared_encoding
     from axar.documents._readers.html.embedded import count_embedded
     from axar.documents._readers.html.layout import lay_out
 
-    page = lay_out(source.path, text.read(source))
+    encoding = source.encoding or declared_encoding(source.data)
+    page = lay_out(source.path, text.read(source._replace(encoding=encoding)))
     warn_of_embedded(source, count_embedded(page.embedded))
     if page.hidden_length > max(_FEW_CHARACTERS, _MAX_HIDDEN_SHARE * len(page.text)):
         source.warn(
