@@ -7,6 +7,7 @@ every time without one fold of the texts, and are tried on that fold.
 from __future__ import annotations
 
 import math
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from statistics import fmean
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import binom
+from threadpoolctl import threadpool_limits
 
 from axar._output.paths import is_in_list
 from axar.evaluation._compare import field_of, values_in
@@ -42,10 +44,19 @@ _LUCK = 0.15
 # A text is unfamiliar if it is less like the labelled ones than this share of what their own loneliest are.
 _LONELINESS = 0.8
 _CURVE_POINTS = 50
+# The limit on threads is for the whole process. Two fits that overlapped would leave it in place for good.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequence[str]) -> Knowledge:
     """`trials` are in the order of the library. All of them teach, and only those of the fair sample decide."""
+    # The arrays are too small to share out. BLAS's threads would only wait for each other, on a busy machine for
+    # most of the time, and their number would show in the last digits of the weights.
+    with _ONE_AT_A_TIME, threadpool_limits(1, "blas"):
+        return _fit(trials, library, max_error, notes)
+
+
+def _fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequence[str]) -> Knowledge:
     likenesses = [library.likeness(trial.source.text) for trial in trials]
     vocabulary: Vocabulary = {}
     texts = []
