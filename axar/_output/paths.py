@@ -23,3 +23,8 @@ def value_at(data: Any, path: DataPath) -> Any:
 def is_in_list(path: DataPath) -> bool:
     """Whether `path` leads to an item of a list, or into one."""
     return any(isinstance(step, int) for step in path)
+
+
+def outermost_list(path: DataPath) -> DataPath:
+    """`path` up to its first index; all of it if it has none."""
+    return path[: next((at for at, step in enumerate(path) if isinstance(step, int)), len(path))]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from axar._output.paths import DataPath
+from axar._output.paths import DataPath, outermost_list
 from axar.evaluation._pairing import Traits, pair_up
 from axar.evaluation._values import key
+from axar.extraction._cited import dotted
 
 
 class Verdict(NamedTuple):
@@ -40,6 +41,24 @@ def compare(expected: Any, got: Any) -> list[Verdict]:
 def all_missing(expected: Any) -> list[Verdict]:
     """The verdicts for a case that has no answer."""
     return list(_missing(expected, ()))
+
+
+def accepted_among(
+    verdicts: Iterable[Verdict], answer: Any, doubtful: Container[str], confidence: Container[str]
+) -> list[Verdict]:
+    """The verdicts on the values that no doubt would lead a person to."""
+    # A doubt about a field that is called `value` is not one about the whole answer, though it has the same name.
+    shortest = 1 if isinstance(answer, dict) and dotted(()) in answer else 0
+
+    def is_doubted(verdict: Verdict) -> bool:
+        name = dotted(verdict.path)
+        if name in confidence and not verdict.is_missing:
+            return name in doubtful
+        # It was not judged by itself, so a doubt about what holds it counts. For a missing item, that is its list.
+        path = outermost_list(verdict.path) if verdict.is_missing else verdict.path
+        return any(dotted(path[:length]) in doubtful for length in range(shortest, len(path) + 1))
+
+    return [verdict for verdict in verdicts if not is_doubted(verdict)]
 
 
 def field_of(path: DataPath) -> str:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Literal
 
 from axar._declare.spec import spec_of
+from axar._output.values import as_tree
 from axar._runtime.drivers import run_sync
 from axar._runtime.middleware import Middleware
 from axar._threads import in_thread
@@ -20,11 +21,10 @@ from axar.batch._pace import Pace
 from axar.batch._rows import Batch, Row
 from axar.documents._document import Document
 from axar.evaluation._cases import NO_LABEL, Case, read_cases
-from axar.evaluation._compare import Verdict, all_missing, compare
+from axar.evaluation._compare import Verdict, accepted_among, all_missing, compare
 from axar.evaluation._marks import Count, Marks
 from axar.evaluation._report import Mistake, Report
 from axar.evaluation._scorers import Outcome, Scorer, Scoring, named, tool_use
-from axar.evaluation._values import as_tree
 from axar.extraction._cited import dotted
 from axar.middleware._limits import Limits
 
@@ -184,18 +184,8 @@ def _accepted(verdicts: Iterable[Verdict], row: Row[Any]) -> Count:
     """How many of the values that nobody would look at are right, and how many there are."""
     if row.error is not None:
         return 0, 0
-    unseen = [verdict.right for verdict in verdicts if row.doubtful.keys().isdisjoint(_shown_by(verdict, row))]
-    return sum(unseen), len(unseen)
-
-
-def _shown_by(verdict: Verdict, row: Row[Any]) -> list[str]:
-    """The paths at which a doubt would lead a person to this value."""
-    path = verdict.path
-    if not verdict.is_missing and dotted(path) in row.confidence:
-        return [dotted(path)]
-    # A missing item has no place in the answer, so it is the list that must be in doubt.
-    ends = next((at for at, step in enumerate(path) if isinstance(step, int) and verdict.is_missing), len(path))
-    return [dotted(path[:end]) for end in range(ends + 1)]
+    unseen = accepted_among(verdicts, as_tree(row.output), row.doubtful, row.confidence)
+    return sum(verdict.right for verdict in unseen), len(unseen)
 
 
 def _verdicts(case: Case, row: Row[Any]) -> list[Verdict]:

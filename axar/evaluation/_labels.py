@@ -18,9 +18,9 @@ from axar._output.pydantic_schemas import classes_in
 from axar._output.schema import Schema, rewrite, without
 from axar._output.shape import Shape
 from axar._output.validators import explain, schema_checker
+from axar._output.values import as_tree
 from axar.errors import Retry
 from axar.evaluation._compare import InOrder
-from axar.evaluation._values import as_tree
 
 _NOT_FINITE = {"nan", "inf", "infinity"}
 _CORRECT_IT = "Correct the label, or leave that field out of it."

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from axar._output.values import as_tree
 from axar.documents._document import Document
 from axar.evaluation._cases import Case
 from axar.evaluation._compare import Verdict, all_missing
-from axar.evaluation._values import as_tree, key
+from axar.evaluation._values import key
 
 Count = tuple[int, int]
 

@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from axar._declare.spec import spec_of
 from axar._launch.start import Driver, Start
+from axar._output.values import as_tree
 from axar._runtime.drivers import call_user
 from axar._runtime.execute import execute
 from axar._runtime.middleware import Middleware, traits_of
@@ -26,7 +27,6 @@ from axar.batch._files import takes_documents
 from axar.documents._document import Document
 from axar.errors import DefinitionError
 from axar.evaluation._statistics import mean_interval
-from axar.evaluation._values import as_tree
 from axar.results import Usage
 from axar.tools._callables import label_of
 from axar.tools._tool import is_async

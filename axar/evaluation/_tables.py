@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
 
+from axar.evaluation._wording import printable
+
 _ROWS_SHOWN = 60
 
 
@@ -20,13 +22,13 @@ class Table(NamedTuple):
 
 
 def as_text(headline: Sequence[str], tables: Sequence[Table]) -> str:
-    blocks = [list(map(_printable, headline))]
+    blocks = [list(map(printable, headline))]
     blocks += [_text_lines(table) for table in tables if table.rows]
     return "\n\n".join("\n".join(lines) for lines in blocks)
 
 
 def as_html(headline: Sequence[str], tables: Sequence[Table]) -> str:
-    parts = [f"<p>{'<br>'.join(escape(_printable(line)) for line in headline)}</p>"]
+    parts = [f"<p>{'<br>'.join(escape(printable(line)) for line in headline)}</p>"]
     for table in tables:
         if table.rows:
             header = _html_row("th", table.header, table)
@@ -38,7 +40,7 @@ def as_html(headline: Sequence[str], tables: Sequence[Table]) -> str:
 
 
 def _text_lines(table: Table) -> list[str]:
-    rows = [list(map(_printable, row)) for row in (table.header, *table.rows[: table.most])]
+    rows = [list(map(printable, row)) for row in (table.header, *table.rows[: table.most])]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
@@ -54,18 +56,13 @@ def _html_row(tag: str, row: Sequence[str], table: Table) -> str:
     cells = []
     for at, cell in enumerate(row):
         side = "right" if at in table.figures else "left"
-        cells.append(f'<{tag} style="text-align:{side}">{escape(_printable(cell))}</{tag}>')
+        cells.append(f'<{tag} style="text-align:{side}">{escape(printable(cell))}</{tag}>')
     return f"<tr>{''.join(cells)}</tr>"
 
 
 def _rest(table: Table) -> list[str]:
     left_out = len(table.rows) - table.most
     return [f"and {left_out:,} more"] if left_out > 0 else []
-
-
-def _printable(text: str) -> str:
-    """A model or a document wrote some of this text, so its control characters are spelt out."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def _width(text: str) -> int:

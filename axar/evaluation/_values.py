@@ -10,10 +10,6 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from axar._output.values import as_tree
-
-__all__ = ["as_tree", "key"]
-
 # Stand-ins for the punctuation that gives a number its value, taken from Unicode's private area.
 _MINUS = "\ue000"
 _BREAK = "\ue001"

@@ -28,3 +28,8 @@ def percent(share: float) -> str:
     if 0 < share < 1:
         share = min(max(share, 0.001), 0.999)
     return f"{share:.1%}"
+
+
+def printable(text: str) -> str:
+    """Text that a model or a document may have written, with its control characters spelt out."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

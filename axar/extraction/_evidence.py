@@ -14,6 +14,7 @@ from axar._runtime.track import Track
 from axar.documents._document import Document
 from axar.extraction._cited import Leaf, Outline
 from axar.extraction._matching.characters import TextRange
+from axar.extraction._matching.finder import Finder
 from axar.extraction._matching.locate import locate
 
 
@@ -29,6 +30,7 @@ class Evidence:
     Attributes:
         reply: The text that `value` was read from.
         places: `None` until there is an answer.
+        finder: What found them. A `Learned` looks for more in the same text.
     """
 
     outline: Outline
@@ -37,11 +39,13 @@ class Evidence:
     reply: str = ""
     leaves: Sequence[Leaf] = ()
     places: Mapping[DataPath, TextRange] | None = None
+    finder: Finder | None = None
 
     def find(self, value: Any, source: Document) -> None:
         self.value = value
         self.leaves = self.outline.leaves(value)
-        self.places = locate(self.leaves, source)
+        self.finder = Finder(source, (leaf.value for leaf in self.leaves))
+        self.places = locate(self.leaves, source, self.finder)
 
     def unfounded_defaults(self) -> set[DataPath]:
         """The paths of the cited values that equal their field's default, and are not in the source."""

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from axar._output.shape import Shape
 from axar._request import Reply, Request
 from axar._runtime.middleware import Middleware, NextModel, NextRun
-from axar._runtime.run import Run, plan_of, track_of
+from axar._runtime.run import Run, is_on_main_track, plan_of, track_of
 from axar._stored import identities
 from axar._threads import in_thread
 from axar._tokens import estimate_tokens
@@ -21,6 +21,9 @@ from axar.extraction._citations import keep_uncited
 from axar.extraction._matching.characters import TextRange
 from axar.learning._schema import differences, fields_of
 from axar.messages import Message
+
+if TYPE_CHECKING:
+    from axar.learning._labelled import Library  # It needs the `learn` extra.
 
 _MOST_EXAMPLES = 3
 _MOST_CONSIDERED = 12
@@ -35,11 +38,11 @@ class Examples(Middleware, place="learning"):
     """The half of `Learned` that decides what the model says. `learn` runs the labelled documents through it.
 
     Args:
-        library: A `Library`. It is not imported here, since it needs the `learn` extra.
         fields: Those of the type that the examples are for.
+        tokens: The most that the examples add to one request.
     """
 
-    def __init__(self, library: Any, fields: Mapping[str, str], tokens: int) -> None:
+    def __init__(self, library: Library, fields: Mapping[str, str], tokens: int) -> None:
         self._library = library
         self._fields = fields
         self._tokens = tokens
@@ -61,22 +64,37 @@ class Examples(Middleware, place="learning"):
 
     async def model(self, run: Run, request: Request, next: NextModel) -> Reply:
         track = track_of(run)
-        if self not in run.state or track.source is None:
+        source = self._source(run)
+        if source is None:
             return await next(run, request)
         if Examples not in track.state:
-            whole = run._main.source or track.source
-            track.state[Examples] = await in_thread(self._turns_for, track.source, whole, run.state[self])
-        return await next(run, replace(request, messages=_before_the_text(request.messages, track.state[Examples])))
+            whole = run._main.source or source
+            track.state[Examples] = await in_thread(self._turns_for, source, whole, run.state[self])
+        at = _index_of_the_text(request.messages)
+        messages = [*request.messages[:at], *track.state[Examples], *request.messages[at:]]
+        return await next(run, replace(request, messages=messages))
+
+    def _source(self, run: Run) -> Document | None:
+        """The text or the chunk that is being read. `None` in a run that this is not for, and in a question aside."""
+        if self not in run.state:
+            return None
+        track = track_of(run)
+        # A turn that was paused has only its messages. Its source is restored only if the type has a `Cited` value.
+        if track.source is None and is_on_main_track(run):
+            track.source = Document(track.messages[_index_of_the_text(track.messages)].text)
+        return track.source
 
     def _is_for(self, run: Run) -> bool:
+        """Whether this is the first of the run's `Examples` that fits its type. Raises if none can be used."""
+        fitting = [each for each in run.middleware if isinstance(each, Examples) and each._fits(run)]
         if not self._fits(run):
             # A `using` block also reaches the agents that tools run, and may hold what was learned for another type.
-            if run.parent or any(each._fits(run) for each in run.middleware if isinstance(each, Examples)):
+            if run.parent or fitting:
                 return False
             self._check_type(run.name, plan_of(run).shape)
         if track_of(run).source is None and not run.resumed:
             raise DefinitionError(f"{run.name}: Learned needs a text to read. Make the input a str or a Document.")
-        return self is next(each for each in run.middleware if isinstance(each, Examples) and each._fits(run))
+        return self is fitting[0]
 
     def _check_type(self, where: str, shape: Shape) -> None:
         if changes := differences(self._fields, fields_of(shape)):
@@ -97,9 +115,8 @@ class Examples(Middleware, place="learning"):
         return turns
 
 
-def _before_the_text(messages: Sequence[Message], turns: Sequence[Message]) -> list[Message]:
-    at = max(index for index, message in enumerate(messages) if message.role == "user" and not message.draft)
-    return [*messages[:at], *turns, *messages[at:]]
+def _index_of_the_text(messages: Sequence[Message]) -> int:
+    return max(index for index, message in enumerate(messages) if message.role == "user" and not message.draft)
 
 
 def passages_around(text: str, places: Sequence[TextRange]) -> str:

@@ -20,6 +20,7 @@ from axar.learning._reader import Vocabulary, Weights
 _FORMAT = "axar-learned"
 _VERSION = 1
 _ABOUT = "This file holds the full text of the labelled documents. Share it as you would them."
+_DAMAGED = "is damaged or cut short. Restore a copy, or run learn again."
 # A `datetime` is a `date` too, so it comes first.
 _MOMENTS: dict[str, Any] = {"datetime": datetime, "date": date, "time": time}
 
@@ -58,7 +59,9 @@ def decode(written: str, where: str) -> tuple[Knowledge, Setup]:
     try:
         data = json.loads(written)
     except (ValueError, RecursionError):
-        data = {"format": _FORMAT, "version": _VERSION} if _FORMAT in written[:40] else None
+        if _FORMAT in written[:40]:
+            raise StoreError(f"{where}: {_DAMAGED}") from None
+        data = None
     if not isinstance(data, dict) or data.get("format") != _FORMAT:
         raise StoreError(f"{where}: is not a file that `learn` wrote. Check the path.")
     if data.get("version") != _VERSION:
@@ -67,7 +70,7 @@ def decode(written: str, where: str) -> tuple[Knowledge, Setup]:
     try:
         return _decode_knowledge(data), Setup(dict(data["fields"]), str(data["model"]), int(data["example_tokens"]))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise StoreError(f"{where}: is damaged or cut short. Restore a copy, or run learn again.") from error
+        raise StoreError(f"{where}: {_DAMAGED}") from error
 
 
 def _decode_knowledge(data: Mapping[str, Any]) -> Knowledge:

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.stats import binom
 from threadpoolctl import threadpool_limits
 
-from axar._output.paths import is_in_list
+from axar._output.paths import DataPath, is_in_list
 from axar.evaluation._compare import field_of, values_in
 from axar.evaluation._values import key
 from axar.extraction._cited import dotted
@@ -29,7 +29,7 @@ from axar.learning._labelled import Library
 from axar.learning._marking import Marked, Trial, covered_fields, marked_by_label
 from axar.learning._promise import Level, Outcome, choose, documents_needed, levels_of
 from axar.learning._questions import Examiner, places_of_items, values_to_look_up
-from axar.learning._reader import Text, Vocabulary, read
+from axar.learning._reader import Floats, Text, Vocabulary, Weights, read
 from axar.learning._teaching import Course, Lesson, extent_of
 
 _MOST_FOLDS = 10
@@ -41,8 +41,12 @@ _LEAST_FOUND = 2
 _LEAST_SHARE_FOUND = 0.5
 # The second reader may overrule in a field if changes made at random would do as well less often than this.
 _LUCK = 0.15
-# A text is unfamiliar if it is less like the labelled ones than this share of what their own loneliest are.
+# Each labelled text has a likeness to its nearest neighbour. A new text is unfamiliar if its own is below
+# `_LONELINESS` times their `_LONELIEST` quantile.
 _LONELINESS = 0.8
+_LONELIEST = 0.02
+# In place of the confidence of a value that is doubtful for another reason.
+_NEVER_ACCEPTED = -1.0
 _CURVE_POINTS = 50
 # The limit on threads is for the whole process. Two fits that overlapped would leave it in place for good.
 _ONE_AT_A_TIME = threading.Lock()
@@ -58,49 +62,31 @@ def fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequ
 
 def _fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Sequence[str]) -> Knowledge:
     likenesses = [library.likeness(trial.source.text) for trial in trials]
-    vocabulary: Vocabulary = {}
-    texts = []
-    for trial, likeness in zip(trials, likenesses, strict=True):
-        values = [*values_to_look_up(trial.answer, library, likeness), *(value for _, value in values_in(trial.label))]
-        texts.append(Text(trial.source, values, vocabulary, learns=True))
-
     folds = _folds(library.fair, len(trials))
-    fitted = {field: course.weights([*folds, ()]) for field, course in _courses(trials, texts, vocabulary)}
-    *readers, final = [{field: each[at] for field, each in fitted.items()} for at in range(len(folds) + 1)]
-    marked: list[Marked] = []
-    for fold, weights in zip(folds, readers, strict=True):
-        for number in fold:
-            trial = trials[number]
-            if not trial.has_failed:
-                places = places_of_items(trial.answer, trial.source)
-                readings = read(texts[number], weights)
-                examiner = Examiner(trial.answer, places, texts[number], readings, library, likenesses[number])
-                marked += marked_by_label(number, trial, examiner.questions())
+    vocabulary, weights, marked = _second_reader(trials, library, likenesses, folds)
 
+    fair_trials = trials[: library.fair]
     fair = [each for each in marked if each.trial < library.fair]
     judges = _judges_without_each(marked, folds, library.fair)
     may_overrule = _fields_that_gain(fair, judges)
-    covered = covered_fields(trials[: library.fair], fair)
+    covered = covered_fields(fair_trials, fair)
+
     closeness = [float(likeness[: library.fair].max(initial=0)) for likeness in likenesses[: library.fair]]
-    least_likeness = _LONELINESS * float(np.quantile(closeness or [0], 0.02))
+    least_likeness = _LONELINESS * float(np.quantile(closeness or [0], _LONELIEST))
     is_familiar = [value >= least_likeness for value in closeness]
     # As in a run, the second reader changes nothing in an unfamiliar text.
     decisions = [
         judges[each.trial].decide(each.question, may_overrule if is_familiar[each.trial] else ()) for each in fair
     ]
-    is_open = _open_to_acceptance(trials, fair, decisions, is_familiar, covered)
-    outcomes = [
-        Outcome(each.trial, confidence if is_open[at] else -1.0, each.values, each.wrong[option])
-        for at, (each, (option, confidence)) in enumerate(zip(fair, decisions, strict=True))
-    ]
-    levels = levels_of([outcome for outcome in outcomes if outcome.confidence >= 0])
+    outcomes = _outcomes(trials, fair, decisions, is_familiar, covered)
+    levels = levels_of([outcome for outcome in outcomes if outcome.confidence != _NEVER_ACCEPTED])
     level = choose(levels, max_error)
 
     values_each = fmean(len(list(values_in(trial.answer))) for trial in trials if not trial.has_failed)
     forecast = Forecast(
         documents=library.fair,
         chosen=len(trials) - library.fair,
-        fields=_counts_by_field(trials[: library.fair], fair, outcomes, level),
+        fields=_counts_by_field(fair_trials, fair, outcomes, level),
         wrong=level.wrong if level else 0,
         curve=_curve(levels),
         documents_needed=None if level else documents_needed(levels, library.fair, values_each, max_error),
@@ -109,7 +95,7 @@ def _fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Seq
     return Knowledge(
         library=library,
         vocabulary=vocabulary,
-        weights=final,
+        weights=weights,
         judge=_judge(marked, library.fair),
         may_overrule=may_overrule,
         covered=covered,
@@ -118,6 +104,31 @@ def _fit(trials: Sequence[Trial], library: Library, max_error: float, notes: Seq
         least_likeness=least_likeness,
         forecast=forecast,
     )
+
+
+def _second_reader(
+    trials: Sequence[Trial], library: Library, likenesses: Sequence[Floats], folds: Sequence[Sequence[int]]
+) -> tuple[Vocabulary, dict[str, Weights], list[Marked]]:
+    """The reader that has learned from all texts, and each answer as examined by one that has not learned from it."""
+    vocabulary: Vocabulary = {}
+    texts = []
+    for trial, likeness in zip(trials, likenesses, strict=True):
+        values = [*values_to_look_up(trial.answer, library, likeness), *(value for _, value in values_in(trial.label))]
+        texts.append(Text(trial.source, values, vocabulary, learns=True))
+
+    # For each field, the weights without each fold, and last those without none.
+    fitted = {field: course.weights([*folds, ()]) for field, course in _courses(trials, texts, vocabulary)}
+    marked: list[Marked] = []
+    for at, fold in enumerate(folds):
+        weights = {field: each[at] for field, each in fitted.items()}
+        for number in fold:
+            trial = trials[number]
+            if not trial.has_failed:
+                places = places_of_items(trial.answer, trial.source)
+                readings = read(texts[number], weights)
+                examiner = Examiner(trial.answer, places, texts[number], readings, library, likenesses[number])
+                marked += marked_by_label(number, trial, examiner.questions())
+    return vocabulary, {field: each[-1] for field, each in fitted.items()}, marked
 
 
 def _folds(fair: int, count: int) -> list[list[int]]:
@@ -130,12 +141,12 @@ def _folds(fair: int, count: int) -> list[list[int]]:
 def _courses(trials: Sequence[Trial], texts: Sequence[Text], vocabulary: Vocabulary) -> Iterator[tuple[str, Course]]:
     """One for each field whose labels can be found in the texts."""
     labels: dict[str, dict[int, list[tuple[Any, list[TextRange]]]]] = defaultdict(lambda: defaultdict(list))
-    empty: dict[int, list[str]] = defaultdict(list)
+    empty: dict[int, list[DataPath]] = defaultdict(list)
     for number, trial in enumerate(trials):
         item_places = places_of_items(trial.label, trial.source)
         for path, value in values_in(trial.label):
             if isinstance(value, (dict, list)) or key(value) is None:
-                empty[number].append(field_of(path))
+                empty[number].append(path)
             elif is_in_list(path):
                 labels[field_of(path)][number].append((value, [item_places[path]] if path in item_places else []))
             else:
@@ -149,8 +160,8 @@ def _courses(trials: Sequence[Trial], texts: Sequence[Text], vocabulary: Vocabul
         found = sum(len(lesson.answers) for lesson in lessons)
         if kind is None or len(lessons) < _LEAST_FOUND or found < _LEAST_SHARE_FOUND * len(values):
             continue
-        for number, fields in empty.items():
-            if number not in by_trial and len(texts[number].tokens) and any(_covers(each, field) for each in fields):
+        for number, paths in empty.items():
+            if number not in by_trial and len(texts[number].tokens) and any(_covers(path, field) for path in paths):
                 lessons.append(Lesson(number, texts[number], ()))
         yield field, Course(extent_of(kind, lessons), lessons, vocabulary)
 
@@ -164,9 +175,9 @@ def _lesson(number: int, text: Text, kind: str | None, labels: Sequence[tuple[An
     return Lesson(number, text, answers)
 
 
-def _covers(empty: str, field: str) -> bool:
-    """Whether a label that is empty at one field says that another has no value."""
-    return empty in (field, "value") or field.startswith(f"{empty}.")
+def _covers(empty: DataPath, field: str) -> bool:
+    """Whether a label that is empty at a path says that `field` has no value."""
+    return not empty or f"{field}.".startswith(f"{field_of(empty)}.")
 
 
 def _judge(marked: Sequence[Marked], fair: int) -> Judge:
@@ -190,36 +201,40 @@ def _judges_without_each(marked: Sequence[Marked], folds: Sequence[Sequence[int]
 
 
 def _fields_that_gain(marked: Sequence[Marked], judges: Mapping[int, Judge]) -> list[str]:
+    """The fields in which the second reader's changes put right more values than they spoil, by a sign test."""
     gains: Counter[str] = Counter()
     losses: Counter[str] = Counter()
     for each in marked:
         kept, _ = judges[each.trial].decide(each.question, None)
         gains[field_of(each.question.path)] += each.wrong[kept] < each.wrong[0]
         losses[field_of(each.question.path)] += each.wrong[kept] > each.wrong[0]
-    return [field for field, gain in gains.items() if binom.sf(gain - 1, gain + losses[field], 0.5) < _LUCK]
+    by_luck = {field: binom.sf(gain - 1, gain + losses[field], 0.5) for field, gain in gains.items()}
+    return [field for field, chance in by_luck.items() if chance < _LUCK]
 
 
-def _open_to_acceptance(
+def _outcomes(
     trials: Sequence[Trial],
     marked: Sequence[Marked],
     decisions: Sequence[Decision],
     is_familiar: Sequence[bool],
     covered: Collection[str],
-) -> list[bool]:
-    """Whether nothing but its confidence stands between each value and being accepted."""
+) -> list[Outcome]:
+    """What a run would make of each labelled value."""
     overruled = defaultdict(set)
     for each, decision in zip(marked, decisions, strict=True):
         if decision.option:
             overruled[each.trial].add(dotted(each.question.path))
-    is_open = []
-    for each in marked:
+    outcomes = []
+    for each, (option, confidence) in zip(marked, decisions, strict=True):
         trial = trials[each.trial]
         name = dotted(each.question.path)
         has_doubt = name in trial.doubtful and name not in overruled[each.trial]
         would_fail = not overruled[each.trial].issuperset(trial.uncited)
         is_covered = is_familiar[each.trial] and field_of(each.question.path) in covered
-        is_open.append(is_covered and not has_doubt and not would_fail)
-    return is_open
+        if has_doubt or would_fail or not is_covered:
+            confidence = _NEVER_ACCEPTED
+        outcomes.append(Outcome(each.trial, confidence, each.values, each.wrong[option]))
+    return outcomes
 
 
 def _counts_by_field(
@@ -228,14 +243,17 @@ def _counts_by_field(
     counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(FieldForecast._fields), dtype=int))
     for each, outcome in zip(marked, outcomes, strict=True):
         accepted = each.values if level and outcome.confidence >= level.threshold else 0
-        right = [each.values - each.wrong[0], each.values - outcome.wrong]
-        counts[field_of(each.question.path)] += [each.values, *right, accepted]
+        right_alone = each.values - each.wrong[0]
+        right = each.values - outcome.wrong
+        counts[field_of(each.question.path)] += FieldForecast(each.values, right_alone, right, accepted)
     for trial in trials:
-        for path, _ in values_in(trial.label) if trial.has_failed else ():
-            counts[field_of(path)][0] += 1
+        if trial.has_failed:
+            for path, _ in values_in(trial.label):
+                counts[field_of(path)] += FieldForecast(total=1, right_alone=0, right=0, accepted=0)
     return {field: FieldForecast(*numbers.tolist()) for field, numbers in counts.items() if numbers[0]}
 
 
 def _curve(levels: Sequence[Level]) -> list[tuple[int, int]]:
+    """Evenly spaced levels, among which is the last."""
     step = math.ceil(len(levels) / _CURVE_POINTS) or 1
     return [(each.accepted, each.wrong) for each in levels[::-step]][::-1]

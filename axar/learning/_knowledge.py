@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from axar._output.paths import DataPath
 from axar.documents._document import Document
 from axar.evaluation._compare import field_of
+from axar.extraction._matching.finder import Finder
 from axar.learning._judge import Judge
 from axar.learning._labelled import Library
 from axar.learning._questions import Examiner, Question, places_of_items, values_to_look_up
@@ -16,7 +17,7 @@ from axar.learning._reader import Finding, Text, Vocabulary, Weights, read
 
 
 class FieldForecast(NamedTuple):
-    """Counts of one field's labelled values."""
+    """Counts of one field's labelled values. `right_alone` is without the second reader's changes."""
 
     total: int
     right_alone: int
@@ -42,6 +43,16 @@ class Forecast(NamedTuple):
     curve: Sequence[tuple[int, int]]
     documents_needed: int | None
     notes: Sequence[str]
+
+    @property
+    def overall(self) -> FieldForecast:
+        fields = self.fields.values()
+        return FieldForecast(
+            total=sum(field.total for field in fields),
+            right_alone=sum(field.right_alone for field in fields),
+            right=sum(field.right for field in fields),
+            accepted=sum(field.accepted for field in fields),
+        )
 
 
 class Verdict(NamedTuple):
@@ -84,14 +95,20 @@ class Knowledge:
     least_likeness: float
     forecast: Forecast
 
-    def examine(self, source: Document, tree: Any) -> tuple[list[Verdict], bool]:
-        """A verdict on each value of an answer, and whether its text is like the labelled ones."""
+    def examine(self, source: Document, tree: Any, finder: Finder | None = None) -> tuple[list[Verdict], bool]:
+        """A verdict on each value of an answer, and whether its text is like the labelled ones.
+
+        Args:
+            finder: One that has searched `source` already, so that its numbers and dates need not be found again.
+        """
         likeness = self.library.likeness(source.text)
-        text = Text(source, values_to_look_up(tree, self.library, likeness), self.vocabulary, learns=False)
+        values = values_to_look_up(tree, self.library, likeness)
+        text = Text(source, values, self.vocabulary, learns=False, finder=finder)
         readings = read(text, self.weights)
         examiner = Examiner(tree, places_of_items(tree, source), text, readings, self.library, likeness)
         to_fair = likeness[: self.library.fair]
-        is_familiar = to_fair.max(initial=0) >= self.least_likeness or to_fair.min(initial=0) < 0
+        is_one_of_them = (to_fair < 0).any()
+        is_familiar = is_one_of_them or to_fair.max(initial=0) >= self.least_likeness
         # In an unfamiliar text, nothing shows that the second reader is the better one.
         may_overrule = self.may_overrule if is_familiar else ()
         return [self._verdict(question, may_overrule) for question in examiner.questions()], bool(is_familiar)

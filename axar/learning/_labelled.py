@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from datetime import date, time
+from decimal import Decimal
 from functools import lru_cache
 from hashlib import sha256
 from itertools import chain
@@ -14,7 +16,7 @@ from scipy.sparse import csr_array, vstack
 
 from axar.evaluation._compare import field_of, values_in
 from axar.evaluation._values import key
-from axar.learning._candidates import Indexes
+from axar.learning._candidates import Indexes, as_looked_up
 from axar.learning._reader import Floats
 from axar.learning._tokens import words_in
 
@@ -47,7 +49,7 @@ def by_field(tree: Any) -> dict[str, list[Any]]:
 
 
 def fingerprint(text: str) -> bytes:
-    """The same for two copies of a text, however they are spaced."""
+    """The same for two copies of a text, however they are spaced and punctuated."""
     return sha256("".join(_words_in(text)).encode(errors="surrogatepass")).digest()
 
 
@@ -61,7 +63,9 @@ class Library:
     def __init__(self, labelled: Sequence[Labelled], fair: int) -> None:
         self.labelled = labelled
         self.fair = fair
-        self._numbers = {fingerprint(each.text): number for number, each in enumerate(labelled)}
+        self._copies = defaultdict(list)
+        for number, each in enumerate(labelled):
+            self._copies[fingerprint(each.text)].append(number)
         counts = [Counter(words_in(each.text)) for each in labelled]
         self._columns = {word: column for column, word in enumerate(dict.fromkeys(chain.from_iterable(counts)))}
         # Chosen texts do not weigh the words. So to add some moves neither the likeness limit nor other examples.
@@ -70,7 +74,7 @@ class Library:
         self._by_word = vstack([self._vector(each) for each in counts]).T.tocsr()
 
         self._given = [
-            {(field, key(value)) for field, values in each.values.items() for value in values} for each in labelled
+            {_entry(field, value) for field, values in each.values.items() for value in values} for each in labelled
         ]
         holders = defaultdict(list)
         for number, given in enumerate(self._given):
@@ -85,8 +89,7 @@ class Library:
         `whole` that it is a part of.
         """
         likeness: Floats = (self._vector(Counter(_words_in(text))) @ self._by_word).toarray()[0]
-        if (own := self._numbers.get(fingerprint(whole or text))) is not None:
-            likeness[own] = -1
+        likeness[self._copies.get(fingerprint(whole or text), _NONE)] = -1
         return likeness
 
     def _vector(self, counts: Counter[str]) -> csr_array:
@@ -99,7 +102,7 @@ class Library:
         return csr_array((weights[is_known], columns[is_known], [0, is_known.sum()]), (1, len(self._columns)))
 
     def has(self, text: str) -> bool:
-        return fingerprint(text) in self._numbers
+        return fingerprint(text) in self._copies
 
     def examples_like(self, text: str, whole: str) -> Iterator[Example]:
         """The likest first."""
@@ -107,12 +110,19 @@ class Library:
         return (example for number in in_order if (example := self.labelled[number].example))
 
     def holders_among(self, numbers: Sequence[int], field: str, value: Any) -> list[int]:
-        name = (field, key(value))
+        name = _entry(field, value)
         return [number for number in numbers if name in self._given[number]]
 
     def holders(self, field: str, value: Any) -> Indexes:
         """The numbers of the texts in which `field` has `value`."""
-        return self._holders.get((field, key(value)), _NONE)
+        return self._holders.get(_entry(field, value), _NONE)
+
+
+def _entry(field: str, value: Any) -> tuple[str, Hashable]:
+    """What a value is indexed under, also after a learned file has made a float a decimal, or a UUID a text."""
+    if value is None or isinstance(value, (str, int, float, Decimal, date, time)):
+        return field, key(as_looked_up(value))
+    return field, key(str(value))
 
 
 def likest(likeness: Floats, count: int) -> list[int]:

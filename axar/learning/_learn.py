@@ -18,12 +18,12 @@ from axar.batch._files import read_all, takes_documents
 from axar.documents._document import Document
 from axar.errors import DefinitionError, InputError, OutputError
 from axar.evaluation._cases import Case, read_cases
-from axar.evaluation._values import as_tree
 from axar.learning._examples import Examples
 from axar.learning._learned import Learned, require_extra
-from axar.learning._schema import fields_of
+from axar.learning._schema import as_asked, fields_of
 
 if TYPE_CHECKING:
+    from axar._output.shape import Shape
     from axar._runtime.middleware import Middleware
     from axar.learning._marking import Trial
     from axar.learning._preparing import Given
@@ -72,9 +72,20 @@ def learn(
         learned.save("receipts.json")
         ```
     """
-    options: Any = {"concurrency": concurrency, "progress": progress, "limits": limits, "engine": engine}
-    options |= {"chosen": chosen, "example_tokens": example_tokens, "checkpoint": checkpoint}
-    return run_sync(lambda: alearn(reader, labelled, max_error, **options))
+    return run_sync(
+        lambda: alearn(
+            reader,
+            labelled,
+            max_error,
+            chosen=chosen,
+            example_tokens=example_tokens,
+            concurrency=concurrency,
+            checkpoint=checkpoint,
+            progress=progress,
+            limits=limits,
+            engine=engine,
+        )
+    )
 
 
 async def alearn(
@@ -113,9 +124,16 @@ async def alearn(
 
     cases = [each.case for each in kept]
     with using(Examples(library, setup.fields, example_tokens), *earlier_replies):
-        options: Any = {"concurrency": concurrency, "progress": progress, "limits": limits, "engine": engine}
-        batch = await arun_batch(reader, [case.input for case in cases], checkpoint=checkpoint, **options)
-    trials = [_trial(case, row, start.spec.uncited) for case, row in zip(cases, batch, strict=True)]
+        batch = await arun_batch(
+            reader,
+            [case.input for case in cases],
+            concurrency=concurrency,
+            checkpoint=checkpoint,
+            progress=progress,
+            limits=limits,
+            engine=engine,
+        )
+    trials = [_trial(case, row, shape, start.spec.uncited) for case, row in zip(cases, batch, strict=True)]
 
     notes = _notes(batch, library.fair, copies=len(given) - len(kept))
     if example_tokens and not any(each.example for each in library.labelled):
@@ -139,13 +157,15 @@ def _checked(reader: Agent[Any, Any], pairs: Any, argument: str) -> list[Given]:
     if isinstance(pairs, (str, bytes, Mapping)) or not isinstance(pairs, Iterable):
         raise InputError(f"learn: {argument} is one {type(pairs).__name__}. Give a list of (document, answer) pairs.")
     pairs = list(pairs)
+    if not pairs:
+        return []
     names = [f"{argument}[{index}]" for index in range(len(pairs))]
-    cases = read_cases("learn", reader, pairs, [f"learn: {name}" for name in names]) if pairs else []
+    cases = read_cases("learn", reader, pairs, [f"learn: {name}" for name in names])
     return [Given(case, name, argument == "labelled") for case, name in zip(cases, names, strict=True)]
 
 
 def _replies_beside(checkpoint: str | os.PathLike[str] | None, engine: str) -> list[Middleware]:
-    """A new label makes all of a checkpoint's rows stale. This answers the requests that keep their examples."""
+    """A cache beside the checkpoint. A new label makes all its rows stale, but most requests stay the same."""
     from axar.middleware import Cache
 
     if not isinstance(checkpoint, (str, os.PathLike)) or not checkpoint:
@@ -153,8 +173,9 @@ def _replies_beside(checkpoint: str | os.PathLike[str] | None, engine: str) -> l
     path = Path(checkpoint).expanduser()
     replies = f"{path}.replies"
     # Whoever deletes a checkpoint wants new answers.
-    for ending in () if path.exists() else ("", "-wal", "-shm"):
-        Path(replies + ending).unlink(missing_ok=True)
+    if not path.exists():
+        for ending in ("", "-wal", "-shm"):
+            Path(replies + ending).unlink(missing_ok=True)
     # Ray's workers may be on other machines.
     return [Cache(replies)] if engine == "local" else []
 
@@ -176,15 +197,15 @@ async def _with_documents(given: Sequence[Given], checkpoint: str | os.PathLike[
     return read
 
 
-def _trial(case: Case, row: Row[Any], uncited: str) -> Trial:
+def _trial(case: Case, row: Row[Any], shape: Shape, uncited: str) -> Trial:
     from axar.learning._marking import Trial
 
     # An outage says nothing about the model, and to count it as a wrong answer would spoil the figures.
-    if getattr(row.error, "retryable", False):
-        assert row.error
+    if row.error and getattr(row.error, "retryable", False):
         raise row.error
     fatal = [path for path, span in row.sources.items() if span is None] if uncited == "error" else []
-    return Trial(case.input, case.expected, as_tree(row.output), row.error is not None, row.doubtful, fatal)
+    answer = as_asked(row.output, shape)
+    return Trial(case.input, case.expected, answer, row.error is not None, row.doubtful, fatal)
 
 
 def _notes(batch: Batch[Any], fair: int, copies: int) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from hashlib import sha256
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,14 +19,14 @@ from axar._stored import identities
 from axar._stored.files import write_atomically
 from axar._threads import in_thread
 from axar.errors import StoreError
-from axar.evaluation._values import as_tree
 from axar.extraction._citations import warn_of_uncited
 from axar.extraction._cited import dotted
 from axar.extraction._doubts import doubts_about
-from axar.extraction._evidence import accepted_reply, outline_of
+from axar.extraction._evidence import accepted_reply, evidence_of, outline_of
 from axar.extraction._matching.spans import span_of
 from axar.learning._examples import Examples
 from axar.learning._overruling import overruled
+from axar.learning._schema import as_asked
 
 if TYPE_CHECKING:
     from axar.learning._knowledge import Verdict
@@ -68,12 +69,11 @@ class Learned(Examples):
         self._written = _written
         self._knowledge, self._setup = decode(_written, _where)
         super().__init__(self._knowledge.library, self._setup.fields, self._setup.example_tokens)
-        fields = self._knowledge.forecast.fields.values()
-        total = sum(field.total for field in fields) or 1
+        overall = self._knowledge.forecast.overall
         self.max_error: float = self._knowledge.max_error
         self.threshold: float | None = self._knowledge.threshold
-        self.accuracy: float = sum(field.right for field in fields) / total
-        self.accepted: float = sum(field.accepted for field in fields) / total
+        self.accuracy: float = overall.right / max(overall.total, 1)
+        self.accepted: float = overall.accepted / max(overall.total, 1)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Learned:
@@ -112,23 +112,26 @@ class Learned(Examples):
         return as_text(self._knowledge)
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         return f"<pre>{escape(str(self))}</pre>"
 
     def _axar_identity(self) -> identities.Identity:
         return identities.learned(sha256(self._written.strip().encode()).hexdigest())
 
     async def output(self, run: Run, reply: Reply, next: NextOutput) -> Any:
-        value = await next(run, reply)
+        if self._source(run) is None:
+            return await next(run, reply)
         track = track_of(run)
-        if self not in run.state or track.source is None:
-            return value
+        # A guard may have sent an earlier answer back, and the doubts about that one must go with it.
+        for name in track.confidence:
+            track.doubtful.pop(name, None)
+        value = await next(run, reply)
         value, changes = await in_thread(self._review, track, value, accepted_reply(track, reply))
         for change in changes:
             run.warn(change)
-        if track.plan.backend.name != self._setup.model:
-            learned_with = f"Learned was measured with {self._setup.model}, and not {track.plan.backend.name}"
+        # A `Fallback` may have asked another model than the agent's, also for only some of the chunks.
+        answered = {reply.model, *(step.model for step in track.steps if not step.message.tool_calls)}
+        if others := sorted(answered - {"", self._setup.model}):
+            learned_with = f"Learned was measured with {self._setup.model}, and not {' or '.join(others)}"
             run.warn(f"{learned_with}, so its error rate may not hold. Run learn again.")
 
         uncited = [path for path, span in track.sources.items() if span is None]
@@ -141,12 +144,14 @@ class Learned(Examples):
     def _review(self, track: Track, value: Any, reply: str) -> tuple[Any, list[str]]:
         """The answer with the second reader's changes, and a warning for each. It sets the track's confidences."""
         assert track.source is not None
-        verdicts, is_familiar = self._knowledge.examine(track.source, as_tree(value))
+        answer = as_asked(value, track.plan.shape)
+        verdicts, is_familiar = self._knowledge.examine(track.source, answer, evidence_of(track).finder)
         wanted = {each.path: each.replacement.value for each in verdicts if each.replacement}
         changed, made = overruled(track.plan.shape, reply, wanted) if wanted else (None, [])
-        if made:
+        changes = [each for each in verdicts if each.path in made]
+        if changes:
             value = changed
-            _cite_again(track, value, [each for each in verdicts if each.path in made])
+            _cite_again(track, value, changes)
 
         track.confidence = {}
         for verdict in verdicts:
@@ -158,7 +163,7 @@ class Learned(Examples):
             # A list that has items is no value of its own, and is named only if it may lack one.
             if doubt or not verdict.question.is_about_items:
                 track.confidence[name] = confidence
-        return value, [_change(each) for each in verdicts if each.path in made]
+        return value, [_warning_of(change) for change in changes]
 
     def _doubt(self, verdict: Verdict, confidence: float) -> str | None:
         if self.threshold is None:
@@ -185,7 +190,7 @@ def _cite_again(track: Track, value: Any, changes: Sequence[Verdict]) -> None:
     track.doubtful |= doubts_about(leaves, places, track.source)
 
 
-def _change(verdict: Verdict) -> str:
+def _warning_of(verdict: Verdict) -> str:
     assert verdict.replacement
     old = _quoted(verdict.question.options[0].finding.value)
     return f"{dotted(verdict.path)}: the second reader replaced {old} with {_quoted(verdict.replacement.value)}."

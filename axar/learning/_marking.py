@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from axar._output.paths import DataPath, value_at
+from axar._output.paths import DataPath, outermost_list, value_at
 from axar.documents._document import Document
 from axar.evaluation._compare import compare, field_of, values_in
 from axar.evaluation._values import key
@@ -48,9 +48,7 @@ def marked_by_label(number: int, trial: Trial, questions: Sequence[Question]) ->
     wrong: Counter[DataPath] = Counter()
     asked = {question.path for question in questions}
     for verdict in compare(trial.label, trial.answer):
-        path = verdict.path
-        if verdict.is_missing:
-            path = path[: next((at for at, step in enumerate(path) if isinstance(step, int)), len(path))]
+        path = outermost_list(verdict.path) if verdict.is_missing else verdict.path
         # What the answer lacks counts against the nearest thing that it has.
         while path and path not in asked:
             path = path[:-1]
@@ -75,6 +73,7 @@ def covered_fields(trials: Sequence[Trial], marked: Sequence[Marked]) -> list[st
     """
     answered = Counter(field_of(path) for trial in trials for path, _ in values_in(trial.answer))
     labelled = Counter(field_of(each.question.path) for each in marked)
-    # That a rare field was labelled both times does not show how thorough the labels are.
+    # The share of the best labelled field. One that few answers have is measured against all the documents, since
+    # to have labelled its only two values does not make the labels thorough.
     most = max((count / max(answered[field], len(trials)) for field, count in labelled.items()), default=0)
     return [field for field, count in labelled.items() if count >= _LEAST_SHARE_LABELLED * most * answered[field]]

@@ -27,7 +27,7 @@ def overruled(shape: Shape, reply: str, changes: Mapping[DataPath, Any]) -> tupl
         return _validated(shape, data, changes), list(changes)
     value = None
     made: dict[DataPath, Any] = {}
-    for path, new in changes.items() if len(changes) > 1 else ():
+    for path, new in changes.items():
         with suppress(Retry):
             value = _validated(shape, data, {**made, path: new})
             made[path] = new

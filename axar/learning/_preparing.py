@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from axar._output.shape import Shape
+from axar._output.values import as_tree
 from axar._tokens import estimate_tokens
 from axar.documents._document import Document
 from axar.errors import InputError
 from axar.evaluation._cases import Case
 from axar.evaluation._compare import compare
-from axar.evaluation._values import as_tree
-from axar.extraction._cited import Outline
+from axar.extraction._evidence import outline_of
 from axar.extraction._extractor import as_written
 from axar.extraction._matching.locate import locate
 from axar.learning._examples import passages_around
@@ -36,15 +36,26 @@ def distinct(given: Sequence[Given]) -> list[Given]:
 
     Of copies the first is kept, so the fair sample must come first.
     """
-    by_text: dict[bytes, Given] = {}
+    by_text: dict[bytes | str, Given] = {}
     for each in given:
-        text = fingerprint(each.case.input.text)
+        text: bytes | str = fingerprint(each.case.input.text)
+        # A fingerprint ignores marks. If the labels differ, a mark may be the reason, as in "5.00" and "-5.00".
+        if text in by_text and _differ_by_marks(by_text[text].case, each.case):
+            text = _with_marks(each.case)
         by_text[text] = _joined(by_text[text], each) if text in by_text else each
     unique = list(by_text.values())
 
     cases = [each.case for each in unique]
     library = Library([Labelled(case.input.text, {}, None) for case in cases], sum(each.is_fair for each in unique))
     return [each for number, each in enumerate(unique) if not _is_scanned_again(number, cases, library)]
+
+
+def _differ_by_marks(one: Case, other: Case) -> bool:
+    return _agreement(one, other) is False and _with_marks(one) != _with_marks(other)
+
+
+def _with_marks(case: Case) -> str:
+    return "".join(case.input.text.casefold().split())
 
 
 def _joined(first: Given, copy: Given) -> Given:
@@ -86,11 +97,10 @@ def library_of(given: Sequence[Given], shape: Shape, example_tokens: int) -> Lib
     # An example that leaves a field out teaches the model to do so. It is used only if there is no better one, and
     # never if it is chosen: a correction leaves out what nobody has looked at, and not what is absent.
     has_complete = any(_is_complete(case) for case, _, is_fair in given if is_fair)
-    outline = Outline(shape.declared)
     labelled = []
     for case, _, is_fair in given:
         may_be_example = _is_complete(case) or (is_fair and not has_complete and case.whole is not None)
-        example = _example(case.input, case.whole, shape, outline, example_tokens) if may_be_example else None
+        example = _example(case.input, case.whole, shape, example_tokens) if may_be_example else None
         labelled.append(Labelled(case.input.text, by_field(case.expected), example))
     return Library(labelled, sum(each.is_fair for each in given))
 
@@ -102,10 +112,10 @@ def _is_complete(case: Case) -> bool:
     return not isinstance(whole, dict) or whole.keys() <= case.expected.keys()
 
 
-def _example(source: Document, value: Any, shape: Shape, outline: Outline, tokens: int) -> Example | None:
+def _example(source: Document, value: Any, shape: Shape, tokens: int) -> Example | None:
     answer = as_written(shape, value)
     text = source.text
     if estimate_tokens(text + answer) > tokens:
-        places = locate(outline.leaves(value), source)
+        places = locate(outline_of(shape).leaves(value), source)
         text = passages_around(text, list(places.values()))
     return Example(text, answer) if estimate_tokens(text + answer) <= tokens else None

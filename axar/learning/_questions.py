@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
-from axar._output.paths import DataPath, is_in_list
+from axar._output.paths import DataPath, is_in_list, outermost_list
 from axar.documents._document import Document
 from axar.evaluation._compare import field_of, values_in
 from axar.evaluation._values import key
@@ -103,7 +103,7 @@ class Examiner:
             left_over[field] = self._left_over(field, findings)
             for (path, _), finding in zip(values, findings, strict=True):
                 questions.append(self._about_item_value(path, finding, len(values), left_over[field]))
-        for path in dict.fromkeys(_outermost_list(values[0][0]) for values in in_lists.values()):
+        for path in dict.fromkeys(outermost_list(values[0][0]) for values in in_lists.values()):
             questions.append(self._about_items(path, left_over))
         return questions
 
@@ -165,10 +165,10 @@ class Examiner:
         return self._readings[field].of(value, [place])
 
     def _left_over(self, field: str, findings: Sequence[Finding]) -> float:
-        """From 0 to 3, how much the best place that no item has looks like those that they have."""
-        taken = sorted(finding.place for finding in findings if finding.place)
+        """A sign of a missing item, from 0 to 3: how likely the best unused place is, beside the items' own."""
         if field not in self._readings:
             return 0.0
+        taken = sorted(finding.place for finding in findings if finding.place)
         usual = median([finding.chance for finding in findings if finding.place] or [1 / len(findings)])
         for other in self._readings[field].ranked(4 * len(findings) + 10):
             assert other.place
@@ -227,10 +227,6 @@ def _log_odds(chance: float) -> float:
     """Scaled to about the size of the other evidence."""
     least = math.exp(-_MOST_LOG_ODDS)
     return math.log((chance + least) / (1 - min(chance, 1) + least)) / 3
-
-
-def _outermost_list(path: DataPath) -> DataPath:
-    return path[: next(at for at, step in enumerate(path) if isinstance(step, int))]
 
 
 def _overlap(one: TextRange, other: TextRange) -> bool:

@@ -48,14 +48,23 @@ class Text:
     Args:
         values: All the strings that will be looked up in it.
         learns: Whether features that `vocabulary` lacks are added to it.
+        finder: One that has searched `source` already.
     """
 
-    def __init__(self, source: Document, values: Iterable[Any], vocabulary: Vocabulary, *, learns: bool) -> None:
+    def __init__(
+        self,
+        source: Document,
+        values: Iterable[Any],
+        vocabulary: Vocabulary,
+        *,
+        learns: bool,
+        finder: Finder | None = None,
+    ) -> None:
         self.tokens = Tokens(source.text)
         strings = {value for value in values if isinstance(value, str)}
         # A string that is missing sets off slow searches. Most that similar texts suggest can be ruled out at once.
         self._strings = strings if source._has_ocr() else _with_all_their_words_in(self.tokens, strings)
-        self.finder = Finder(source, self._strings)
+        self._finder = finder.for_strings(self._strings) if finder else Finder(source, self._strings)
         self._vocabulary = vocabulary
         self._typed: dict[str, Candidates] = {}
         self._columns, self._row_starts = _feature_columns(self.tokens, vocabulary, learns)
@@ -68,11 +77,11 @@ class Text:
     def places(self, value: Any) -> list[TextRange]:
         if not kind_of(value) or (isinstance(value, str) and value not in self._strings):
             return []
-        return self.finder.places(as_looked_up(value))
+        return self._finder.places(as_looked_up(value))
 
     def all_values(self, kind: str) -> Candidates:
         if kind not in self._typed:
-            self._typed[kind] = all_values(self.tokens, self.finder, kind)
+            self._typed[kind] = all_values(self.tokens, self._finder, kind)
         return self._typed[kind]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from axar.evaluation._wording import counted
+from axar.evaluation._wording import counted, printable
 from axar.learning._knowledge import FieldForecast, Knowledge
 from axar.learning._promise import CONFIDENCE
 
@@ -13,8 +13,7 @@ _MOST_FIELDS = 40
 
 
 def as_text(knowledge: Knowledge) -> str:
-    forecast = knowledge.forecast
-    total = FieldForecast(*map(sum, zip(*forecast.fields.values(), FieldForecast(0, 0, 0, 0), strict=True)))
+    total = knowledge.forecast.overall
     parts = [[_promise(knowledge, total)], _table(knowledge, total), _chart(knowledge, total), _notes(knowledge)]
     return "\n\n".join(filter(None, map("\n".join, parts)))
 
@@ -45,18 +44,14 @@ def _notes(knowledge: Knowledge) -> Iterator[str]:
     if forecast.chosen:
         yield "The chosen documents only teach. They are no fair sample, so no figure here counts them."
     if scarce := [field for field in forecast.fields if field not in knowledge.covered]:
-        yield f"Never accepted, since too few of the labels give them: {', '.join(map(_printable, scarce))}."
+        yield f"Never accepted, since too few of the labels give them: {', '.join(map(printable, scarce))}."
     yield from forecast.notes
-
-
-def _printable(field: str) -> str:
-    return field if field.isprintable() else ascii(field)[1:-1]
 
 
 def _row_name(field: str, knowledge: Knowledge) -> str:
     """A list's own row counts the times that it was empty, and the values that it lacked."""
     has_items = any(other.startswith(f"{field}.*") for other in knowledge.forecast.fields)
-    return _printable(field) + (" (empty or missing)" if has_items else "")
+    return printable(field) + (" (empty or missing)" if has_items else "")
 
 
 def _table(knowledge: Knowledge, total: FieldForecast) -> Iterator[str]:

@@ -59,7 +59,8 @@ class Course:
     """All the lessons for one field, laid end to end in arrays.
 
     Several readers are fitted at once, each in a column of its own. To walk the arrays takes longer than the
-    arithmetic, so ten cost little more than two.
+    arithmetic, so ten cost little more than two. A reader's parameters are, in order: two for each feature that counts
+    in a first and a last token, one for each that counts in any token, one for each form, and the score of no value.
     """
 
     def __init__(self, extent: Extent, lessons: Sequence[Lesson], vocabulary: Vocabulary) -> None:

@@ -6,6 +6,7 @@ import re
 from bisect import bisect_left, bisect_right
 from enum import IntEnum
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from axar.extraction._matching.characters import TextRange, fold, plain
 _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff"
 # Accents, and the vowel signs of Hebrew, Arabic and the Indian scripts, which Python does not count as letters.
 _COMBINING = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0970-\u0dff"
-_TOKEN = re.compile(rf"\d+(?:[.,/:'-]\d+)*|(?:[^\W\d_{_UNSPACED}]|[{_COMBINING}])+|\S")
+_TOKEN = re.compile(rf"(\d+(?:[.,/:'-]\d+)*|(?:[^\W\d_{_UNSPACED}]|[{_COMBINING}])+|\S)")
 _DIGITS = re.compile(r"\d")
 _LONG_RUN = re.compile(r"0{5,}")
 _folded = lru_cache(maxsize=2**16)(fold)
@@ -43,15 +44,17 @@ class Tokens:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        matches = list(_TOKEN.finditer(plain(text)))
-        self.starts = [match.start() for match in matches]
-        self.ends = [match.end() for match in matches]
-        self.written = [match[0] for match in matches]
-        self.words = [word_of(token) for token in self.written]
-        self.folded = [_folded(token) for token in self.written]
+        # Spaces and tokens take turns, with spaces at both ends.
+        pieces = _TOKEN.split(plain(text))
+        offsets = list(accumulate(map(len, pieces)))
+        self.starts = offsets[0:-1:2]
+        self.ends = offsets[1::2]
+        self.written = pieces[1::2]
+        self.words = list(map(_word_of, self.written))
+        self.folded = list(map(_folded, self.written))
         self.is_mark = np.array([not token for token in self.folded], dtype=bool)
-        between = [_gap(text[end:start]) for end, start in zip(self.ends, self.starts[1:], strict=False)]
-        self.gaps = np.array([Gap.LINE, *between, Gap.LINE][: len(matches) + 1], dtype=np.intp)
+        between = map(_gap, pieces[2:-1:2])
+        self.gaps = np.array([Gap.LINE, *between, Gap.LINE][: len(self.written) + 1], dtype=np.intp)
         self.lines = np.cumsum(self.gaps[:-1] == Gap.LINE) - 1
 
         # A value starts and ends with a word. So what counts there is the widest gap up to the next word.
@@ -98,7 +101,7 @@ def words_in(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=2**16)
-def word_of(token: str) -> str:
+def _word_of(token: str) -> str:
     if token[0].isdigit():
         return _LONG_RUN.sub("00000", _DIGITS.sub("0", token))
     return _folded(token) or token

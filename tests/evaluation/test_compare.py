@@ -1,7 +1,10 @@
 import random
 from itertools import permutations
 
-from axar.evaluation._compare import InOrder, Verdict, compare
+import pytest
+
+from axar.evaluation._compare import InOrder, Verdict, accepted_among, compare, values_in
+from axar.extraction._cited import dotted
 
 
 def marks(expected, got):
@@ -72,3 +75,18 @@ def test_a_long_list_with_a_wrong_value_in_every_item_is_aligned():
     got = [item | {"note": "y"} for item in expected]
     random.Random(0).shuffle(got)
     assert {verdict.field for verdict in compare(expected, got) if not verdict.right} == {"*.note"}
+
+
+@pytest.mark.parametrize(
+    ("label", "answer", "doubtful", "accepted"),
+    [
+        ({"lines": [1, 2]}, {"lines": [1]}, "lines", ["lines.0"]),
+        ({"place": {"city": "Oslo"}}, {"place": None}, "place", []),
+        ({"city": "Oslo"}, None, "value", []),
+        ({"value": 5, "lines": [1]}, {"value": 5, "lines": []}, "value", ["lines.0"]),
+    ],
+)
+def test_what_is_missing_counts_as_accepted_unless_what_should_hold_it_is_doubted(label, answer, doubtful, accepted):
+    judged = [dotted(path) for path, _ in values_in(answer)]
+    verdicts = accepted_among(compare(label, answer), answer, [doubtful], judged)
+    assert [dotted(verdict.path) for verdict in verdicts] == accepted

@@ -1,11 +1,12 @@
 import json
 import pickle
 import random
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import pytest
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, create_model, field_validator
 
 from axar import Agent, Cited, Document, extractor, learn, run_batch, subagent, use, using
 from axar.errors import AuthError, DefinitionError, InputError, ModelError, OutputError, StoreError
@@ -295,7 +296,10 @@ def test_another_type_is_refused_before_any_request(learned):
         law: Cited[date] | None
         term: int
 
-    with using(learned), pytest.raises(DefinitionError, match=r"another type \(term is new, law was a string\)"):
+    with (
+        using(learned),
+        pytest.raises(DefinitionError, match=r"another type \(term is new, law was string and is now date\)"),
+    ):
         extractor(Changed, ScriptedModel()).run(TEXT)
 
 
@@ -383,3 +387,34 @@ def test_bad_arguments_are_named(learned):
         learn(Typed(), [(1, LABEL)])
     with using(learned), pytest.raises(DefinitionError, match="already has a Learned"):
         learn(reader, pairs(CONTRACTS))
+
+
+def test_texts_that_differ_in_a_mark_and_in_their_labels_are_no_copies():
+    labelled = [("Refund 5.00", False), ("Refund -5.00", True), ("Great 👍", False), ("Great 👎", True)]
+    model = ScriptedModel(["false"] * 4)
+    learned = learn(extractor(bool, model), [*labelled, ("REFUND  -5.00", True)], concurrency=1)
+    assert "From your 4 labelled" in str(learned)
+    # They are still too alike to vouch for each other.
+    assert not any("Refund" in message.text for message in model.requests[0].messages[:-1])
+
+
+def test_values_of_any_type_are_remembered_once_they_are_saved():
+    class Ticket(BaseModel):
+        queue: UUID
+        wait: timedelta
+        share: float
+
+    ticket = Ticket(queue=UUID(int=5), wait=timedelta(hours=1), share=1 / 3)
+    learned = learn(extractor(Ticket, ScriptedModel([ticket] * 3)), [(f"Note {name}", ticket) for name in "abc"])
+    assert [len(learned._library.holders(field, value)) for field, value in ticket] == [3, 3, 3]
+
+
+def test_an_empty_field_called_value_says_nothing_of_the_others():
+    def absent_score(name):
+        output = create_model("Deal", law=str | None, **{name: int | None})
+        labels = [{"law": "Ohio"}] * 4 + [{name: None}] * 4
+        labelled = [(f"Deal {number} is under Ohio law.", label) for number, label in enumerate(labels)]
+        learned = learn(extractor(output, ScriptedModel([{"law": "Ohio", name: None}] * 8)), labelled)
+        return learned._knowledge.weights["law"].absent
+
+    assert absent_score("value") == absent_score("worth")

@@ -68,6 +68,7 @@ def test_with_a_real_model_that_fails_on_some_invoices_and_invents_values_for_ot
 
     server.handler = answer
     printed = run("--model", "direct:any", "--invoices", "8", OPENAI_BASE_URL=server.settings["api_base"])
-    assert "The model is a STAND-IN" not in printed and "(none) ->" in printed and "Nobody Ltd ->" in printed
+    assert "The model is a STAND-IN" not in printed and "Nobody Ltd ->" in printed
+    assert any("Shipped" in (folder / file).read_text() for file in labels_in(folder / "march.labels.jsonl"))
     assert labels_in(folder / "march.labels.jsonl").items() <= labels_in(folder / "march.truth.jsonl").items()
     assert printed.endswith("no value was accepted unseen.\n")

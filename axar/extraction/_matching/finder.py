@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
@@ -36,6 +37,14 @@ class Finder:
         self._wanted_strings = {value for value in values if isinstance(value, str)}
         self._places: dict[Value, list[TextRange]] = {}
         self._wrapped: dict[TextRange, list[TextRange]] = {}
+
+    def for_strings(self, strings: Iterable[str]) -> Finder:
+        """A finder for other strings, which starts with the numbers, dates and times that this one has found."""
+        other = copy.copy(self)
+        other._wanted_strings = set(strings)
+        other._wrapped = {}
+        vars(other).pop("_strings", None)
+        return other
 
     def places(self, value: Value) -> list[TextRange]:
         """The places of a value, in order. A string must be one of those that the finder was given."""

@@ -32,12 +32,12 @@ _NEAR = 200
 _WORD_AFTER = re.compile(r" ?[^\W\d_]{4}")
 
 
-def locate(leaves: Sequence[Leaf], source: Document) -> dict[DataPath, TextRange]:
+def locate(leaves: Sequence[Leaf], source: Document, finder: Finder | None = None) -> dict[DataPath, TextRange]:
     """The place of each leaf that occurs in `source`: by its label, its row and its column, with lists in order.
 
-    Each list item has an entry too: the place of its most distinctive value.
+    Each list item has an entry too: the place of its most distinctive value. A `finder` must be for these leaves.
     """
-    chooser = _Chooser(Finder(source, (leaf.value for leaf in leaves)), leaves)
+    chooser = _Chooser(finder or Finder(source, (leaf.value for leaf in leaves)), leaves)
     items = defaultdict(list)
     records = defaultdict(list)
     for leaf in leaves:
