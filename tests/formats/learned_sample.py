@@ -1,8 +1,9 @@
-"""The made-up orders from which `released/learned-1.json` was learned. That file is never written anew."""
+"""The made-up papers from which `released/learned-1*.json` were learned. Those files are never written anew."""
 
 import random
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 from pydantic import BaseModel
 
@@ -43,3 +44,39 @@ def learned():
     labelled = [(text, label) for text, label, _ in orders[:16]]
     chosen = [(text, {"total": label["total"]}) for text, label, _ in orders[16:]]
     return learn(reader, labelled, 0.1, chosen=chosen, concurrency=1)
+
+
+class Guest(BaseModel):
+    name: Cited[str]
+
+
+class Booking(BaseModel):
+    """It has the kinds of value that an `Order` lacks."""
+
+    starts: Cited[time]
+    booked: datetime
+    share: float
+    desk: UUID
+    guest: Guest | None
+    extras: list[Cited[str]]
+
+
+def booking(chance):
+    """A text that is too long to be an example, and its label."""
+    starts = time(chance.randrange(13, 22), chance.choice([15, 45]))
+    booked = datetime(2024, 5, chance.randrange(13, 29), 8, chance.randrange(60))
+    guest = chance.choice([None, {"name": "Zoë Ödön"}, {"name": "田中 花子"}])
+    extras = chance.sample(["Cake", "Flowers", "Music"], chance.randint(0, 2))
+    terms = " ".join(chance.choices(["tables", "are", "held", "for", "a", "short", "while", "only"], k=420))
+    rows = [f"Booked {booked:%Y-%m-%d %H:%M}", f"Table at {starts:%H:%M}, until 23:30", *extras]
+    text = "\n".join([*rows, f"For {guest['name']}" if guest else "Walk-in", terms])
+    label = {"starts": str(starts), "booked": booked.isoformat(), "share": 1 / 3, "desk": str(UUID(int=7))}
+    return text, label | {"guest": guest, "extras": extras}
+
+
+def learned_from_few():
+    """Too few for a threshold. One is a copy, and the model fails on another."""
+    chance = random.Random(0)
+    bookings = [booking(chance) for _ in range(9)]
+    reader = extractor(Booking, ScriptedModel(["No.", *(label for _, label in bookings[1:])]), reasks=0)
+    return learn(reader, [*bookings, bookings[1]], example_tokens=500, concurrency=1)
