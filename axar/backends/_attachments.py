@@ -16,10 +16,10 @@ _TEXTUAL = re.compile(r"text/|application/(.*\+)?(json|xml|yaml|x-yaml|toml|sql|
 
 def attachment_part(file: Attachment, api_name: str) -> dict[str, Any]:
     """The file as this API takes it. Raises `InputError` if the API would lose or refuse it."""
-    media_type = file.media_type.partition(";")[0].strip().lower()
+    media_type = bare_media_type(file)
     name = file.name or f"file.{media_type.partition('/')[2]}"
     if file.data and _TEXTUAL.match(media_type):
-        return _text_part(file.data, name, media_type)
+        return _text_part(file, file.data, name)
 
     api = api_named(api_name)
     encoded = base64.b64encode(file.data or b"").decode()
@@ -49,6 +49,11 @@ def attachment_part(file: Attachment, api_name: str) -> dict[str, Any]:
     return {"type": "file", "file": {"file_data": url, "filename": name}}
 
 
+def bare_media_type(file: Attachment) -> str:
+    """Without parameters, such as a charset."""
+    return file.media_type.partition(";")[0].strip().lower()
+
+
 def _kind(media_type: str) -> str:
     if media_type == "application/pdf":
         return "pdf"
@@ -56,10 +61,9 @@ def _kind(media_type: str) -> str:
     return kind if kind in ("image", "audio", "video") else "other"
 
 
-def _text_part(data: bytes, name: str, media_type: str) -> dict[str, Any]:
-    from charset_normalizer import from_bytes
+def _text_part(file: Attachment, data: bytes, name: str) -> dict[str, Any]:
+    from axar.documents._encoding import decode
 
-    text = from_bytes(data).best()
-    if text is None:
-        raise InputError(f"{name}: is marked {media_type} but is not text. Give its real media type.")
+    charset = re.search(r'(?i);\s*charset="?([\w-]+)', file.media_type)
+    text = decode(data, name, charset[1] if charset else None)
     return {"type": "text", "text": f"File {name}:\n{text}"}

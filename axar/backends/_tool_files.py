@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from axar._attachment import Attachment
-from axar.backends._attachments import attachment_part
+from axar.backends._attachments import attachment_part, bare_media_type
 from axar.backends._profiles import api_named
 from axar.backends._table import Entry
 from axar.errors import InputError
@@ -41,7 +41,7 @@ class Intake(NamedTuple):
         return cls(api, image_types, entry.get("supports_audio_input", takes_any_file or not is_known))
 
     def takes(self, file: Attachment) -> bool:
-        media_type = file.media_type.partition(";")[0].strip().lower()
+        media_type = bare_media_type(file)
         if self.api is None or media_type == "image/svg+xml":
             return False
         if media_type.startswith("image/") and self.image_types is not None and media_type not in self.image_types:
@@ -60,10 +60,11 @@ def with_takeable_files(messages: Sequence[Message], intake: Intake) -> tuple[li
     fitted = []
     warnings = []
     for message in messages:
-        if message.role == "tool":
+        result = message.parts[0] if message.role == "tool" else None
+        if isinstance(result, ToolReturn) and result.attachments:
             # Judging a file means encoding it, which is too slow to repeat for each request.
             if intake not in message._memo:
-                message._memo[intake] = _stand_in(message, intake)
+                message._memo[intake] = _stand_in(message, result, intake)
             if stand_in := message._memo[intake]:
                 message, its_warnings = stand_in
                 warnings += its_warnings
@@ -71,9 +72,8 @@ def with_takeable_files(messages: Sequence[Message], intake: Intake) -> tuple[li
     return fitted, warnings
 
 
-def _stand_in(message: Message, intake: Intake) -> tuple[Message, list[str]] | None:
+def _stand_in(message: Message, result: ToolReturn, intake: Intake) -> tuple[Message, list[str]] | None:
     """The message to send in place of this one, if any, and its warnings."""
-    result = next(part for part in message.parts if isinstance(part, ToolReturn))
     kept = []
     notes = []
     warnings = []

@@ -146,6 +146,13 @@ async def test_a_text_file_is_sent_as_text(server, model, encoding):
     assert "File x.csv:\\na,Zoë" in json.dumps(server.requests[0].body, ensure_ascii=False)
 
 
+async def test_a_text_file_is_read_in_the_charset_that_its_media_type_names(server):
+    server.queue("ok")
+    file = Attachment.from_bytes("5 €".encode("iso-8859-15"), "text/csv; charset=ISO-8859-15", "x.csv")
+    await ask(server, "direct:gpt-4o-mini", Message.user("", file))
+    assert server.requests[0].body["messages"][0]["content"][0]["text"] == "File x.csv:\n5 €"
+
+
 @pytest.mark.parametrize(
     ("model", "name", "field"),
     [
