@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable
 from urllib.parse import quote, unquote, urlsplit
 
-_MASK = "***"
+MASK = "***"
 
 
 def scrubbed(text: str, secrets: Iterable[str], *, shortest: int = 8) -> str:
@@ -17,7 +17,7 @@ def scrubbed(text: str, secrets: Iterable[str], *, shortest: int = 8) -> str:
     """
     forms = {form for secret in secrets if len(secret) >= shortest for form in _written_forms(secret)}
     for form in sorted(forms, key=len, reverse=True):  # One secret may be a part of another.
-        text = text.replace(form, _MASK)
+        text = text.replace(form, MASK)
     return text
 
 

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import re
 import time
 from collections.abc import Iterator, Mapping
 from datetime import UTC
 from typing import Any
-from urllib.parse import unquote
 
-from axar._secrets import scrubbed, url_credentials
-from axar._settings import SECRET_NAME, Settings
+from axar._settings import Settings
+from axar.backends._keys import keys_in_use, masked_keys
 from axar.errors import AuthError, AxarError, ContextOverflowError, ModelError, RateLimitError, RefusalError
 from axar.results import Usage
 
@@ -21,33 +19,32 @@ from axar.results import Usage
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 # A gateway passes on the words of whichever provider is behind it, so these patterns hold for all providers.
-_OVERFLOW = re.compile(
+# They are not compiled here, which would slow the start of every program.
+_OVERFLOW = (
     r"(?i)context.(length|window|size|limit)|(prompt|input) is too long|maximum prompt length"
     r"|input token count.{0,200}exceeds|reduce the length of the messages|exceeds? the model.s max|maximum model length"
 )
-_WINDOW = re.compile(
+_WINDOW = (
     r"(?i)(?:maximum (?:context|prompt|model) length (?:is|of)|tokens >|context size \(|tokens allowed \(|n_ctx\W+"
     r"|limit of) ?([1-9]\d{0,11})(?!\d)"
 )
-_NO_CREDIT = re.compile(
+_NO_CREDIT = (
     r"(?i)insufficient.(quota|credits?|balance)|credit balance|billing.hard.limit|quotaId\W+\w{0,200}PerDay"
     r"|credits? (are|is|have been) (depleted|exhausted)|(out of|used all available) credits|spend(ing)?.(cap|limit)"
 )
-_QUOTA_EXCEEDED = re.compile(r"(?i)exceeded your current quota")
-_BAD_KEY = re.compile(
+_QUOTA_EXCEEDED = r"(?i)exceeded your current quota"
+_BAD_KEY = (
     r"(?i)api.key.(not valid|invalid|expired)|(invalid|incorrect).(x-)?api.key|authentication_error"
     r"|unable to locate credentials|default credentials were not found"
 )
-_FILTERED = re.compile(r"(?i)content.?(policy|filter|management policy)|safety system")
-_RATE_LIMITED = re.compile(r"(?i)rate.?limit|resource.exhausted")
-_DELAY = re.compile(r"(?i)(?:retryDelay\W+|(?:try again|retry) in )(\d+(?:\.\d+)?)(ms|s)")
-_NEEDS_RESPONSES = re.compile(r"(?i)(use|only supported in) /?v1/responses")
+_FILTERED = r"(?i)content.?(policy|filter|management policy)|safety system"
+_RATE_LIMITED = r"(?i)rate.?limit|resource.exhausted"
+_DELAY = r"(?i)(?:retryDelay\W+|(?:try again|retry) in )(\d+(?:\.\d+)?)(ms|s)"
+_NEEDS_RESPONSES = r"(?i)(use|only supported in) /?v1/responses"
 # Groq checks what the model wrote, and fails the request with one of these codes.
 _INVALID_GENERATION = ("tool_use_failed", "json_validate_failed", "output_parse_failed")
-_ADDRESS_NAME = re.compile(r"(?i)api_base|base_url")
 
 _SHOWN_CHARACTERS = 600
-_SHORTEST_SECRET = 6
 # A longer wait means "never" just as well, and may be more than a clock or a timer can hold.
 _LONGEST_WAIT = 365 * 24 * 3600.0
 
@@ -122,18 +119,18 @@ class Fault(Exception):
         if self._generation is not None:  # The reason quotes the model, so its words say nothing of the kind.
             return ModelError(f"{what} Ask the model again.", status=status)
         # Gemini words a per-minute limit as OpenAI words an empty account, but says when to come back.
-        if status == 402 or _NO_CREDIT.search(evidence) or (_QUOTA_EXCEEDED.search(evidence) and wait is None):
+        if status == 402 or re.search(_NO_CREDIT, evidence) or (re.search(_QUOTA_EXCEEDED, evidence) and wait is None):
             return RateLimitError(f"{what} Add credit or raise the quota.", status=status, retryable=False)
-        if status == 429 or (status is None and _RATE_LIMITED.search(evidence)):
+        if status == 429 or (status is None and re.search(_RATE_LIMITED, evidence)):
             return RateLimitError(f"{what} Send fewer requests, {again}.", retry_after=wait)
-        if status in (401, 403) or _BAD_KEY.search(evidence):
+        if status in (401, 403) or re.search(_BAD_KEY, evidence):
             return AuthError(f"{what} {key_advice}", status=status)
-        if status == 413 or _OVERFLOW.search(evidence):
-            named = _WINDOW.search(evidence)
+        if status == 413 or re.search(_OVERFLOW, evidence):
+            named = re.search(_WINDOW, evidence)
             window = int(named[1]) if named else None
             message = f"{what} Shorten the input, or use Compaction or Chunked."
             return ContextOverflowError(message, status=status, window=window)
-        if status in (None, 400) and _FILTERED.search(evidence):
+        if status in (None, 400) and re.search(_FILTERED, evidence):
             return RefusalError(f"{what} The provider's filter refused the request: change the input.", raw=reason)
         if status is None and "CERTIFICATE_VERIFY_FAILED" in self.text:
             return ModelError(f"{what} Check api_base, or name its authority in SSL_CERT_FILE.", retryable=False)
@@ -142,7 +139,7 @@ class Fault(Exception):
             message = f"{what} {self.advice or 'Check that the server is up'}, {again}."
             return ModelError(message, status=status, retryable=True, retry_after=wait)
         advice = self.advice or "Check the model's name, api_base and settings"
-        if _NEEDS_RESPONSES.search(evidence):
+        if re.search(_NEEDS_RESPONSES, evidence):
             advice = "To use that API, name the model openai:responses/MODEL"
         return ModelError(f"{what} {advice}.", status=status, retry_after=wait)
 
@@ -163,7 +160,7 @@ class Fault(Exception):
         if header := self._headers.get("retry-after"):
             yield _number(header)
             yield _seconds_until(header)
-        if delay := _DELAY.search(self._evidence):
+        if delay := re.search(_DELAY, self._evidence):
             amount, unit = delay.groups()
             yield float(amount) / 1000 if unit == "ms" else float(amount)
 
@@ -211,35 +208,6 @@ def _seconds_until(http_date: str) -> float:
 
 def _fit_to_show(text: str, settings: Settings) -> str:
     """A server's words as one short line, without keys or terminal escapes."""
-    secrets = list(_secrets_in_use(settings))
-    text = scrubbed(text, secrets, shortest=_SHORTEST_SECRET)
+    text = masked_keys(text, keys_in_use(settings))
     text = " ".join(text[:_SHOWN_CHARACTERS].split())
     return "".join(filter(str.isprintable, text)).rstrip(".")
-
-
-def _secrets_in_use(settings: Settings) -> Iterator[str]:
-    yield from _secrets_in({"api_key": settings.api_key, "api_base": settings.api_base})
-    yield from _secrets_in(settings.extra)
-    yield from _secrets_in(dict(os.environ))
-
-
-def _secrets_in(values: Mapping[Any, Any], all_secret: bool = False) -> Iterator[str]:
-    """The values that are named like a key, at any depth, and the credentials in those that are URLs."""
-    for name, value in values.items():
-        is_secret = all_secret or bool(SECRET_NAME.search(str(name)))
-        if isinstance(value, Mapping):
-            yield from _secrets_in(value, is_secret)
-        elif isinstance(value, str):
-            if is_secret:
-                yield value.strip().removeprefix("Bearer ").removeprefix("Basic ")
-            if "@" in value:
-                yield from url_credentials(value)
-            if _ADDRESS_NAME.search(str(name)):
-                yield from _query_values(value)
-
-
-def _query_values(url: str) -> Iterator[str]:
-    query = url.partition("#")[0].partition("?")[2]
-    for pair in query.split("&"):
-        value = pair.partition("=")[2]
-        yield from (value, unquote(value))

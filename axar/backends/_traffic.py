@@ -11,11 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from axar._secrets import scrubbed, url_credentials
+from axar._secrets import MASK, url_credentials
 from axar._settings import Settings, without_secrets
-from axar.backends._failures import _SHORTEST_SECRET, _secrets_in_use
+from axar.backends._keys import keys_in_use, masked_keys
 
-_MASK = "***"
 # A gateway may take its key in a header or a query of any name, so only values known to be harmless are kept.
 _HARMLESS = re.compile(
     r"(?i)accept(-encoding)?|content-(type|length|encoding)|transfer-encoding|connection|host|user-agent|server|date"
@@ -69,10 +68,10 @@ def add_call(method: str, url: object, headers: Mapping[str, str], body: bytes) 
 
 def without_keys(calls: list[Call], settings: Settings) -> list[dict[str, Any]]:
     """The calls as JSON data. A key is masked wherever it stands, also where a server has echoed it."""
-    secrets = [*_secrets_in_use(settings), *(secret for call in calls for secret in _secrets_sent(call))]
+    secrets = [*keys_in_use(settings), *(secret for call in calls for secret in _secrets_sent(call))]
 
     def clean(text: str) -> str:
-        return scrubbed(text, secrets, shortest=_SHORTEST_SECRET)
+        return masked_keys(text, secrets)
 
     def shown(headers: Mapping[str, str]) -> dict[str, str]:
         return {name: clean(_masked(name, value)) for name, value in headers.items()}
@@ -87,7 +86,7 @@ def without_keys(calls: list[Call], settings: Settings) -> list[dict[str, Any]]:
     records = []
     for call in calls:
         # Models are sent JSON. Any other body is a form that signs in to a provider.
-        body = parsed(call.body) if call.body.startswith(b"{") else _MASK
+        body = parsed(call.body) if call.body.startswith(b"{") else MASK
         request = {"method": call.method, "url": clean(_public_url(call.url)), "headers": shown(call.headers)}
         response = {"status": call.status, "headers": shown(call.reply_headers), "body": parsed(call.reply)}
         records.append({"request": {**request, "body": body}, "response": response if call.status else None})
@@ -102,7 +101,7 @@ def _secrets_sent(call: Call) -> Iterator[str]:
 
 
 def _masked(name: str, value: str) -> str:
-    return value if _HARMLESS.fullmatch(name) else _MASK
+    return value if _HARMLESS.fullmatch(name) else MASK
 
 
 def _public_url(url: str) -> str:
