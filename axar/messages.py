@@ -137,8 +137,13 @@ class Message:
     @property
     def text(self) -> str:
         """The visible text: that of the `Text` parts, or a tool's result."""
-        visible = [part for part in self.parts if isinstance(part, (Text, ToolReturn))]
-        return "".join([part.text if isinstance(part, Text) else part.content for part in visible])
+        text = ""
+        for part in self.parts:
+            if isinstance(part, Text):
+                text += part.text
+            elif isinstance(part, ToolReturn):
+                text += part.content
+        return text
 
     @property
     def tool_calls(self) -> list[ToolCall]:

@@ -70,6 +70,7 @@ class Expected:
         self.common_fields = set.intersection(*closed) if closed else None
         self.open = len(closed) < len(self._objects)
         self.several_objects = len(self._objects) > 1
+        self._has_dict = any(map(_is_dict, self._objects))
 
         mappings = [option for option in self._objects if "properties" not in option]
         candidates = mappings or self._objects
@@ -97,7 +98,7 @@ class Expected:
 
     def item(self, index: int) -> Expected:
         """What is expected at an index of an array."""
-        slot = min(index, self._tuple_length)
+        slot = index if index < self._tuple_length else self._tuple_length
         if slot not in self._children:
             self._children[slot] = self._for(_item(option, slot) for option in self._arrays)
         return self._children[slot]
@@ -113,7 +114,7 @@ class Expected:
     def may_be_dict(self, keys: Collection[str]) -> bool:
         """Whether an object that starts with these keys may turn out to be a `TypedDict` or a mapping."""
         if not self.several_objects:
-            return any(map(_is_dict, self._objects))
+            return self._has_dict
         declaring = [option for option in self._objects if all(key in option.get("properties", ()) for key in keys)]
         return any(map(_is_dict, declaring or self._objects))
 

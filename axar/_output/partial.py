@@ -75,7 +75,10 @@ class Partials:
     def feed(self, text: str) -> Any:
         """Take more of the reply. Give a snapshot that never changes afterwards, or `None` if there is no new one."""
         self._earned += _ENTRIES_EARNED_PER_CHARACTER * len(text)
-        self._read(self._unread + text)
+        if self._quote and text and not self._unread and self._quote not in text and "\\" not in text:
+            self._extend_string(text)  # About half of all pieces lie inside a string, and need no reading.
+        else:
+            self._read(self._unread + text)
         if self._plain and (so_far := self._plain.feed(text)):
             return so_far
         if not self._changed:
@@ -230,9 +233,7 @@ class Partials:
         body = lenient.matched(_TEXT[self._quote], text, at)
         at += len(body)
         if body:
-            self._pieces.append(lenient.unescape(body))
-            self._length += len(body)
-            self._changed |= self._grows
+            self._extend_string(lenient.unescape(body))
         if text.startswith(self._quote, at):
             self._end_string()
             return at + 1
@@ -241,6 +242,11 @@ class Partials:
         else:
             self._unread = text[at:]
         return len(text)
+
+    def _extend_string(self, piece: str) -> None:
+        self._pieces.append(piece)
+        self._length += len(piece)
+        self._changed |= self._grows
 
     def _end_string(self) -> None:
         value = "".join(self._pieces)

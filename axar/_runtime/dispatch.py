@@ -230,13 +230,14 @@ async def invoke(run: Run, call: Call) -> ToolResult:
     progress = Progress(track.outlet, call)
     work = partial(tool._invoke, run.agent, call.arguments, partial(_context, run, call, progress))
     token = current_call.set(call)
+    limit = asyncio.timeout(tool.timeout) if tool.timeout else None
     try:
-        async with asyncio.timeout(tool.timeout) as limit:
+        async with limit or contextlib.nullcontext():
             value = await call_user(work, blocking=tool._blocking, own_thread=bool(tool.parallel or tool.timeout))
     except (Retry, ToolError, Paused):
         raise
     except Exception as error:
-        if limit.expired():
+        if limit and limit.expired():
             raise ToolError(f"{tool.name} timed out after {tool.timeout:g} s. It may have taken effect.") from None
         # The model cannot help it if a store fails, and the store may be that of this very turn.
         if tool.on_error == "report" and not isinstance(error, ConflictError | StoreError):

@@ -29,7 +29,8 @@ class Input(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+# Nothing changes one. It is not frozen, since one is made for every run and that would take five times as long.
+@dataclass(eq=False, repr=False, kw_only=True)
 class Plan:
     """The agent's declarations with `using` applied. A chunk or an aside works from a changed copy.
 

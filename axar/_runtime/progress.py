@@ -17,8 +17,9 @@ class Progress:
     def __init__(self, outlet: Outlet, call: Call) -> None:
         self._outlet = outlet
         self._call = call
-        self._loop = asyncio.get_running_loop()
-        self._loop_thread = threading.get_ident()
+        if outlet.channel:
+            self._loop = asyncio.get_running_loop()
+            self._loop_thread = threading.get_ident()
 
     def report(self, message: str) -> None:
         if self._outlet.channel is None:

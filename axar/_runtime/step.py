@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable
 from dataclasses import replace
 
-from axar._request import Delta, ModelInfo, Reply, Request
+from axar._request import Delta, ModelInfo, Reply, Request, changed
 from axar._runtime.logs import log
 from axar._runtime.run import Run, track_of
 from axar._runtime.tally import timing_since
@@ -50,9 +50,9 @@ async def ask(run: Run, track: Track) -> Reply:
     if track.display:
         track.display.begin()
         if not track.outlet.held:
-            request = replace(request, on_delta=relay.take)
+            request = changed(request, on_delta=relay.take)
     reply = await track.plan.chain.model(run, request)
-    if reply.message.tool_calls:
+    if _lacks_distinct_ids(reply.message):
         reply = replace(reply, message=with_distinct_ids(reply.message))
     if track.display and not track.outlet.held:
         await track.display.end(reply.message)
@@ -82,6 +82,11 @@ def _check_finish(run: Run, step: Step, *, is_text: bool) -> None:
     what = "a tool call" if calls else "the answer"
     raw = step.raw_text + "".join(call.arguments for call in calls)
     raise TruncatedError(f"{run.name}: the token limit cut off {what}. Raise max_tokens or ask for less.", raw=raw)
+
+
+def _lacks_distinct_ids(message: Message) -> bool:
+    ids = [part.id for part in message.parts if isinstance(part, ToolCall)]
+    return not all(ids) or len(set(ids)) < len(ids)
 
 
 def with_distinct_ids(message: Message) -> Message:
@@ -123,7 +128,7 @@ async def send(run: Run, request: Request) -> Reply:
     seconds = time.perf_counter() - started
     tally.add(reply.usage, seconds)
     log.debug("%s: %s replied in %.3f s, %s", run.name, backend.name, seconds, reply.usage)
-    return replace(reply, model=backend.name)
+    return changed(reply, model=backend.name)
 
 
 async def _within_time_limit(request: Request, info: ModelInfo) -> Reply:
@@ -144,7 +149,7 @@ class _Received:
         self._request = request
 
     def watched_request(self) -> Request:
-        return replace(self._request, on_delta=self._take) if self._request.on_delta else self._request
+        return changed(self._request, on_delta=self._take) if self._request.on_delta else self._request
 
     def _take(self, delta: Delta) -> Awaitable[None]:
         assert self._request.on_delta

@@ -124,6 +124,10 @@ class Assembly:
 
     def _add_message(self, message: Json) -> list[Delta]:
         deltas: list[Delta] = []
+        if len(message) == 1 and (text := message.get("content")):  # Nearly every chunk of a stream is like this.
+            self._add_text("content", text, deltas)
+            return deltas
+
         if thought := message.get("reasoning_content"):
             self._add_text("reasoning_content", thought, deltas)
         elif thought := message.get("reasoning"):
@@ -197,7 +201,7 @@ class Assembly:
         fields = {name: value for name, value in fields.items() if value and name not in ("thinking", "commentary")}
         native = {
             "origin": dialect.origin,
-            "message": _wanted_back(fields, api_named(dialect.api)),
+            "message": fields and _wanted_back(fields, api_named(dialect.api)),
             "calls": call_extras,
             "layout": self.original.layout,
         }
@@ -213,13 +217,14 @@ class Assembly:
         return Reply(message, "refusal" if refused else finish, usage, raw, warnings=warnings)
 
     def _parts(self, thoughts: Json, text: str, calls: list[ToolCall], events: list[Json]) -> tuple[Part, ...]:
-        found = activity(self._fields, events) if self._fields or events else []
-        parts: list[Part] = [Thought(thought) for thought in thoughts.values()]
-        parts += [part for part in found if isinstance(part, ProviderActivity)]
-        if text:
-            parts.append(Text(text))
-        parts += dict.fromkeys(part for part in found if isinstance(part, Citation))
-        return (*parts, *calls)
+        thinking = map(Thought, thoughts.values())
+        answer = [Text(text)] if text else []
+        if not self._fields and not events:
+            return (*thinking, *answer, *calls)
+        found = activity(self._fields, events)
+        work = [part for part in found if isinstance(part, ProviderActivity)]
+        citations = dict.fromkeys(part for part in found if isinstance(part, Citation))
+        return (*thinking, *work, *answer, *citations, *calls)
 
     def _finish(self, usage: Usage, warnings: list[str]) -> Finish:
         """How the reply ended. It is a success only if the provider and all who passed it on say so."""

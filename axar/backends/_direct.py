@@ -84,10 +84,8 @@ class DirectBackend(RemoteBackend):
     ) -> AsyncGenerator[Json]:
         url = _url(settings, _PATHS[route])
         data, headers = self._encode(url, body, settings)
-        session = _http.session()
-        proxy = _http.proxy_for(url)
         try:
-            async with session.post(url, data=data, headers=headers, proxy=proxy, allow_redirects=False) as response:
+            async with _http.post(url, data, headers) as response:
                 if 300 <= response.status < 400:
                     target = response.headers.get("Location", "").partition("?")[0]
                     raise Fault(f"the server redirects to {target}, which is never followed", response.status)
@@ -98,7 +96,7 @@ class DirectBackend(RemoteBackend):
                     return
 
                 events = _Events()
-                async for block in _http.blocks(response):
+                while block := await _http.next_block(response):
                     for event in events.feed(block):
                         yield event
                 for event in events.feed(b"\n\n"):  # The last event may lack its blank line.
@@ -123,16 +121,17 @@ class _Events:
         *lines, rest = b"".join(self._unfinished_line).split(b"\n")
         self._unfinished_line = [rest]
 
+        data_lines = self._data_lines
         for line in lines:
-            if line.startswith(b"data:"):
-                self._data_lines.append(line.removeprefix(b"data:"))
-            elif line.startswith(b"error:"):  # This is how llama.cpp fails part-way.
-                raise Fault(line.removeprefix(b"error:"))
-            elif self._data_lines and line in (b"", b"\r"):
-                data = b"\n".join(self._data_lines).strip()
-                self._data_lines = []
+            if line[:5] == b"data:":
+                data_lines.append(line[5:])
+            elif not line or line == b"\r":
+                data = b"\n".join(data_lines).strip()
+                data_lines.clear()
                 if data and data != b"[DONE]":
                     yield _parse(data)
+            elif line.startswith(b"error:"):  # This is how llama.cpp fails part-way.
+                raise Fault(line.removeprefix(b"error:"))
 
 
 def _parse(data: bytes) -> Json:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 import struct
 import zlib
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -61,14 +60,13 @@ class Exchange:
         """The exchange that has the reply: this one, or the last on one of LiteLLM's own pools."""
         return self if self.began or not self._on_other_pools else self._on_other_pools[-1]
 
-    def events(self, having: re.Pattern[bytes] | None = None) -> list[dict[str, Any]]:
-        """The provider's own JSON: the whole reply, or the events of a stream. `having` spares parsing the others."""
-        found = []
-        for text in self._json_texts():
-            if having is None or having.search(text):
-                with suppress(ValueError):
-                    found.append(from_json(text))
-        return [event for event in found if isinstance(event, dict)]
+    def events(self) -> list[dict[str, Any]]:
+        """The provider's own JSON: the whole reply, or the events of a stream."""
+        return list(_json_objects(self._json_texts()))
+
+    def events_from_the_end(self, having: re.Pattern[bytes]) -> Iterator[dict[str, Any]]:
+        """Those that match, last first. Only as many are parsed as are asked for."""
+        return _json_objects(filter(having.search, reversed(self._json_texts())))
 
     def _json_texts(self) -> list[bytearray]:
         content_type = self.response.content_type if self.response else ""
@@ -131,6 +129,16 @@ class Exchange:
             except zlib.error:
                 raise Fault(f"the reply is not valid {compression} data") from None
             block = self._inflater.unused_data or self._inflater.unconsumed_tail
+
+
+def _json_objects(texts: Iterable[bytearray]) -> Iterator[dict[str, Any]]:
+    for text in texts:
+        try:
+            event = from_json(text)
+        except ValueError:
+            continue
+        if isinstance(event, dict):
+            yield event
 
 
 def _aws_payloads(body: bytearray) -> list[bytearray]:

@@ -6,8 +6,8 @@ import asyncio
 import atexit
 import os
 import socket
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Awaitable
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.request import getproxies, proxy_bypass
@@ -22,11 +22,15 @@ from axar._threads import never_collect
 from axar.backends._aiohttp_internals import QuietConnector
 from axar.backends._exchange import MAX_ERROR_BYTES, MAX_REPLY_BYTES, record_exchange, reply_too_large
 from axar.backends._failures import Fault
+from axar.backends._traffic import is_recording
 
 # What aiohttp raises when a request fails, or its response is not proper HTTP.
 CONNECTION_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
 
-_PROXY_VARIABLES = [case(f"{kind}_proxy") for kind in ("http", "https", "all", "no") for case in (str.lower, str.upper)]
+_PROXY_VARIABLES = {
+    "http": ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"),
+    "https": ("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"),
+}
 _GET_SECONDS = 30
 
 
@@ -121,7 +125,10 @@ if hasattr(os, "register_at_fork"):
 
 def proxy_for(url: URL) -> str | None:
     """The proxy that the environment names. aiohttp's `trust_env` costs two thread hops a request, and reads .netrc."""
-    return _proxy_for(url, tuple(map(os.environ.get, _PROXY_VARIABLES)))
+    environment = tuple(map(os.environ.get, _PROXY_VARIABLES.get(url.scheme, ())))
+    if any(environment):
+        environment += (os.environ.get("no_proxy"), os.environ.get("NO_PROXY"))
+    return _proxy_for(url, environment)
 
 
 @lru_cache(maxsize=256)
@@ -133,19 +140,27 @@ def _proxy_for(url: URL, _environment: tuple[str | None, ...]) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-async def blocks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-    """The decompressed body as it arrives. Past `MAX_REPLY_BYTES` it is a `Fault`."""
-    size = 0
-    while block := await response.content.readany():
-        size += len(block)
-        if size > MAX_REPLY_BYTES:
-            raise reply_too_large()
-        yield block
+def post(url: URL, data: bytes, headers: dict[str, str]) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+    """Send a request of axar's own. No redirect is followed, since the key would go with it."""
+    middlewares = [record_exchange] if is_recording() else []
+    proxy = proxy_for(url)
+    return session().post(url, data=data, headers=headers, proxy=proxy, allow_redirects=False, middlewares=middlewares)
+
+
+async def next_block(response: aiohttp.ClientResponse) -> bytes:
+    """What has arrived of the decompressed body, or nothing at its end. Past `MAX_REPLY_BYTES` it is a `Fault`."""
+    block = await response.content.readany()
+    if response.content.total_bytes > MAX_REPLY_BYTES:
+        raise reply_too_large()
+    return block
 
 
 async def read(response: aiohttp.ClientResponse) -> bytes:
-    """The whole decompressed body. Past `MAX_REPLY_BYTES` it is a `Fault`."""
-    return b"".join([block async for block in blocks(response)])
+    """The whole decompressed body, within the same limit."""
+    blocks = []
+    while block := await next_block(response):
+        blocks.append(block)
+    return b"".join(blocks)
 
 
 async def failure(response: aiohttp.ClientResponse) -> Fault:

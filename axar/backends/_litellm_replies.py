@@ -90,9 +90,9 @@ def _as_json(chunk: Any, exchange: Exchange) -> Json:
 def _note_original(original: Original, exchange: Exchange, api: str) -> None:
     if _LEFT_OUT.search(exchange.body):
         original.events = exchange.events()
-    for event in original.events or exchange.events(having=_HAS_REASON):
-        if reason := _reason_in(event):
-            original.reason = str(reason).lower()
+    reasons = map(_reason_in, exchange.events_from_the_end(having=_HAS_REASON))
+    if reason := next(filter(None, reasons), None):
+        original.reason = str(reason).lower()
 
     if api == "responses":
         original.layout = responses.layout_of(responses.items_in(original.events))

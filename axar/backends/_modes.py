@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from axar._output.fields import field_list
-from axar._request import Mode, ModelInfo, OutputFormat, Reply, Request, ToolSchema
+from axar._request import Mode, ModelInfo, OutputFormat, Reply, Request, ToolSchema, changed
 from axar.backends import _wire as wire
 from axar.backends._answer_tool import AnswerRelay, answer_as_text
 from axar.backends._profiles import FAMILIES, FamilyName, family_of, provider_named
@@ -40,30 +40,30 @@ async def complete_typed(request: Request, info: ModelInfo, complete: Complete) 
     if request.output:
         info = as_found(request, info)
         complete = partial(_noting_refusals, request, complete)
-    if family_of(info).tool_keys:
-        complete = partial(_with_accepted_keys, family_of(info).name, complete)
+    family = family_of(info)
+    if family.tool_keys:
+        complete = partial(_with_accepted_keys, family.name, complete)
 
     output = request.output
     mode = choose_mode(request, info) if output else None
     in_process = provider_named(info.provider).in_process
     if request.tools and not in_process:
-        family = family_of(info).name
-        request = replace(request, tools=[_once(tool, _portable_tool, family) for tool in request.tools])
+        request = changed(request, tools=[_once(tool, _portable_tool, family.name) for tool in request.tools])
 
     if output is None or (mode == "native" and in_process):
         return await complete(request)
     if mode == "prompt":
-        request = replace(request, output=None)
+        request = changed(request, output=None)
         return await complete(_instructed(request, _once(output, _instruction)))
     if mode == "native":
         return await complete(_with_native_schema(request, output, info))
     if _forces_a_call(request):  # The user wants one of their own tools called, so the answer tool is not offered.
-        return await complete(replace(request, output=None))
+        return await complete(changed(request, output=None))
 
     reply = await _complete_through_tool(request, output, info, complete)
     if output.mode == "native":
         warning = f"{info.name} cannot be held to the schema of {output.name}, so it was sent as a tool."
-        return replace(reply, warnings=(*reply.warnings, warning))
+        return changed(reply, warnings=(*reply.warnings, warning))
     return reply
 
 
@@ -72,7 +72,7 @@ async def _complete_with_call_asked_for(request: Request, info: ModelInfo, compl
     instruction = f"If no tool has been called yet, begin by calling {'one' if choice == 'required' else choice}."
     reply = await complete_typed(_instructed(_with_tool_choice(request, None), instruction), info, complete)
     warning = f"{info.name} cannot be made to call a tool here, so tool_choice={choice!r} was asked for in the prompt."
-    return replace(reply, warnings=(*reply.warnings, warning))
+    return changed(reply, warnings=(*reply.warnings, warning))
 
 
 async def _noting_refusals(asked: Request, complete: Complete, sent: Request) -> Reply:
@@ -91,7 +91,7 @@ def _with_accepted_keys(family: FamilyName, complete: Complete, request: Request
 
     tools = [found[0] if found else tool for tool, found in zip(request.tools, renamed, strict=True)]
     aliases = {name: alias for found in renamed if found for name, alias in found[1].items()}
-    return complete_with_aliases(aliases, complete, replace(request, tools=tools))
+    return complete_with_aliases(aliases, complete, changed(request, tools=tools))
 
 
 def choose_mode(request: Request, info: ModelInfo) -> Mode:
@@ -206,10 +206,10 @@ def _forces_a_call(request: Request) -> bool:
 
 def _with_native_schema(request: Request, output: OutputFormat, info: ModelInfo) -> Request:
     family = family_of(info)
-    request = replace(request, output=_once(output, _native_format, family.name))
+    request = changed(request, output=_once(output, _native_format, family.name))
     if output.mode == "auto" and not family.sees_schema:
         # Under a grammar no tool can be called, and listing them only confuses a small model.
-        request = replace(request, tools=())
+        request = changed(request, tools=())
     if family.sees_schema and info.structured_output:
         return request
     return _instructed(request, _once(output, _instruction))
@@ -222,7 +222,7 @@ async def _complete_through_tool(request: Request, output: OutputFormat, info: M
     request = _with_answer_tool(request, output, info, name)
 
     relay = AnswerRelay(name, request.on_delta) if request.on_delta else None
-    reply = await complete(replace(request, on_delta=relay) if relay else request)
+    reply = await complete(changed(request, on_delta=relay) if relay else request)
     if relay:
         await relay.finish(reply)
     return answer_as_text(reply, name, family_of(info))
@@ -246,16 +246,16 @@ def _with_answer_tool(request: Request, output: OutputFormat, info: ModelInfo, n
         request = _instructed(_with_tool_choice(request, None), instruction)
         if others_are_off:
             tools = [answer_tool]
-    return replace(request, output=None, tools=tools)
+    return changed(request, output=None, tools=tools)
 
 
 def _with_tool_choice(request: Request, choice: str | None) -> Request:
-    return replace(request, settings=replace(request.settings, tool_choice=choice))
+    return changed(request, settings=changed(request.settings, tool_choice=choice))
 
 
 def _instructed(request: Request, instruction: str) -> Request:
     system = f"{request.system}\n\n{instruction}" if request.system else instruction
-    return replace(request, system=system)
+    return changed(request, system=system)
 
 
 def _once(source: OutputFormat | ToolSchema, make: Callable[..., T], *arguments: str) -> T:

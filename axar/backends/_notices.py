@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import date
+import time
 
 from axar._request import ModelInfo, Notice
 from axar.backends._profiles import provider_named
@@ -10,7 +10,7 @@ from axar.backends._table import Entry
 
 
 def today() -> str:
-    return date.today().isoformat()
+    return time.strftime("%Y-%m-%d", time.gmtime())
 
 
 def retirement(name: str, row: Entry) -> Notice | None:

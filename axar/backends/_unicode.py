@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -63,11 +62,11 @@ def sendable_json(data: Any) -> bytes:
 
 def _json_if_sendable(data: Any) -> bytes | None:
     # Writing the JSON is many times faster than a walk in Python.
-    with suppress(PydanticSerializationError, UnicodeError):
+    try:
         encoded = to_json(data)
-        if rb"\u0000" not in encoded:
-            return encoded
-    return None
+    except (PydanticSerializationError, UnicodeError):
+        return None
+    return None if rb"\u0000" in encoded else encoded
 
 
 def _cleaned(data: Any) -> Any:

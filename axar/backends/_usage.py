@@ -32,9 +32,9 @@ def read_usage(usage: Any, entry: Entry, service_tier: Any = None, ttl: str | No
         _detail(usage, "completion_tokens_details", "reasoning_tokens"),
         _cache_writes(usage),
     ]
-    counts = [_amount(count or 0) for count in given]
+    counts = [_count(count) if count else 0 for count in given]
     is_readable = None not in counts
-    tokens_in, tokens_out, cached, reasoning, written = [round(count or 0) for count in counts]
+    tokens_in, tokens_out, cached, reasoning, written = [count or 0 for count in counts]
 
     # OpenAI's reply does not say for how long it wrote, so LiteLLM's cost is that of the short lifetime.
     is_stated_cost_wrong = OWN_PRICES in entry or (written and ttl == "12h")
@@ -74,13 +74,18 @@ def _long_writes(usage: dict[str, Any], written: int, ttl: str | None) -> int:
     """How many of the tokens were written at the dearer rate: as the reply says, or else as the request asked."""
     by_lifetime = usage.get("cache_creation") or _detail(usage, "prompt_tokens_details", "cache_creation_token_details")
     if isinstance(by_lifetime, dict):
-        return min(written, round(_amount(by_lifetime.get("ephemeral_1h_input_tokens")) or 0))
+        return min(written, _count(by_lifetime.get("ephemeral_1h_input_tokens")) or 0)
     return written if ttl in ("1h", "12h") else 0
 
 
 def _detail(usage: dict[str, Any], group: str, name: str) -> Any:
     details = usage.get(group)
     return details.get(name) if isinstance(details, dict) else None
+
+
+def _count(value: Any) -> int | None:
+    amount = _amount(value)
+    return None if amount is None else round(amount)
 
 
 def _amount(value: Any) -> float | None:
