@@ -17,8 +17,9 @@ from benchmarks.speed.chart import chart, shown
 from benchmarks.speed.contenders import OURS, PEERS
 
 JOBS = {"extract": "Extraction", "tools": "10 tool steps", "stream": "Streaming", "start": "Start-up"}
-TARGETS = {"extract": 0.33, "tools": 0.25, "stream": 0.2, "start": 0.6}
-DIRECT, DEFAULT = "axar, direct:", "axar, LiteLLM"
+DIRECT = "axar, direct:"
+DEFAULT = "axar, LiteLLM"
+BY_HAND = "aiohttp + json + pydantic"
 OFFLINE = {
     "AGNO_TELEMETRY": "false",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
@@ -76,10 +77,13 @@ def report(figures: dict[str, dict[str, float]]) -> None:
     for name in OURS | PEERS:
         print(f"| {name} | " + " | ".join(shown(row[name]) if name in row else "-" for row in figures.values()) + " |")
     best = {job: min(value for name, value in row.items() if name in PEERS) for job, row in figures.items()}
-    direct = [f"{row[DIRECT] / best[job]:.2f} ({TARGETS[job]})" for job, row in figures.items()]
-    default = [f"{row[DEFAULT] / row['bare LiteLLM']:.2f} (1.15)" for row in figures.values()]
-    print(f"| `direct:` over the fastest peer (target) | {' | '.join(direct)} |")
-    print(f"| default over bare LiteLLM (target) | {' | '.join(default)} |")
+    ratios = {
+        "`direct:` over the fastest peer": [row[DIRECT] / best[job] for job, row in figures.items()],
+        "aiohttp alone over the fastest peer": [row[BY_HAND] / best[job] for job, row in figures.items()],
+        "default over bare LiteLLM": [row[DEFAULT] / row["bare LiteLLM"] for row in figures.values()],
+    }
+    for title, row in ratios.items():
+        print(f"| {title} | " + " | ".join(f"{ratio:.2f}" for ratio in row) + " |")
 
 
 def batches(url: str) -> None:

@@ -110,9 +110,8 @@ def instructor(url: str, job: str) -> Once | None:
         messages = [{"role": "system", "content": RULES}, {"role": "user", "content": text}]
         if job != "stream":
             return await client.create(model=MODEL, response_model=Invoice, messages=messages)
-        return [item async for item in client.create_partial(model=MODEL, response_model=Invoice, messages=messages)][
-            -1
-        ]
+        partials = client.create_partial(model=MODEL, response_model=Invoice, messages=messages)
+        return [item async for item in partials][-1]
 
     return None if job == "tools" else once
 

@@ -75,7 +75,7 @@ async def step_ms(url: str, messages: int, tools: int) -> tuple[int, float, floa
 def report(url: str, rounds: int) -> None:
     ours, plain = import_ms(rounds)
     print(f"\nfrom axar import Agent: {ours:.0f} ms; pydantic and one model: {plain:.0f} ms")
-    print(f"ratio {ours / plain:.2f} (target 1.5)")
+    print(f"ratio {ours / plain:.2f}")
     print("an agent instance: {:.0f} ns; a plain object: {:.0f} ns".format(*instance_ns()))
     print("\n| Messages | Tools | Request, KB | axar on `direct:`, ms | aiohttp alone, ms |\n|--:|--:|--:|--:|--:|")
     for messages, tools in [(10, 1), (100, 1), (1000, 1), (10, 10), (10, 100), (1000, 100)]:
