@@ -20,6 +20,19 @@ def value_at(data: Any, path: DataPath) -> Any:
     return data
 
 
+def with_value(data: Any, path: DataPath, value: Any) -> Any:
+    """A copy of plain data that has `value` at `path`. The index after a list's end adds an item."""
+    if not path:
+        return value
+    step = path[0]
+    child = with_value(value_at(data, (step,)), path[1:], value)
+    if isinstance(step, int):
+        items = data if isinstance(data, list) else []
+        return [*items[:step], child, *items[step + 1 :]]
+    fields = data if isinstance(data, dict) else {}
+    return {**fields, step: child}
+
+
 def is_in_list(path: DataPath) -> bool:
     """Whether `path` leads to an item of a list, or into one."""
     return any(isinstance(step, int) for step in path)

@@ -4,23 +4,32 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
 def write_atomically(path: Path, chunks: Iterable[str]) -> None:
-    """Write UTF-8 text so that, whatever happens, the file is either the old one or the whole new one.
+    """Replace a file with UTF-8 text. Line ends are written as they are given."""
+    with replacing(path) as file:
+        # Half of a surrogate pair has no UTF-8 form. Its backslash form is also its form in JSON.
+        file.writelines(chunk.encode(errors="backslashreplace") for chunk in chunks)
 
-    A symbolic link is followed, the file keeps its permissions, and line ends are written as they are given.
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write in place of `path`. Whatever happens, `path` is then either the old file or the whole new one.
+
+    A symbolic link is followed, and the file keeps its permissions.
     """
     real = Path(os.path.realpath(path))
     draft = real.with_name(f".axar-{os.urandom(6).hex()}.tmp")
     try:
-        # Half of a surrogate pair has no UTF-8 form. Its backslash form is also its form in JSON.
-        with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        with draft.open("xb") as file:
             if real.exists():
                 shutil.copymode(real, draft)
-            file.writelines(chunks)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(real)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -58,13 +59,14 @@ class CheckpointFile:
         has_first_release_rows: Whether it may hold rows under the first release's keys.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        # Not `Path.expanduser`, which refuses a name such as ~draft.db.
+        self.path = Path(os.path.expanduser(path)).absolute()
         self.has_earlier_rows = False
         self.has_first_release_rows = False
-        self._path = path
         # Scans come and go on threads of their own, while rows are being written.
         self._one_at_a_time = ForkSafeLock()
-        self._database = ExclusiveDatabase(path, CHECKPOINT)
+        self._database = ExclusiveDatabase(self.path, CHECKPOINT)
         self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._busy: asyncio.Task[None] | None = None
         self._unwritten_rows: list[tuple[Any, ...]] = []
@@ -130,10 +132,10 @@ class CheckpointFile:
 
     def _open(self) -> None:
         with self._as_axar_error():
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             with self._database.open() as connection:
                 if _is_damaged(connection):
-                    raise StoreError(f"{self._path}: the checkpoint is damaged. Restore a copy, or give another path.")
+                    raise StoreError(f"{self.path}: the checkpoint is damaged. Restore a copy, or give another path.")
             with self._database.transaction() as connection:
                 for statement in _OFFER_ALL:
                     connection.execute(statement)
@@ -181,15 +183,15 @@ class CheckpointFile:
         try:
             yield
         except WrongFormat as error:
-            raise StoreError(f"{self._path}: {error}") from None
+            raise StoreError(f"{self.path}: {error}") from None
         except (sqlite3.Error, OSError) as error:
             code = error_code(error)
             if code == sqlite3.SQLITE_BUSY:
-                raise ConflictError(f"{self._path}: another job is using it. Wait, or give another path.") from None
+                raise ConflictError(f"{self.path}: another job is using it. Wait, or give another path.") from None
             if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
                 problem = f"is damaged or not a checkpoint ({error})"
-                raise StoreError(f"{self._path}: {problem}. Give another path.") from None
-            raise cannot_write(self._path, error) from None
+                raise StoreError(f"{self.path}: {problem}. Give another path.") from None
+            raise cannot_write(self.path, error) from None
 
 
 def _is_damaged(connection: sqlite3.Connection) -> bool:

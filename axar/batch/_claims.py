@@ -34,7 +34,8 @@ class Claims:
         self._file = file
         outline = Outline(spec.output_type).schema
         self._keys = RowKeys(spec.output_type, outline, spec.uncited, middleware)
-        # `uncited` is a part of released keys, though it makes no difference to most rows.
+        # `uncited` is a part of the keys, though it makes no difference to most rows.
+        # A row that is not found is therefore looked for under the other value too.
         other_uncited = "flag" if spec.uncited == "error" else "error"
         self._other_keys = RowKeys(spec.output_type, outline, other_uncited, middleware)
         self._format = format
@@ -79,7 +80,7 @@ class Claims:
         for key in former_keys:
             claim = await self._file.claim(key, position)
             stored = self._stored_in(claim)
-            # If a later release stored a row under this key, it is that of an agent that really was different.
+            # Only the first release used this key for this agent. A row with `checks` is newer, and so another's.
             if claim.begun and (stored is None or stored.checks is None):
                 return claim, stored
         return None

@@ -68,7 +68,7 @@ async def read_all(inputs: Sequence[Any], checkpoint: str | os.PathLike[str] | N
     if not any(map(is_file, inputs)):
         return list(inputs)
     async with AsyncExitStack() as stack:
-        file = None if checkpoint is None else CheckpointFile(Path(checkpoint).expanduser().absolute())
+        file = None if checkpoint is None else CheckpointFile(checkpoint)
         if file:
             stack.push_async_callback(file.close)
             await file.open()

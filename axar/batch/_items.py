@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from axar._output.paths import value_at, with_value
+
 FieldPath = tuple[str, ...]
 
 
@@ -32,15 +34,10 @@ def each_item(data: Any, path: FieldPath) -> Iterator[Item]:
             yield Item(number, with_value(data, path, item))
 
 
-def value_at(data: Any, path: FieldPath) -> Any:
-    for step in path:
-        data = data.get(step) if isinstance(data, dict) else None
-    return data
-
-
-def with_value(data: Any, path: FieldPath, value: Any) -> Any:
-    """A copy of `data` that has `value` at `path`."""
-    if not path:
-        return value
-    fields = data if isinstance(data, dict) else {}
-    return fields | {path[0]: with_value(fields.get(path[0]), path[1:], value)}
+def fields_in(data: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """The values in nested dicts, each with its path. A list is one value, and so is an empty dict."""
+    if not (isinstance(data, dict) and data):
+        yield path, data
+        return
+    for key, value in data.items():
+        yield from fields_in(value, (*path, key))

@@ -9,7 +9,6 @@ from contextlib import AsyncExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from axar._checks import Rule, check, instance_of, one_of, optional, whole_number
@@ -83,8 +82,7 @@ class BatchJob:
         # What all rows' runs have in common. A missing model shows here, before anything is opened.
         self._start = Start(agent)
         self._codec = Codec(self._start.spec._shape, checks_of(self._start.middleware))
-        self._path = None if checkpoint is None else Path(checkpoint).expanduser().absolute()
-        self._file = None if self._path is None else CheckpointFile(self._path)
+        self._file = None if checkpoint is None else CheckpointFile(checkpoint)
 
         self._rows: list[Row[Any]] = []
         self._spool: Spool | None = None
@@ -141,11 +139,11 @@ class BatchJob:
             self._agent, self._concurrency, self._limits, keeps_replies=bool(self._file), keeps_calls=keeps_calls
         )
         self._executor: Runner | Cluster = self._runner
-        if self._file and self._path:
+        if self._file:
             self._claims = Claims(self._file, spec, in_order(self._start.middleware), self._codec.format)
             stack.push_async_callback(self._file.close)
             await self._file.open()
-            self._spool = Spool(self._path, self._codec)
+            self._spool = Spool(self._file.path, self._codec)
         cluster = None
         if self._engine == "ray":
             from axar.batch import _ray

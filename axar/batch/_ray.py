@@ -39,6 +39,17 @@ class _Finished(NamedTuple):
 _News = Replies | str | _Finished
 
 
+class _Work(NamedTuple):
+    """What a worker needs to run rows as the caller would: also the `using` blocks around it, and `AXAR_MODEL`."""
+
+    agent: Any
+    concurrency: int
+    limits: Limits | None
+    keeps_calls: bool
+    layers: tuple[Any, ...]
+    model: str | None
+
+
 class Cluster:
     """A job's workers.
 
@@ -52,7 +63,7 @@ class Cluster:
         self._limits = limits
         self._codec = codec
         layers = tuple(replace(layer, within=None) for layer in overrides.get())
-        self._work = (agent, concurrency, limits, layers, os.environ.get("AXAR_MODEL"), keeps_calls)
+        self._work = _Work(agent, concurrency, limits, keeps_calls, layers, os.environ.get("AXAR_MODEL"))
         # How many rows each worker has.
         self._row_counts: Counter[Any] = Counter()
         self._alone = asyncio.Lock()
@@ -183,13 +194,14 @@ class Worker:
         return news
 
     def _load(self) -> Runner:
-        agent, concurrency, limits, self._layers, model, keeps_calls = pickle.loads(self._pickled)
-        if model:
-            os.environ["AXAR_MODEL"] = model
+        work: _Work = pickle.loads(self._pickled)
+        if work.model:
+            os.environ["AXAR_MODEL"] = work.model
+        self._layers = work.layers
         overrides.set(self._layers)
-        start = Start(agent)
+        start = Start(work.agent)
         self._codec = Codec(start.spec._shape, checks_of(start.middleware))
-        return Runner(agent, concurrency, limits, keeps_replies=True, keeps_calls=keeps_calls)
+        return Runner(work.agent, work.concurrency, work.limits, keeps_replies=True, keeps_calls=work.keeps_calls)
 
     async def _finish(self, index: int, item: bytes, system: str, resumption: Resumption) -> _Finished:
         self._runner = self._runner or self._load()

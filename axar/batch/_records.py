@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from typing import Any
 
 from axar._checks import check, instance_of, optional, suggestion
 from axar._output.values import as_tree
-from axar.batch._items import FieldPath, Item, each_item
-from axar.batch._rows import Batch, Row, flatten
+from axar.batch._items import FieldPath, Item, each_item, fields_in
+from axar.batch._rows import Batch, Row
 from axar.errors import InputError
 from axar.results import Usage
 
@@ -69,13 +69,14 @@ def _own_columns(row: Row[Any], usage: Usage, is_priced: bool) -> dict[str, Any]
 
 def _field_columns(answer: Any, taken: Container[str]) -> dict[str, Any]:
     columns: dict[str, Any] = {}
-    for path, value in flatten(answer, into=(dict,)):
+    for path, value in fields_in(answer):
         if isinstance(value, dict):
             continue  # An empty mapping has no fields.
-        if path in taken:
-            columns[f"output.{path}"] = value
+        name = ".".join(path)
+        if name in taken:
+            columns[f"output.{name}"] = value
         else:
-            columns[path or "output"] = value
+            columns[name or "output"] = value
     return columns
 
 
@@ -87,7 +88,7 @@ def _path_of(name: str, batch: Batch[Any]) -> FieldPath:
     for row in batch:
         if row.error is not None:
             continue
-        for path, value in _leaves(as_tree(row.output), ()):
+        for path, value in fields_in(as_tree(row.output)):
             column = ".".join(path)
             is_wanted = column == name or (not path and name in ("output", "value"))
             if isinstance(value, list) and is_wanted:
@@ -102,12 +103,3 @@ def _path_of(name: str, batch: Batch[Any]) -> FieldPath:
         return tuple(name.split("."))
     fix = suggestion(name, lists) if lists else "They have no list, so leave rows= out."
     raise InputError(f"records: rows={name!r} is not a list in any of the answers. {fix}")
-
-
-def _leaves(data: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
-    """With the steps of each path apart, since a key may hold a dot."""
-    if not isinstance(data, dict):
-        yield path, data
-        return
-    for key, value in data.items():
-        yield from _leaves(value, (*path, key))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, overload
 
@@ -96,16 +96,3 @@ class Batch(Sequence[Row[Out]]):
         from axar.batch._records import records_of
 
         return records_of(self, rows)
-
-
-def flatten(data: Any, into: tuple[type[Any], ...], path: str = "") -> Iterator[tuple[str, Any]]:
-    """The leaves of `data`, under paths such as `lines.0.price`.
-
-    `into` says what is taken apart: `dict`, and perhaps `list`. One that is empty is a leaf.
-    """
-    if not (isinstance(data, into) and data):
-        yield path, data
-        return
-    children = data.items() if isinstance(data, dict) else enumerate(data)
-    for key, child in children:
-        yield from flatten(child, into, f"{path}.{key}" if path else str(key))

@@ -61,9 +61,10 @@ def _talk(conversation: Any, agent: Any, out: TextIO) -> int:
         except ApprovalRequired:
             continue
         except AxarError as error:
-            # These would come again on every turn.
             is_bad_result = isinstance(error, InputError) and any(call.kind == "result" for call in pending)
-            if (pending and not is_bad_result) or isinstance(error, (AuthError, DefinitionError)):
+            cannot_resume = pending and not is_bad_result
+            # These would come again on every turn.
+            if cannot_resume or isinstance(error, (AuthError, DefinitionError)):
                 raise
             code = 1
             note(f"Error: {for_a_shell(describe(error))}", fg="red")

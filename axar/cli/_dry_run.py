@@ -14,10 +14,10 @@ from axar._launch.overrides import using
 from axar._runtime.drivers import run_sync
 from axar.batch._estimate import DryJob, Estimate
 from axar.batch._token_counts import page_tokens
-from axar.cli._failures import plain_error
+from axar.cli._failures import note_failure, row_error
 from axar.cli._inputs import Inputs
 from axar.cli._job import JobOptions, job_middleware
-from axar.cli._terminal import note, safe
+from axar.cli._terminal import safe
 from axar.errors import StoreError
 from axar.evaluation._wording import counted
 
@@ -67,9 +67,7 @@ def _copy_of(checkpoint: Path | None) -> Iterator[Path | None]:
 def _name_failures(estimate: Estimate, inputs: Inputs) -> None:
     for index, (id, _) in enumerate(inputs):
         if error := estimate.failures.get(index):
-            # An error about a file starts with its name, which is also the id.
-            line = f"{id}: {plain_error(f'{type(error).__name__}: {error}')}".replace(f": {id}: ", ": ", 1)
-            note(line[:400], fg="red")
+            note_failure(id, row_error(error))
 
 
 def _summary(estimate: Estimate, options: JobOptions) -> Iterator[str]:

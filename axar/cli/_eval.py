@@ -12,13 +12,13 @@ from typing import Any, TextIO
 
 from axar._declare.spec import spec_of
 from axar._output.plain import plain_data
-from axar.cli._failures import plain_error
-from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
+from axar.cli._failures import plain_error, row_error
+from axar.cli._job import JobOptions, job_setup, load_schema
 from axar.cli._labels import Labelled, read_labels
 from axar.cli._outputs import check_writable
 from axar.cli._terminal import as_json, note
 from axar.documents._encoding import decode
-from axar.errors import AxarError, InputError
+from axar.errors import InputError
 from axar.evaluation._cases import read_cases
 from axar.evaluation._comparison import Comparison, Difference, check_same_cases, compare_runs
 from axar.evaluation._evaluate import evaluate
@@ -54,7 +54,15 @@ def run(options: Options, out: TextIO) -> int:
         learned._check_type(str(options.learned), spec_of(agent)._shape)
         labelled = [_watched(item, learned, learned_from) for item in labelled]
     with job_setup(options, agent, schema_file, options.checkpoint):
-        report = _evaluate(options, agent, labelled)
+        report = evaluate(
+            agent,
+            [(item.input, item.label) for item in labelled],
+            concurrency=options.concurrency,
+            checkpoint=options.checkpoint,
+            progress=sys.stderr.isatty(),
+            limits=options.budget,
+            engine=options.engine,
+        )
 
     comparison = None if earlier is None else compare_runs(report._marks, earlier, {}, {})
     if options.json:
@@ -87,22 +95,6 @@ def _watched(item: Labelled, learned: Learned, learned_from: list[Any]) -> Label
         return document
 
     return item._replace(input=load) if callable(item.input) else item
-
-
-def _evaluate(options: Options, agent: Any, labelled: Sequence[Labelled]) -> Report:
-    try:
-        return evaluate(
-            agent,
-            [(item.input, item.label) for item in labelled],
-            concurrency=options.concurrency,
-            checkpoint=options.checkpoint,
-            progress=sys.stderr.isatty(),
-            limits=options.budget,
-            engine=options.engine,
-        )
-    except (AxarError, KeyboardInterrupt) as error:
-        note_kept(getattr(error, "batch", None), options.checkpoint)
-        raise
 
 
 def _exit_code(report: Report, least: float | None) -> int:
@@ -147,7 +139,7 @@ def _as_data(report: Report, labelled: Sequence[Labelled], comparison: Compariso
     data["cases"] = [
         {
             "id": item.id,
-            "error": case.error and plain_error(f"{type(case.error).__name__}: {case.error}"),
+            "error": case.error and row_error(case.error),
             "fields": case_marks.fields,
             "label_digest": case_marks.label,
         }

@@ -17,17 +17,11 @@ from typing import Any, TextIO
 from axar._declare.spec import spec_of
 from axar.batch import Batch, run_batch
 from axar.cli._dry_run import dry_run
+from axar.cli._failures import note_failure
 from axar.cli._feed import Feed
 from axar.cli._inputs import Inputs, find
-from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
-from axar.cli._outputs import (
-    Layout,
-    check_format,
-    check_layout,
-    check_writable,
-    json_lines,
-    write_output,
-)
+from axar.cli._job import JobOptions, job_setup, load_schema
+from axar.cli._outputs import Layout, check_format, check_writable, json_lines, list_of, write_output
 from axar.cli._results import Result, tally
 from axar.cli._review import report
 from axar.cli._review.answers import AnswerType
@@ -58,16 +52,19 @@ def extract(options: Options, out: TextIO) -> int:
     """Run the command, and give its exit code."""
     _check(options)
     agent, schema_file = load_schema(options)
-    check_layout(Layout(spec_of(agent)._shape, options.rows))
+    list_of(Layout(spec_of(agent)._shape, options.rows))  # It refuses a wrong --rows.
     checkpoint = options.checkpoint
     if options.output and not checkpoint:
         checkpoint = Path(f"{options.output}.axar.db")
     outputs = [path for path in (options.output, options.report, checkpoint) if path]
     if options.output:
-        CorrectionsFile(options.output).read()  # A fault in it is named before anything is paid for.
         outputs.append(JobFile.beside(options.output).path)
     for path in outputs:
         check_writable(path)
+    if options.output:
+        corrections = CorrectionsFile(options.output)
+        corrections.read()  # A fault in it is named before anything is paid for.
+        outputs.append(corrections.path)
 
     files = find(options.inputs, bool(options.table), schema_file, outputs)
     inputs = Inputs(files, options.table, options.load, options.limit)
@@ -98,13 +95,11 @@ def _run(options: Options, agent: Any, feed: Feed, checkpoint: Path | None, out:
             limits=options.budget,
             engine=options.engine,
         )
-    except (AxarError, KeyboardInterrupt) as error:
+    except AxarError as error:
         done: Batch[Any] | None = getattr(error, "batch", None)
         # Part of a job replaces an earlier output only if the budget asked for that, or if nothing else keeps it.
-        is_kept_nowhere = isinstance(error, AxarError) and not checkpoint
-        if done and (isinstance(error, LimitError) or is_kept_nowhere):
+        if done and (isinstance(error, LimitError) or not checkpoint):
             _finish(options, agent, feed, done, out)
-        note_kept(done, checkpoint)
         raise
     return _finish(options, agent, feed, batch, out)
 
@@ -119,22 +114,38 @@ def _finish(options: Options, agent: Any, feed: Feed, batch: Batch[Any], out: Te
             write_output(options.report, report.render(job))
         return _sum_up(options, job.results(), job.counts(), batch, corrected=len(job.lines))
 
-    out.writelines(json_lines(feed.results(batch), Layout(shape, options.rows)))
+    counts: Counter[str] = Counter()
+    out.writelines(json_lines(_counting(feed.results(batch), counts), Layout(shape, options.rows)))
     out.flush()
     if options.report:
         with tempfile.TemporaryDirectory() as folder:
-            file = JobFile(Path(folder, "job"))
+            stand_in = Path(folder, "output")
+            file = JobFile.beside(stand_in)
             file.fill(_about(options, batch), feed.entries(batch))
-            write_output(options.report, report.render(Job(file, None, answers)))
-    return _sum_up(options, feed.results(batch), Counter(result.status for result in feed.results(batch)), batch)
+            write_output(options.report, report.render(Job(file, CorrectionsFile(stand_in), answers)))
+    return _sum_up(options, feed.results(batch), counts, batch)
+
+
+def _counting(results: Iterator[Result], counts: Counter[str]) -> Iterator[Result]:
+    for result in results:
+        counts[result.status] += 1
+        yield result
 
 
 def _about(options: Options, batch: Batch[Any]) -> About:
-    folder = os.path.relpath(Path.cwd(), options.output.parent.resolve()) if options.output else "."
+    folder = _working_folder(options.output) if options.output else "."
     about = About(options.schema, folder, spent(batch.usage), options.rows)
     if options.learned and (learned := options.what_was_learned):
         return replace(about, learned=file_digest(options.learned), max_error=learned.max_error)
     return about
+
+
+def _working_folder(output: Path) -> str:
+    """The way to it from the output's folder, in a form that every system reads."""
+    try:
+        return Path(os.path.relpath(Path.cwd(), output.parent.resolve())).as_posix()
+    except ValueError:  # On Windows there is none from another drive.
+        return Path.cwd().as_posix()
 
 
 def _sum_up(
@@ -142,9 +153,7 @@ def _sum_up(
 ) -> int:
     failures = (result for result in results if result.error)
     for result in islice(failures, min(_ERRORS_SHOWN, counts["error"])):
-        # An error about a file starts with its name, which is also the id.
-        line = f"{result.id}: {result.error}".replace(f": {result.id}: ", ": ", 1)
-        note(line[:400], fg="red")
+        note_failure(result.id, str(result.error))
     if options.output and corrected:
         note(f"With the corrections in {CorrectionsFile(options.output).path} for {counted(corrected, 'document')}.")
     if options.output and (counts["error"] or counts["flagged"]):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from axar.cli._terminal import note
+
 _AGENT = r"[\w-]+: "
 _OUT_OF_TRIES = re.compile(
     rf"{_AGENT}after (?P<tries>one try|\d+ tries), no (?P<what>valid answer|usable tool call): (?P<problem>.*)"
@@ -44,6 +46,17 @@ _OPTIONS = {
     'ocr="always" needs': "--ocr always needs",
     ", or send it to a vision model as an Attachment": "",
 }
+
+
+def row_error(error: Exception) -> str:
+    return plain_error(f"{type(error).__name__}: {error}")
+
+
+def note_failure(id: object, error: str) -> None:
+    """Name a row that has failed, on stderr."""
+    # An error about a file starts with its name, which is also the id.
+    line = f"{id}: {error}".replace(f": {id}: ", ": ", 1)
+    note(line[:400], fg="red")
 
 
 def plain_error(error: str) -> str:

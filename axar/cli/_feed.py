@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import pickle
 import tempfile
 import threading
 from array import array
-from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import Any
 
 from axar._output.plain import plain_data
 from axar.batch import Batch, Row
-from axar.cli._failures import for_a_shell, plain_error
+from axar.cli._failures import for_a_shell, row_error
 from axar.cli._inputs import Inputs, Load
 from axar.cli._results import NOT_RUN, Result
 from axar.cli._review.job_file import Entry
@@ -33,9 +33,9 @@ class Feed:
         self._count = inputs.count
         self._items = enumerate(inputs)
         self._keeps_documents = keeps_documents
-        # Buffered by line: a tool may fork, and its child would write out a second copy of what was still buffered.
+        # Each write is flushed: a tool may fork, and its child would write a second copy of what was still buffered.
         self._ids = tempfile.TemporaryFile("w+", buffering=1, encoding="ascii")  # noqa: SIM115
-        self._documents = tempfile.TemporaryFile("w+", buffering=1, encoding="ascii")  # noqa: SIM115
+        self._documents = tempfile.TemporaryFile()  # noqa: SIM115
         # Files are read on several threads, and finish in any order.
         self._lock = threading.Lock()
         self._offsets = array("q", [_NOT_KEPT]) * inputs.count if keeps_documents else array("q")
@@ -77,8 +77,8 @@ class Feed:
                 continue
             with self._lock:
                 self._documents.seek(self._offsets[index])
-                digest, packed = json.loads(self._documents.readline())
-            yield Entry(result, digest, b64decode(packed))
+                digest, packed = pickle.load(self._documents)
+            yield Entry(result, digest, packed)
 
     def close(self) -> None:
         with self._lock:
@@ -92,10 +92,11 @@ class Feed:
         return document
 
     def _keep(self, index: int, digest: str, document: Document, file: Path | None = None) -> None:
-        line = json.dumps([digest, b64encode(pack(document, file, digest)).decode()]) + "\n"
+        packed = pack(document, file, digest)
         with self._lock:
             self._offsets[index] = self._documents.seek(0, os.SEEK_END)
-            self._documents.write(line)
+            pickle.dump((digest, packed), self._documents)
+            self._documents.flush()
 
 
 def _result(id: Any, row: Row[Any]) -> Result:
@@ -103,6 +104,6 @@ def _result(id: Any, row: Row[Any]) -> Result:
     if row.error is None:
         output = plain_data(row.output)
         return Result(id, None, output, row.sources, warnings, doubtful=row.doubtful, confidence=row.confidence)
-    error = plain_error(f"{type(row.error).__name__}: {row.error}")
+    error = row_error(row.error)
     obtained = plain_data(getattr(row.error, "partial", None))
     return Result(id, error, warnings=warnings, reply=getattr(row.error, "raw", ""), partial=obtained)

@@ -14,7 +14,7 @@ from typing import Any
 from axar.cli._outputs import is_ours
 from axar.cli._review import corrections, job_file
 from axar.cli._review.hand_edits import is_copy
-from axar.cli._tables import SUFFIXES, Table
+from axar.cli._tables import SUFFIXES, WORKBOOKS, Table
 from axar.cli._terminal import note
 from axar.documents._document import Document
 from axar.errors import InputError
@@ -22,7 +22,6 @@ from axar.errors import InputError
 Load = Callable[[], Document]
 # An id, with its text, the way to read that, or why it has none.
 Item = tuple[Any, Document | Load | InputError]
-_WORKBOOKS = (".xlsx", ".xlsm")
 
 
 def find(patterns: Sequence[str], tables: bool, schema: Path | None, outputs: Sequence[Path]) -> list[Path]:
@@ -110,7 +109,7 @@ def _is_hidden(path: Path) -> bool:
 def _reason_to_skip(path: Path, named: bool, tables: bool, schema: Path | None) -> str | None:
     is_table = path.suffix.lower() in SUFFIXES
     # Without --column, a workbook is one document, as an order form or a quotation is.
-    needs_column = is_table and not tables and path.suffix.lower() not in _WORKBOOKS
+    needs_column = is_table and not tables and path.suffix.lower() not in WORKBOOKS
     if named and needs_column:
         raise InputError(f"{path}: is a table. Give --column, with the name of the column that holds the text.")
     if path.name.startswith("~$"):

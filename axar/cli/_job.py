@@ -24,7 +24,7 @@ from axar.cli._terminal import note
 from axar.documents._document import Document
 from axar.documents._encoding import decode
 from axar.documents._source import OcrMode
-from axar.errors import InputError
+from axar.errors import AxarError, InputError
 from axar.evaluation._wording import counted
 from axar.extraction import extractor
 from axar.extraction._images import PageImages
@@ -80,14 +80,24 @@ class JobOptions:
 
 @contextmanager
 def job_setup(options: JobOptions, agent: Any, schema_file: Path | None, checkpoint: Path | None) -> Iterator[None]:
-    """Apply the options that are not arguments of `run_batch`. Enter it once all is checked, since it may delete."""
+    """Apply the options that are not arguments of `run_batch`, and if the job stops, say what is kept of it.
+
+    Enter it once all is checked, since `--fresh` deletes the checkpoint.
+    """
     middleware = job_middleware(options, agent)
     if options.engine == "ray" and schema_file:
         _target.send_by_value(schema_file.parent)
     if options.fresh and checkpoint:
         run_sync(lambda: _delete_checkpoint(checkpoint))
-    with using(*middleware):
-        yield
+    try:
+        with using(*middleware):
+            yield
+    except (AxarError, KeyboardInterrupt) as error:
+        done: Batch[Any] | None = getattr(error, "batch", None)
+        if done and checkpoint:
+            kept = counted(len(done) - done.failed, "row")
+            note(f"Stopped with {kept} kept in {checkpoint}. Run again to carry on.")
+        raise
 
 
 def job_middleware(options: JobOptions, agent: Any) -> list[Middleware]:
@@ -98,13 +108,6 @@ def job_middleware(options: JobOptions, agent: Any) -> list[Middleware]:
     if options.what_was_learned:
         middleware.append(options.what_was_learned)
     return middleware
-
-
-def note_kept(done: Batch[Any] | None, checkpoint: Path | None) -> None:
-    """Say what a job that was stopped need not do again."""
-    if done and checkpoint:
-        kept = counted(len(done) - done.failed, "row")
-        note(f"Stopped with {kept} kept in {checkpoint}. Run again to carry on.")
 
 
 def load_schema(options: JobOptions) -> tuple[Any, Path | None]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from axar.batch._items import with_value
-from axar.batch._rows import flatten
+from axar._output.paths import with_value
+from axar.batch._items import fields_in
 from axar.cli._outputs.layout import ListField
 from axar.errors import InputError
 
@@ -100,6 +100,8 @@ def _in_order(group: Sequence[ItemRow]) -> list[ItemRow]:
 
 
 def _difference(first: Any, second: Any) -> str:
-    ours, theirs = (dict(flatten(rest, into=(dict,))) for rest in (first, second))
-    differing = (name for name in ours | theirs if name and ours.get(name) != theirs.get(name))
+    """The name of the first field that differs."""
+    ours = dict(fields_in(first))
+    theirs = dict(fields_in(second))
+    differing = (".".join(path) for path in ours | theirs if path and ours.get(path) != theirs.get(path))
     return repr(next(differing, "output"))

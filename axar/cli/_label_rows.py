@@ -6,18 +6,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from axar._output.paths import value_at, with_value
 from axar._output.shape import Shape
-from axar.batch._items import value_at, with_value
 from axar.cli._label_items import UNLABELLED, ItemRow, documents_of
 from axar.cli._label_table import LabelTable
 from axar.cli._outputs.layout import ListField, lists_in
-from axar.cli._tables import MAX_BYTES, Table, json_records
+from axar.cli._tables import JSON_LINES, MAX_BYTES, Table, json_records
 from axar.cli._terminal import note
 from axar.documents._encoding import decode
 from axar.documents._limits import check_size
 from axar.errors import InputError
-
-__all__ = ["UNLABELLED", "LabelRow", "label_rows"]
 
 _FORM = 'Write each line as {"id": ..., "output": {...}}.'
 
@@ -44,7 +42,7 @@ def label_rows(file: Path, shape: Shape, table: Table, *, is_lenient: bool = Fal
     Where `--rows` has given a document a row for each item, they become one, with the line of the first.
     With `is_lenient`, a cell that is `Unread` and rows that give different `Versions` are no errors.
     """
-    if file.suffix.lower() in (".jsonl", ".ndjson", ".json"):
+    if file.suffix.lower() in JSON_LINES:
         return _json_rows(file, shape, table.encoding, is_lenient)
     return (LabelRow(*document) for document in LabelTable(file, shape, table, is_lenient).documents())
 

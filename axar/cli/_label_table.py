@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from axar._output.expected import Expected
+from axar._output.paths import with_value
 from axar._output.shape import Shape
-from axar.batch._items import FieldPath, with_value
+from axar.batch._items import FieldPath
 from axar.cli._cells import CellReader, Unclear, unspelt
 from axar.cli._label_items import UNLABELLED, ItemRow, documents_of
 from axar.cli._outputs import is_ours
@@ -68,6 +69,8 @@ class _Part(NamedTuple):
 
 
 class LabelTable:
+    """Reads the labels in a CSV file or a workbook. See `label_rows` for `is_lenient`."""
+
     def __init__(self, file: Path, shape: Shape, table: Table, is_lenient: bool) -> None:
         self._is_lenient = is_lenient
         self._file = file
@@ -205,7 +208,7 @@ class LabelTable:
         return self._emptied(part) | values
 
     def _emptied(self, part: _Part) -> dict[str, Any]:
-        """In an output, a blank cell was not left out: a person has cleared it. That of a new item may be."""
+        """What blank cells mean in an edited output: a person has cleared them. Those of an item may be unfilled."""
         is_item = self._list is not None and part is self._parts[-1]
         if not self._is_lenient or is_item or part.expected.several_objects:
             return {}

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 from axar._declare.spec import spec_of
 from axar.cli._inputs import Inputs, find
 from axar.cli._job import JobOptions
-from axar.cli._label_rows import UNLABELLED, LabelRow, label_rows
+from axar.cli._label_items import UNLABELLED
+from axar.cli._label_rows import LabelRow, label_rows
 from axar.cli._review.corrections import normal_id
 from axar.cli._review.kept import file_digest, text_digest
 from axar.cli._tables import Table
@@ -70,7 +71,8 @@ def read_labels(file: Path, agent: Any, options: JobOptions) -> list[Labelled]:
             continue
         first = first_places.setdefault(source.identity, at)
         if first == at:
-            labelled.append(Labelled(row.id or places[at], source.input, row.label, row.is_random))
+            id = places[at] if row.id in (None, "") else row.id
+            labelled.append(Labelled(id, source.input, row.label, row.is_random))
         elif not _agree(cases[first].expected, cases[at].expected):
             raise InputError(f"{places[at]}: {row.id!r} has another label on line {rows[first].line}. Keep one.")
     if not labelled:

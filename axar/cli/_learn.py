@@ -8,12 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
-from axar.cli._job import JobOptions, job_setup, load_schema, note_kept
+from axar.cli._job import JobOptions, job_setup, load_schema
 from axar.cli._labels import Labelled, read_labels
-from axar.cli._outputs import check_writable, is_ours
+from axar.cli._outputs import check_writable
+from axar.cli._outputs.recognition import is_learned
 from axar.cli._terminal import note, safe
 from axar.documents._document import Document
-from axar.errors import AxarError, InputError
+from axar.errors import InputError
 from axar.learning._learn import learn
 
 
@@ -36,26 +37,22 @@ def run(options: Options, out: TextIO) -> int:
     checkpoint = options.checkpoint or Path(f"{options.output}.axar.db")
     check_writable(options.output)
     check_writable(checkpoint)
-    if options.output.exists() and options.output.stat().st_size and not is_ours(options.output):
+    if options.output.exists() and options.output.stat().st_size and not is_learned(options.output):
         raise InputError(f"{options.output}: is not a file that `axar learn` wrote. Choose another name.")
 
-    try:
-        with job_setup(options, agent, schema_file, checkpoint):
-            learned = learn(
-                agent,
-                [_pair(item) for item in labelled if item.is_random],
-                options.max_error,
-                chosen=[_pair(item) for item in labelled if not item.is_random],
-                example_tokens=options.example_tokens,
-                concurrency=options.concurrency,
-                checkpoint=checkpoint,
-                progress=sys.stderr.isatty(),
-                limits=options.budget,
-                engine=options.engine,
-            )
-    except (AxarError, KeyboardInterrupt) as error:
-        note_kept(getattr(error, "batch", None), checkpoint)
-        raise
+    with job_setup(options, agent, schema_file, checkpoint):
+        learned = learn(
+            agent,
+            [_pair(item) for item in labelled if item.is_random],
+            options.max_error,
+            chosen=[_pair(item) for item in labelled if not item.is_random],
+            example_tokens=options.example_tokens,
+            concurrency=options.concurrency,
+            checkpoint=checkpoint,
+            progress=sys.stderr.isatty(),
+            limits=options.budget,
+            engine=options.engine,
+        )
     learned.save(options.output)
     print(safe(str(learned)), file=out, flush=True)
     note(f"Wrote {options.output}, for --learned. It holds the labelled documents' texts: share it as you would them.")

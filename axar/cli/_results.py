@@ -17,7 +17,7 @@ NOT_RUN = "Not run: the job stopped before this row was done."
 
 @dataclass(frozen=True)
 class Result:
-    """One input and what came of it.
+    """One input and what came of it. The review file stores it under the names of these fields.
 
     Attributes:
         output: JSON data.

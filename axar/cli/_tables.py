@@ -22,6 +22,7 @@ from axar.errors import AxarError, InputError
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 WORKBOOKS = (".xlsx", ".xlsm")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
 MAX_BYTES = MAX_UNPACKED_BYTES
 HEADER_ROWS = 100
 
@@ -76,7 +77,7 @@ class Table:
         if suffix in WORKBOOKS:
             return self._workbook(file)
         text = decode(file.read_bytes(), str(file), self.encoding, warn)
-        if suffix in (".jsonl", ".ndjson", ".json"):
+        if suffix in JSON_LINES:
             return _json_lines(file, text)
         return self._delimited(file, text)
 

@@ -71,3 +71,10 @@ def test_a_failed_case_is_put_in_words_for_a_shell(extract, axar, write):
     for options in ([], ["--json"]):
         said = axar("eval", "receipt.py:Receipt", "labels.jsonl", *options).stdout
         assert "What the model gave for total was not found" in said and ".raw" not in said
+
+
+def test_the_id_0_stays_an_id(extract, axar, write):
+    write("rows.jsonl", '{"id": 0, "text": "Aldi: 4.10"}')
+    write("labels.jsonl", '{"id": 0, "output": {"total": "4.10"}}')
+    result = axar("eval", "receipt.py:Receipt", "labels.jsonl", "rows.jsonl", "--column", "text", "--json")
+    assert [case["id"] for case in json.loads(result.stdout)["cases"]] == [0]

@@ -10,6 +10,7 @@ import pytest
 
 from axar.cli import _target
 from axar.cli._outputs import write_output
+from axar.cli._review.job_file import JobFile
 from axar.errors import InputError
 from tests.support.server import error
 
@@ -245,3 +246,24 @@ def test_ray_sends_modules_that_its_workers_cannot_import(write):
         del sys.modules[name]
     shutil.rmtree("s")
     assert cloudpickle.loads(sent).price == 3
+
+
+def test_no_report_takes_the_place_of_the_corrections(extract, write, refused):
+    write("a.txt", "Aldi: 4.10")
+    write("out.labels.jsonl", '{"id": "a.txt", "output": {"total": "4.20"}}')
+    refused(extract("a.txt", "-o", "out.csv", "--report", "out.labels.jsonl"), "would overwrite")
+
+
+def test_an_output_whose_name_starts_with_a_tilde(extract, write):
+    assert extract(write("a.txt", "Aldi: 4.10"), "-o", "~draft.csv").exit_code == 0
+    assert Path("~draft.csv.axar.db").exists()
+
+
+def test_an_output_on_another_drive(extract, write, monkeypatch):
+    def as_on_windows(path, start):
+        raise ValueError("path is on mount 'C:', start on mount 'D:'")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.path.relpath", as_on_windows)
+        assert extract(write("a.txt", "Aldi: 4.10"), "-o", "out.csv").exit_code == 0
+    assert JobFile.beside(Path("out.csv")).about().folder == Path.cwd().as_posix()

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from axar.cli import _failures
+from axar.cli._check import command as check_command
 from tests.support.server import Say, call, error
 
 SECRET = "sk-live-0123456789abcdefghijklmnopqrstuv"
@@ -226,3 +228,14 @@ def test_so_does_a_warning(axar, write, server):
     server.queue(Say("It was", finish="length"))
     axar("extract", "app.py:Summary", write("a.txt", "x"), "-o", "out.csv")
     assert "Give a higher --set max_tokens=N" in table()[0]["warnings"]
+
+
+def test_each_piece_of_advice_that_is_reworded_is_still_given():
+    """If an error's text changes, its advice would reach the shell in Python's terms."""
+    package = Path(_failures.__file__).parents[1]
+    sources = (file.read_text("utf-8") for file in package.rglob("*.py") if not file.is_relative_to(package / "cli"))
+    # A long message is written as several strings, one to a line.
+    texts = re.sub(r"""["']\s*\n\s*f?["']""", "", "".join(sources)).replace('\\"', '"')
+    # Some are put together from clauses.
+    clauses = [part for advice in (*_failures._OPTIONS, *check_command._OPTIONS) for part in advice.split(", ")]
+    assert [clause for clause in clauses if clause.rstrip(".") not in texts] == []

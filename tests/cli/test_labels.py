@@ -76,7 +76,9 @@ def test_what_extract_writes_is_read_back_without_its_failed_rows(read, capsys):
     assert read("".join(csv_lines(lambda: iter(results), Layout(Shape(Order, "test"))))) == [
         ("a.txt", "A", dict(ORDER))
     ]
-    assert read("".join(json_lines(results)), "labels.jsonl") == [("a.txt", "A", dict(ORDER))]
+    assert read("".join(json_lines(results, Layout(Shape(Order, "Order")))), "labels.jsonl") == [
+        ("a.txt", "A", dict(ORDER))
+    ]
     assert capsys.readouterr().err.count("left out 1 row with no label") == 2
 
 

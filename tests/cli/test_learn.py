@@ -145,3 +145,10 @@ def test_bad_input_stops_it_before_any_request(learn, axar, server, write, refus
     write("in/1.txt", PAPERS[0][0])
     refused(learn(), "0.txt", "1.txt", "same text with different labels")
     assert not server.requests
+
+
+def test_it_writes_over_no_other_file_of_axars(extract, axar, write, refused):
+    for output in ("out.csv", "out.jsonl", "out.xlsx"):
+        extract(write("a.txt", "Aldi: 4.10"), "-o", output)
+    for name in ("out.csv", "out.jsonl", "out.xlsx", "out.csv.axar.db"):
+        refused(axar("learn", "receipt.py:Receipt", "out.csv", "-o", name), "is not a file that `axar learn` wrote")

@@ -17,6 +17,7 @@ from axar.backends._traffic import recording, without_keys
 from axar.cli._check.abilities import ABILITIES
 from axar.cli._check.checker import Checker
 from axar.cli._check.trial import Finding, Verdict
+from axar.cli._failures import for_a_shell
 from axar.cli._terminal import as_json, note, safe
 from axar.errors import InputError, ModelError
 from axar.results import Usage
@@ -28,13 +29,12 @@ _MEANINGS: dict[Verdict, str] = {
     "weak": "The requests went through, and the model's answer was wrong. Try a stronger model.",
     "lacks": "The model, or its server, does not have this ability.",
 }
-# Advice that names an argument in Python, and the same for this command.
+# Advice that names an argument in Python, where this command has other options than the rest.
 _OPTIONS = {
     "Pass this server's key as api_key=": "Put this server's key in a variable, and name that with --key-from",
     "or pass api_key=": "or name another variable with --key-from",
     "Check that the server is up, or raise max_retries": "Check --api-base, and that the server is up",
     "Check the model's name, api_base and settings": "Check the model's name, --api-base and --set",
-    "Raise timeout= if": "Give a higher --set timeout=SECONDS if",
 }
 
 
@@ -93,7 +93,7 @@ def _summarise(verdicts: set[Verdict], usage: Usage, out: TextIO) -> None:
 def _for_a_shell(message: str) -> str:
     for in_python, in_a_shell in _OPTIONS.items():
         message = message.replace(in_python, in_a_shell)
-    return message
+    return for_a_shell(message)
 
 
 @contextmanager

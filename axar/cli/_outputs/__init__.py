@@ -7,7 +7,7 @@ from pathlib import Path
 from axar._extras import require
 from axar.cli._outputs.delimited import csv_lines
 from axar.cli._outputs.files import check_writable, write_output
-from axar.cli._outputs.layout import Layout, check_layout
+from axar.cli._outputs.layout import Layout, list_of
 from axar.cli._outputs.lines import json_lines
 from axar.cli._outputs.recognition import is_ours
 from axar.cli._outputs.table import Results
@@ -17,10 +17,10 @@ __all__ = [
     "FORMATS",
     "Layout",
     "check_format",
-    "check_layout",
     "check_writable",
     "is_ours",
     "json_lines",
+    "list_of",
     "write_output",
     "write_results",
 ]

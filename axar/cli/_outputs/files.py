@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from axar._stored.files import write_atomically
 from axar.errors import InputError
@@ -23,30 +21,12 @@ def check_writable(path: Path) -> None:
 
 
 def write_output(path: Path, chunks: Iterable[str]) -> None:
-    with _explained(path):
+    with explaining_failure(path):
         write_atomically(path, chunks)
 
 
 @contextmanager
-def binary_output(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` if the block succeeds, in the way of `write_atomically`."""
-    real = Path(os.path.realpath(path))
-    draft = real.with_name(f".axar-{os.urandom(6).hex()}.tmp")
-    with _explained(path):
-        try:
-            with draft.open("xb") as file:
-                if real.exists():
-                    shutil.copymode(real, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(real)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explaining_failure(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

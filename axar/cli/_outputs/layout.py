@@ -51,13 +51,8 @@ def name_of(path: FieldPath) -> str:
     return ".".join(path) or BARE
 
 
-def check_layout(layout: Layout) -> None:
-    """Raise `InputError` if `rows` is not a list of the type's."""
-    list_of(layout)
-
-
 def list_of(layout: Layout) -> ListField | None:
-    """The list that gives the rows."""
+    """The list that gives the rows. Raises `InputError` if the type has none of that name."""
     if layout.rows is None:
         return None
     lists = lists_in(layout.shape)

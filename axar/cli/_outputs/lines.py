@@ -10,8 +10,8 @@ from axar.cli._results import Result, span_record
 from axar.cli._terminal import as_json
 
 
-def json_lines(results: Iterable[Result], layout: Layout | None = None) -> Iterator[str]:
-    field = list_of(layout) if layout else None
+def json_lines(results: Iterable[Result], layout: Layout) -> Iterator[str]:
+    field = list_of(layout)
     for result in results:
         if field is None:
             yield as_json(_record(result)) + "\n"

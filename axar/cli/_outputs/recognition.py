@@ -44,6 +44,11 @@ def is_ours(path: Path) -> bool:
         return False
 
 
+def is_learned(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_OUR_LEARNED)) == _OUR_LEARNED
+
+
 def _starts_like_ours(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(_HEAD)

@@ -18,7 +18,8 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 
-from axar.cli._outputs.files import binary_output
+from axar._stored.files import replacing
+from axar.cli._outputs.files import explaining_failure
 from axar.cli._outputs.layout import BARE, Layout
 from axar.cli._outputs.recognition import AUTHOR, SHEET, continued
 from axar.cli._outputs.table import Column, Results, ResultTable
@@ -59,7 +60,7 @@ def write_workbook(path: Path, results: Results, layout: Layout) -> None:
     if (count := sum(each.cells for each in columns)) > _MOST_COLUMNS:
         raise InputError(f"{path}: needs {count:,} columns, and a sheet has {_MOST_COLUMNS:,}. Write a .jsonl file.")
     writer = _Writer(columns)
-    with binary_output(path) as file:
+    with explaining_failure(path), replacing(path) as file:
         try:
             for data, row in table.rows():
                 writer.add(_values(data, table.columns), row)

@@ -104,9 +104,11 @@ class Card:
 
 def card_of(reviewed: Reviewed, kept: KeptDocument, answers: AnswerType, *, is_editable: bool) -> Card:
     root = Nodes(reviewed, answers, is_editable).root()
-    # To look for every value would make a long report slow, and there only the doubtful ones matter.
-    lacking = [node for node in root.walk() if node.kind == "value" and not node.span and (is_editable or node.reason)]
-    if kept.text and (lacking := [node for node in lacking if node.text]):
+    lacking = [node for node in root.walk() if node.kind == "value" and node.text and not node.span]
+    if not is_editable:
+        # To look for every value would make a long report slow, and there only the doubtful ones matter.
+        lacking = [node for node in lacking if node.reason]
+    if lacking and kept.text:
         _add_evidence(lacking, reviewed, kept, answers)
     return Card(reviewed.result, root, kept.text)
 

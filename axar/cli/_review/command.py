@@ -27,8 +27,8 @@ def review(output: Path, port: int, opens: bool | None, out: TextIO) -> int:
     output = Path(os.path.abspath(output))
     file = JobFile.beside(output)
     if not file.path.exists():
-        mend = "Run its `axar extract` again, which reuses finished rows" if output.exists() else "Check the path"
-        raise InputError(f"{named}: has no {file.path.name} beside it, which `extract -o` writes. {mend}.")
+        fix = "Run its `axar extract` again, which reuses finished rows" if output.exists() else "Check the path"
+        raise InputError(f"{named}: has no {file.path.name} beside it, which `extract -o` writes. {fix}.")
     about = file.about()
     folder = output.parent.resolve() / about.folder
     if not folder.is_dir():

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from axar.cli._outputs import write_output
 from axar.cli._results import span_from
+from axar.cli._review.trees import names_in
 from axar.cli._tables import MAX_BYTES, json_records
 from axar.cli._terminal import as_json, note
 from axar.documents._encoding import decode
@@ -74,6 +75,13 @@ class Correction:
         names = cls.__dataclass_fields__.keys() - {"other"}
         ours = {name: value for name, value in record.items() if name in names}
         return cls(**ours, other={name: value for name, value in record.items() if name not in names})
+
+    def checked_in(self, given: Any) -> Sequence[str]:
+        """The paths that count as checked, where `given` is `output` as the type reads it."""
+        if self.checked is not None:
+            return self.checked
+        names = names_in(given)
+        return names[1:] if isinstance(given, dict) else names  # The first is that of the whole answer.
 
     def line(self) -> str:
         record = {"id": self.id, "output": self.output}

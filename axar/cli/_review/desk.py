@@ -71,17 +71,20 @@ class _Listed(NamedTuple):
 
 
 class Desk:
+    """Serves all tabs of one review. It remembers the versions that changes have replaced, for undoing."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self._worklist = Worklist(job)
         self._versions: dict[tuple[int, str], Correction | None] = {}
+        # The stamp is a part of the key, since another run may put another document at a position.
         self._documents = lru_cache(maxsize=4)(lambda stamp, position: job.file.document(position))
 
     def page(self, output: str) -> str:
         return template("review.html.j2").render(title=self._job.answers.shape.name, summary=output)
 
     def document(self, position: int) -> KeptDocument:
-        self._check(position)
+        self._check_position(position)
         kept: KeptDocument = self._documents(self._job.about.stamp, position)
         return kept
 
@@ -110,10 +113,9 @@ class Desk:
         """The row's new version, once the change is on disk. Raises `Refused` or `Outdated`."""
         job = self._job
         position = change.stop.position
-        assert job.corrections
         with job.corrections.locked():
             job.refresh()
-            self._check(position)
+            self._check_position(position)
             if job.version(position) != change.version:
                 raise Outdated("This document was changed elsewhere meanwhile. Here it is as it stands now.")
             self._versions[position, change.version] = job.lines.get(position)
@@ -143,15 +145,20 @@ class Desk:
                 raise entries.Refused("That was done before this page's command was started, and cannot be undone.")
             return self._versions[position, change.to]
         editor = Editor(self._job, position)
-        if change.action == "type":
-            editor.type_in(change.path, change.text, is_exact=change.is_exact, place=change.place)
-        elif change.action == "accept_all":
-            editor.accept_all()
-        else:
-            {"accept": editor.accept, "add": editor.add, "remove": editor.remove}[change.action](change.path)
+        match change.action:
+            case "type":
+                editor.type_in(change.path, change.text, is_exact=change.is_exact, place=change.place)
+            case "accept":
+                editor.accept(change.path)
+            case "accept_all":
+                editor.accept_all()
+            case "add":
+                editor.add(change.path)
+            case "remove":
+                editor.remove(change.path)
         return editor.correction(is_drawn=change.stop.is_drawn and position in self._worklist.sample.rows())
 
-    def _check(self, position: int) -> None:
+    def _check_position(self, position: int) -> None:
         if not 0 <= position < len(self._job):
             raise Outdated("The job has no such row now.")
 
@@ -181,8 +188,10 @@ class Desk:
         waiting = list(card.flagged)
         if stop.is_drawn or (reviewed.result.error and not waiting):
             unseen = set(unchecked(reviewed, self._job))
-            needs_a_look = (node for node in card.root.walk() if node.name in unseen or node.is_blank)
-            waiting += [node for node in needs_a_look if not node.state and (node.path or node.kind != "object")]
+            for node in card.root.walk():
+                is_whole_record = not node.path and node.kind == "object"
+                if (node.name in unseen or node.is_blank) and not node.state and not is_whole_record:
+                    waiting.append(node)
         for turn, node in enumerate(waiting):
             node.turn = turn
         return card

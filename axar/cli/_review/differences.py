@@ -9,19 +9,19 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from axar._output.paths import DataPath
+from axar._output.paths import DataPath, with_value
 from axar._output.plain import plain_data
 from axar.cli._label_table import Unread
 from axar.cli._review.answers import AnswerType
 from axar.cli._review.respelling import has_lost_its_point, is_respelt
-from axar.cli._review.trees import BLANK, children_of, found_at, origins, places_in, with_value
+from axar.cli._review.trees import BLANK, children_of, found_at, origins, places_in
 from axar.cli._terminal import safe
 
 _EMPTY: tuple[Any, ...] = (None, BLANK, "", [], {})
 
 
 class Comparer:
-    """Only the cells of a CSV file have no types, so only there does a spreadsheet change a text."""
+    """Finds what a person has changed. A CSV file's cells have no types, so a spreadsheet may respell them unasked."""
 
     def __init__(self, output: Path, answers: AnswerType) -> None:
         self._answers = answers

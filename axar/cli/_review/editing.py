@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from axar._output.paths import DataPath
+from axar._output.paths import DataPath, with_value
 from axar.cli._results import span_record
 from axar.cli._review.corrections import Correction
 from axar.cli._review.entries import Refused, typed_value
 from axar.cli._review.evidence import found_in
 from axar.cli._review.job import Job
 from axar.cli._review.overlay import Reviewed, lay_over
-from axar.cli._review.trees import BLANK, children_of, found_at, is_within, places_in, with_value
+from axar.cli._review.trees import BLANK, children_of, found_at, is_within, names_in, outermost_list, places_in
 from axar.extraction._cited import dotted
 from axar.extraction._matching.characters import TextRange
 
@@ -58,7 +58,7 @@ class Editor:
                 name, problem = next(iter(problems.items()))
                 raise Refused(f"{dotted(name)}: {problem}")
             whole = self._answers.entered(valid)
-        self._change((), whole, checked=_names_in(whole, ()))
+        self._change((), whole, checked=names_in(whole))
         self._line = replace(self._line, output=whole, earlier={})
 
     def type_in(self, path: DataPath, text: str, *, is_exact: bool = False, place: TextRange | None = None) -> None:
@@ -72,7 +72,7 @@ class Editor:
         sources = {name: record for name, record in self._line.sources.items() if not is_within(name, path)}
         if value != found_at(self._now.shown, path):
             self._line = replace(self._line, sources=sources | self._evidence(draft, path, place))
-        self._change(path, draft, checked=_names_in(value, path), refuses=True)
+        self._change(path, draft, checked=names_in(value, path), must_fit=True)
 
     def add(self, path: DataPath) -> None:
         """An empty object at `path`: a new item of a list, which moves the later ones on, or in place of `None`."""
@@ -109,26 +109,29 @@ class Editor:
             return replace(line, random=True, learned=self._job.about.learned)
         return line
 
-    def _change(self, path: DataPath, draft: Any, checked: list[str] | None = None, *, refuses: bool = False) -> None:
+    def _change(self, path: DataPath, draft: Any, checked: Sequence[str] = (), *, must_fit: bool = False) -> None:
+        """Make `draft`, which differs at `path`, the answer. With `must_fit`, a problem at `path` refuses that."""
         output = draft
-        if self._is_partial(draft) and (path or not refuses):
+        sets_whole_answer = must_fit and not path
+        if self._is_partial(draft) and not sets_whole_answer:
+            # The line has only the top-level fields that have been touched.
             before = self._line.output if isinstance(self._line.output, dict) else {}
             output = before | {field: draft[field] for field in path[:1]}
-        earlier = {name: value for name, value in self._line.earlier.items() if not self._settles(name, checked or [])}
-        line = replace(self._line, output=output, checked=[*self._now.checked, *(checked or [])], earlier=earlier)
+        earlier = {name: value for name, value in self._line.earlier.items() if not self._settles(name, checked)}
+        line = replace(self._line, output=output, checked=[*self._now.checked, *checked], earlier=earlier)
         after = self._laid_over(line)
-        if refuses:
+        if must_fit:
             for name, problem in after.problems.items():
                 if is_within(name, path):
                     raise Refused(problem if name == dotted(path) else f"{name}: {problem}")
         self._line = line
         self._now = after
 
-    def _settles(self, earlier: str, checked: list[str]) -> bool:
+    def _settles(self, earlier: str, checked: Sequence[str]) -> bool:
         """An earlier value whose place is gone is shown on the list or object around it, and is settled there."""
         if earlier in checked:
             return True
-        has_place = any(dotted(path) == earlier for path, _ in places_in(self._now.shown))
+        has_place = earlier in names_in(self._now.shown)
         return not has_place and any(name == dotted(()) or earlier.startswith(f"{name}.") for name in checked)
 
     def _is_partial(self, tree: Any) -> bool:
@@ -158,7 +161,7 @@ class Editor:
         if value is BLANK:
             return draft
         normalised = with_value(draft, path, value)
-        around = path[: next((at for at, step in enumerate(path) if isinstance(step, int)), len(path))]
+        around = outermost_list(path)
         completed = self._answers.completed(found_at(normalised, around), found_at(valid, around))
         return normalised if completed == found_at(valid, around) else draft
 
@@ -175,13 +178,17 @@ class Editor:
 
     def _renumber(self, item: DataPath, step: int) -> None:
         """Move what is noted about the items from `item` on, before one is put in or taken out there."""
-        items, index = item[:-1], int(item[-1])
+        list_path = item[:-1]
+        depth = len(list_path)
         new_names = {}
         for path, _ in places_in(self._now.shown):
-            if len(path) < len(item) or path[: len(items)] != items or int(path[len(items)]) < index:
-                new_names[dotted(path)] = dotted(path)
-            elif step > 0 or path[: len(item)] != item:
-                new_names[dotted(path)] = dotted((*items, int(path[len(items)]) + step, *path[len(item) :]))
+            if step < 0 and path[: depth + 1] == item:
+                continue  # It is taken out.
+            new_path = path
+            is_in_the_list = len(path) > depth and path[:depth] == list_path
+            if is_in_the_list and int(path[depth]) >= int(item[depth]):
+                new_path = (*list_path, int(path[depth]) + step, *path[depth + 1 :])
+            new_names[dotted(path)] = dotted(new_path)
         self._now.checked = {new_names[name] for name in self._now.checked if name in new_names}
         sources = {new_names[name]: record for name, record in self._line.sources.items() if name in new_names}
         self._line = replace(self._line, sources=sources)
@@ -192,7 +199,3 @@ def unchecked(reviewed: Reviewed, job: Job) -> Iterator[str]:
     for path, value in places_in(job.answers.entered(reviewed.shown)):
         if not children_of(value) and dotted(path) not in reviewed.checked:
             yield dotted(path)
-
-
-def _names_in(value: Any, path: DataPath) -> list[str]:
-    return [dotted(place) for place, _ in places_in(value, path)]

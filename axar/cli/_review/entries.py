@@ -20,6 +20,8 @@ from axar.results import Box
 # So much text around a place is read to learn its decimal mark, and whether the day or the month comes first.
 _CONTEXT = 20_000
 _MOST_CHOICES = 6
+# Words whose middles differ by less than this share of the page's height stand on one line.
+_SAME_LINE = 0.004
 _LONGEST_PHRASE = 120
 _PHRASE_BREAK = re.compile(r"[\n\t\f|]|  |: ")
 
@@ -72,8 +74,8 @@ def words_in(document: Document, area: Box) -> list[TextRange]:
                 covered.append(place)
     if covered or not touched:
         return covered
-    line_height = min(touched)[0]
-    return [place for distance, place in touched if distance <= line_height + 0.004]
+    nearest, _ = min(touched)
+    return [place for distance, place in touched if distance <= nearest + _SAME_LINE]
 
 
 def selected_in(document: Document, text: str, near: int) -> list[TextRange]:

@@ -8,9 +8,9 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from axar._output.paths import DataPath
+from axar._output.paths import DataPath, is_in_list
 from axar.cli._review.answers import AnswerType
-from axar.cli._review.trees import places_in
+from axar.cli._review.trees import outermost_list, places_in
 from axar.documents._document import Document
 from axar.extraction._cited import Leaf, Value
 from axar.extraction._matching.finder import Finder
@@ -51,7 +51,7 @@ def closest_in(document: Document, tree: Any, answers: AnswerType, names: Collec
 
 def _item_of(path: DataPath) -> DataPath:
     """The outermost item of a list that holds `path`. It is empty if there is none."""
-    return next((path[: at + 1] for at, step in enumerate(path) if isinstance(step, int)), ())
+    return path[: len(outermost_list(path)) + 1] if is_in_list(path) else ()
 
 
 def _around(item: DataPath) -> list[DataPath]:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from axar._output.paths import DataPath
-from axar.cli._label_items import Versions
-from axar.cli._label_rows import UNLABELLED, label_rows
+from axar.cli._label_items import UNLABELLED, Versions
+from axar.cli._label_rows import label_rows
 from axar.cli._label_table import Unread
 from axar.cli._review.corrections import Correction, normal_id
 from axar.cli._review.differences import Comparer
@@ -41,7 +41,7 @@ def keep_copy(output: Path) -> Path:
 
 
 class HandEdits:
-    """Those of one file. A cell or a row that cannot be taken over costs no other its edit.
+    """The edits in one file. A cell or a row that cannot be taken over costs no other its edit.
 
     Attributes:
         taken: The edits that became corrections, each named by its row and field.
@@ -58,7 +58,6 @@ class HandEdits:
     def adopt(self) -> None:
         """Raises `InputError` if the file can no longer be read as a table of this job."""
         job = self._job
-        assert job.corrections
         rows = list(label_rows(self._output, job.answers.shape, Table("id"), is_lenient=True))
         with job.corrections.locked():
             job.refresh()
@@ -84,15 +83,16 @@ class HandEdits:
             if name not in outputs:
                 self.refused.append(f"{name}: The job has no row with this id.")
                 continue
-            # Rows may share an id. Those that are unchanged leave the one that was edited.
+            # Rows may share an id. With the unchanged ones taken out, the one that is left was edited.
             left = outputs[name]
-            edited = [versions for versions in found if not self._takes_its_row(versions, left)]
+            edited = [versions for versions in found if not self._remove_equal(versions, left)]
             if len(edited) == len(left) == 1:
                 yield next(iter(left)), edited[0]
             elif edited:
                 self.refused.append(f"{name}: Several rows have this id. {_ON_THE_PAGE}")
 
-    def _takes_its_row(self, versions: Versions, outputs: dict[int, Any]) -> bool:
+    def _remove_equal(self, versions: Versions, outputs: dict[int, Any]) -> bool:
+        """Remove the first of `outputs` from which the file's row does not differ, and say whether there was one."""
         for position, output in outputs.items():
             if not any(self._edits(versions, output)):
                 del outputs[position]

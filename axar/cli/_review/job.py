@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
-from itertools import chain
 from pathlib import Path
 
 from axar.cli._results import Result
@@ -24,7 +23,7 @@ from axar.errors import StoreError
 class Job:
     """Rows go by their position. Only those that have a correction are held in memory. It is for one thread."""
 
-    def __init__(self, file: JobFile, corrections: CorrectionsFile | None, answers: AnswerType) -> None:
+    def __init__(self, file: JobFile, corrections: CorrectionsFile, answers: AnswerType) -> None:
         self.file = file
         self.corrections = corrections
         self.answers = answers
@@ -32,7 +31,8 @@ class Job:
         self._lines: list[Correction] = []
         self._by_position: dict[int, Correction] = {}
         self._placed = Placed({}, {}, {})
-        self._statuses: dict[int, tuple[Correction, str]] = {}
+        # For each corrected row, its line and the result that came of it.
+        self._results: dict[int, tuple[Correction, Result]] = {}
         self._last: tuple[str, Reviewed] | None = None
         self.refresh()
 
@@ -44,8 +44,8 @@ class Job:
         is_new_run = self.file.stamp() != self.about.stamp
         if is_new_run:
             self.about = self.file.about()
-            self._statuses = {}
-        lines = self.corrections.read() if self.corrections else self._lines
+            self._results = {}
+        lines = self.corrections.read()
         if is_new_run or lines is not self._lines:
             self._lines = lines
             self._assign(lines)
@@ -67,22 +67,22 @@ class Job:
         return line
 
     def reviewed(self, position: int) -> Reviewed:
-        return self._laid_over(position, self.file.entry(position))
+        """The last one is kept: a page asks for its row several times, and a long list takes a while."""
+        version = self.version(position)
+        if self._last is None or self._last[0] != version:
+            entry = self.file.entry(position)
+            self._last = (version, lay_over(entry.result, self.correction(position, entry), self.answers))
+        return self._last[1]
 
     def results(self) -> Iterator[Result]:
         for position, entry in enumerate(self.file.entries()):
             yield self.result(position, entry)
 
     def result(self, position: int, entry: Entry) -> Result:
-        return self._laid_over(position, entry).result if position in self._by_position else entry.result
+        return self._corrected(position) if position in self._by_position else entry.result
 
     def status(self, position: int) -> str:
-        line = self._by_position.get(position)
-        if line is None:
-            return self.about.statuses[position]
-        if position not in self._statuses or self._statuses[position][0] != line:
-            self._statuses[position] = (line, self.reviewed(position).result.status)
-        return self._statuses[position][1]
+        return self._corrected(position).status if position in self._by_position else self.about.statuses[position]
 
     def counts(self) -> Counter[str]:
         counts = Counter(self.about.statuses)
@@ -97,20 +97,28 @@ class Job:
 
     def keep(self, changes: Mapping[int, Correction | None]) -> None:
         """Replace or remove the lines of some rows. Hold the file's lock from the `refresh` before until now."""
-        assert self.corrections
+        # By the identity of each old line, the lines that take its place in the file.
         successors: dict[int, list[Correction]] = {}
+        added = []
         for position, new in changes.items():
             old = self._placed_at(position)
-            staying = [line for line in old if self.is_outdated(position) and self._is_about_another_row(line)]
-            successors |= {id(line): [] for line in old}
-            successors[id(old[0]) if old else id(new)] = [*staying, *filter(None, [new])]
-        kept = [each for line in self._lines for each in successors.pop(id(line), [line])]
-        self.corrections.write([*kept, *chain.from_iterable(successors.values())])
+            lines = [line for line in old if self.is_outdated(position) and self._is_about_another_row(line)]
+            if new:
+                lines.append(new)
+            if not old:
+                added += lines
+                continue
+            for line in old:
+                successors.setdefault(id(line), [])
+            # Rows that share an id may share a line too.
+            in_its_place = successors[id(old[0])]
+            in_its_place += [line for line in lines if line not in in_its_place]
+        kept = [each for line in self._lines for each in successors.get(id(line), [line])]
+        self.corrections.write(kept + added)
         self.refresh()
 
     def tidy(self) -> None:
         """Give each row one line, under the id that it has now: `eval` and `learn` find a document by that."""
-        assert self.corrections
         with self.corrections.locked():
             self.refresh()
             changes = {at: self.lines[at] for at, lines in self._placed.exact.items() if len(lines) > 1}
@@ -129,12 +137,12 @@ class Job:
         placed = {id(line) for group in self._placed for lines in group.values() for line in lines}
         return [line for line in self._lines if id(line) not in placed]
 
-    def _laid_over(self, position: int, entry: Entry) -> Reviewed:
-        """The last one is kept: a page asks for its row several times, and a long list takes a while."""
-        version = self.version(position)
-        if self._last is None or self._last[0] != version:
-            self._last = (version, lay_over(entry.result, self.correction(position, entry), self.answers))
-        return self._last[1]
+    def _corrected(self, position: int) -> Result:
+        """Kept while the row's line stays, since the page lists many rows after each change."""
+        line = self._by_position[position]
+        if position not in self._results or self._results[position][0] is not line:
+            self._results[position] = (line, self.reviewed(position).result)
+        return self._results[position][1]
 
     def _placed_at(self, position: int) -> list[Correction]:
         return next((group[position] for group in self._placed if position in group), [])

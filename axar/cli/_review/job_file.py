@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class About:
-    """What is known of the whole job.
+    """What is known of the whole job. It is stored under the names of these fields.
 
     Attributes:
         schema: The command's SCHEMA.
@@ -112,7 +112,8 @@ class JobFile:
                 connection.execute("INSERT INTO documents VALUES (?, ?)", (position, entry.packed))
                 order.add(entry)
             facts = {"about": vars(order.added_to(about)), "stamp": about.stamp, "written": Written()}
-            connection.executemany("INSERT INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()])
+            for name, fact in facts.items():
+                connection.execute("INSERT INTO facts VALUES (?, ?)", (name, json.dumps(fact)))
 
         self._write(work)
 
@@ -139,12 +140,15 @@ class JobFile:
         """Note what the output has for some rows, so that a copy which stays open can be told from an edit."""
         self._add_past([_past_columns(entry) for entry in entries])
 
-    def succeed(self, last: JobFile) -> None:
+    def inherit_past(self, last: JobFile) -> None:
         """Take over the past of the run before, and add those of its answers that this one does not have."""
-        pasts = last._read("SELECT * FROM past ORDER BY rowid DESC LIMIT ?", _MOST_PAST)[::-1]
-        own = {hash(row) for row in self._stored_rows()}
-        gone = (Entry(_decode(data), digest) for digest, data in last._stored_rows() if hash((digest, data)) not in own)
-        self._add_past([*pasts, *map(_past_columns, gone)])
+        newest_first = last._read("SELECT * FROM past ORDER BY rowid DESC LIMIT ?", _MOST_PAST)
+        past = newest_first[::-1]
+        own = {hash(row) for row in self._stored_rows()}  # The rows themselves may not fit in memory.
+        for digest, data in last._stored_rows():
+            if hash((digest, data)) not in own:
+                past.append(_past_columns(Entry(_decode(data), digest)))
+        self._add_past(past)
 
     def past(self, id: Any) -> list[Past]:
         found = self._read("SELECT digest, output FROM past WHERE id = ?", json.dumps(normal_id(id)))
@@ -203,8 +207,8 @@ class JobFile:
                 lambda database: database.execute(query, parameters).fetchall(), if_blank=nothing
             )
         except (sqlite3.Error, WrongFormat) as error:
-            mend = "Delete it and run the same `axar extract` again: finished rows and corrections are kept."
-            raise StoreError(f"{self.path}: cannot be read ({str(error).partition('.')[0]}). {mend}") from error
+            fix = "Delete it and run the same `axar extract` again: finished rows and corrections are kept."
+            raise StoreError(f"{self.path}: cannot be read ({str(error).partition('.')[0]}). {fix}") from error
 
     def _write(self, work: Any) -> None:
         try:

@@ -12,7 +12,7 @@ from axar._output.plain import plain_data
 from axar.cli._results import CHANGED, Result, span_from
 from axar.cli._review.answers import MISSING, AnswerType
 from axar.cli._review.corrections import Correction
-from axar.cli._review.trees import BLANK, children_of, found_at, nearest, origins, places_in
+from axar.cli._review.trees import BLANK, children_of, found_at, names_in, nearest, origins, places_in
 from axar.cli._terminal import as_json
 from axar.errors import Retry
 from axar.extraction._citations import UNCITED_WARNING
@@ -63,19 +63,20 @@ def lay_over(result: Result, correction: Correction | None, answers: AnswerType)
     elif given is BLANK or (is_partial and not given):
         draft = own.draft
 
-    reviewed = Reviewed(result, draft, own.shown, checked=_checked(correction, given), earlier=correction.earlier)
+    checked = set(correction.checked_in(given))
+    reviewed = Reviewed(result, draft, own.shown, checked=checked, earlier=correction.earlier)
     _judge(reviewed, own, answers)
     _carry_over(reviewed, own, correction)
     for name, value in correction.earlier.items():
         reason = f"{CHANGED} It was then {_quoted(value)}."
-        reviewed.doubtful[nearest(name, _names_in(reviewed.shown))] = reason
+        reviewed.doubtful[nearest(name, names_in(reviewed.shown))] = reason
     reviewed.result = _for_the_output(reviewed, given)
     return reviewed
 
 
 def outdated(correction: Correction, digest: str | None, answers: AnswerType) -> Correction:
     """What is left of a correction once its document has changed: values to be shown again."""
-    checked = _checked(correction, correction.output)
+    checked = set(correction.checked_in(correction.output))
     values = {dotted(path): value for path, value in _leaves(correction.output) if dotted(path) in checked}
     nothing = {} if answers.is_record else BLANK
     return Correction(correction.id, nothing, digest, (), False, earlier={**correction.earlier, **values})
@@ -86,7 +87,7 @@ def _models_own(result: Result, answers: AnswerType) -> Reviewed:
         own = Reviewed(result, answers.entered(result.output), result.output)
         own.sources = dict(result.sources)
         own.confidence = dict(result.confidence)
-        names = _names_in(result.output)
+        names = set(names_in(result.output))
         own.doubtful = {nearest(name, names): reason for name, reason in result.doubtful.items()}
         return own
     # Most of a refused answer is often right, so it is a better start than an empty form.
@@ -107,13 +108,6 @@ def _refused_answer(result: Result, answers: AnswerType) -> Any:
     if isinstance(data, (dict, list)) and KINDS[type(data)] in answers.shape.expected.kinds:
         return answers.entered(plain_data(data))
     return {} if answers.is_record else BLANK
-
-
-def _checked(correction: Correction, given: Any) -> set[str]:
-    if correction.checked is None:
-        is_record = isinstance(given, dict)
-        return {dotted(path) for path, _ in places_in(given) if path or not is_record}
-    return set(map(str, correction.checked))
 
 
 def _judge(reviewed: Reviewed, own: Reviewed, answers: AnswerType) -> None:
@@ -178,7 +172,7 @@ def _for_the_output(reviewed: Reviewed, given: Any) -> Result:
 
 def _checked_in_order(reviewed: Reviewed) -> Iterator[str]:
     """An answer with fields is named as a whole only if the doubt was about the whole."""
-    names = _names_in(reviewed.shown)
+    names = set(names_in(reviewed.shown))
     is_doubted_whole = any(nearest(name, names) == dotted(()) for name in reviewed.result.doubtful)
     for path, value in places_in(reviewed.shown):
         is_named = path or is_doubted_whole or not (isinstance(value, dict) and value)
@@ -204,10 +198,6 @@ def _warnings_left(reviewed: Reviewed) -> Iterator[str]:
 
 def _leaves(tree: Any) -> Iterator[tuple[DataPath, Any]]:
     return ((path, value) for path, value in places_in(tree) if not children_of(value) and value is not BLANK)
-
-
-def _names_in(tree: Any) -> set[str]:
-    return {dotted(path) for path, _ in places_in(tree)}
 
 
 def _quoted(value: Any) -> str:

@@ -12,8 +12,7 @@ from typing import NamedTuple
 from axar.cli._review.answers import AnswerType
 from axar.cli._review.corrections import Correction, normal_id
 from axar.cli._review.job_file import JobFile
-from axar.cli._review.trees import is_within, places_in
-from axar.extraction._cited import dotted
+from axar.cli._review.trees import is_within
 
 _IN_A_TABLE = re.compile(r".+:\d+")
 
@@ -33,6 +32,7 @@ class Placed(NamedTuple):
 
 
 def place(lines: Sequence[Correction], file: JobFile) -> Placed:
+    """A line goes by its id. If the document under that id is not the one that it saw, it goes by its digest."""
     rows = defaultdict(list)
     for name, position, digest in file.with_ids(line.id for line in lines):
         rows[name].append((position, digest))
@@ -56,10 +56,11 @@ def place(lines: Sequence[Correction], file: JobFile) -> Placed:
     outdated = {}
     for line in strays:
         if places := free[str(line.sha256)]:
-            position = places.pop(places.index(min(places)))
+            position = min(places)
+            places.remove(position)
             moved[position] = [line, *exact.pop(position, ())]
             if _is_a_row_number(line):
-                continue
+                continue  # The row that now has that number is no new version of its document.
         if candidates := rows.get(normal_id(line.id), []):
             outdated[candidates[0][0]] = [line]
     outdated = {at: found for at, found in outdated.items() if at not in exact and at not in moved}
@@ -85,7 +86,7 @@ def joined(lines: Sequence[Correction], answers: AnswerType) -> Correction:
             first,
             output=first.output | second.output,
             sha256=second.sha256 or first.sha256,
-            checked=[*filter(stays, _checked(first, answers)), *_checked(second, answers)],
+            checked=[*filter(stays, first.checked_in(answers.entered(first.output))), *second.checked_in(given)],
             sources={name: span for name, span in first.sources.items() if stays(name)} | dict(second.sources),
             earlier={name: value for name, value in first.earlier.items() if stays(name)},
             unsettled=[*filter(stays, first.unsettled), *second.unsettled],
@@ -93,9 +94,3 @@ def joined(lines: Sequence[Correction], answers: AnswerType) -> Correction:
         )
 
     return reduce(join, lines)
-
-
-def _checked(line: Correction, answers: AnswerType) -> Sequence[str]:
-    if line.checked is not None:
-        return line.checked
-    return [dotted(path) for path, _ in places_in(answers.entered(line.output)) if path]

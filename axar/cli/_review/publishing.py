@@ -37,10 +37,10 @@ class Publisher:
             draft.fill(about, entries)
             last = self._last_job()
             unknown = None if last else self._keep_unknown_output()
-            if last and self._is_edited():
-                self._keep_edits(last)
             if last:
-                draft.succeed(last.file)
+                if self._is_edited():
+                    self._keep_edits(last)
+                draft.inherit_past(last.file)
             # Were the command killed before it has written, the old output must not look edited.
             draft.note_written(Written(_digest(self._output)))
             draft.path.replace(self._file.path)
@@ -55,9 +55,10 @@ class Publisher:
         """Bring the output up to date, if it is not. What has been typed into it becomes corrections first."""
         with self._lock:
             job = self._job()
-            assert job.corrections
             if self._is_edited():
                 self._keep_edits(job)
+                # The write fails while a spreadsheet has the file open, and the next try must not copy it again.
+                self._file.note_written(Written(_digest(self._output)))
             elif self._file.written().corrections == job.corrections.digest() and self._output.exists():
                 return
             self._write(job)
@@ -83,15 +84,13 @@ class Publisher:
             return None
 
     def _write(self, job: Job) -> None:
-        assert job.corrections
         corrected = job.file.entries_at(list(job.lines)).items()
         job.file.remember(entry._replace(result=job.result(position, entry)) for position, entry in corrected)
         write_results(self._output, job.results, Layout(self._answers.shape, job.about.rows))
         self._file.note_written(Written(_digest(self._output), job.corrections.digest()))
 
     def _name_what_is_not_applied(self, job: Job) -> None:
-        """Slips in lines that a person wrote, and fields that the schema has lost. `--limit` leaves ours over too."""
-        assert job.corrections
+        """Name unknown ids and fields. A line that `review` wrote has a digest, and may only be beyond `--limit`."""
         name = job.corrections.path.name
         if ids := [str(line.id) for line in job.unplaced() if not line.sha256]:
             self._tell(f"{name}: not applied, since no row has the id: {_first(ids)}.")
@@ -104,7 +103,6 @@ class Publisher:
         return _digest(self._output) not in ("", self._file.written().output)
 
     def _keep_edits(self, job: Job) -> None:
-        assert job.corrections
         copy = keep_copy(self._output)
         kept = f"{self._output.name} was changed by hand, and is kept as {copy.name}."
         edits = HandEdits(self._output, job)

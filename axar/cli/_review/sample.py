@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from axar.cli._review.corrections import Correction
 from axar.cli._review.job import Job
+from axar.cli._review.trees import outermost_list
 from axar.evaluation._compare import compare
 from axar.evaluation._labels import LabelType, Misfit
 from axar.evaluation._statistics import share_interval
@@ -49,13 +50,13 @@ class Sample:
 
     def rows(self) -> list[int]:
         about = self._job.about
-        # What the learned file may have learned from cannot test it.
         drawn = [position for position in about.drawn if not self._is_spent(position)]
-        size = min(math.ceil(math.sqrt(len(self._job))), _LARGEST_FIRST_DRAW)
+        usual_size = min(math.ceil(math.sqrt(len(self._job))), _LARGEST_FIRST_DRAW)
+        # It reaches as far as the first document that was accepted whole, and the last that has been checked.
         accepted = (at for at, position in enumerate(drawn) if about.statuses[position] in ("ok", "warned"))
-        done = (at for at, position in enumerate(drawn) if self.is_done(position))
         first_accepted = min(next(accepted, 0), _LARGEST_FIRST_DRAW)
-        return drawn[: max(size, self._least_size, first_accepted + 1, max(done, default=0) + 1)]
+        last_done = max((at for at, position in enumerate(drawn) if self.is_done(position)), default=0)
+        return drawn[: max(usual_size, self._least_size, first_accepted + 1, last_done + 1)]
 
     def draw_more(self, count: int) -> None:
         self._least_size = len(self.rows()) + count
@@ -75,6 +76,7 @@ class Sample:
         return line if line and line.random and not self._job.is_outdated(position) else None
 
     def _is_spent(self, position: int) -> bool:
+        """Whether the job's learned file may have learned from the row's label, which then cannot test it."""
         label = self._label(position)
         return label is not None and self._job.about.learned not in (None, label.learned)
 
@@ -99,5 +101,5 @@ def _is_doubted(verdict: Any, doubtful: Any) -> bool:
     path = verdict.path
     if verdict.is_missing:
         # An item that the answer lacks is covered only by a doubt about its list.
-        path = path[: next((at for at, step in enumerate(path) if isinstance(step, int)), len(path))]
+        path = outermost_list(path)
     return dotted(path) in doubtful

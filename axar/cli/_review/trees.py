@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Container, Iterator
+from itertools import takewhile
 from typing import Any
 
 from axar._output.paths import DataPath
@@ -39,17 +40,14 @@ def found_at(tree: Any, path: DataPath) -> Any:
     return tree
 
 
-def with_value(tree: Any, path: DataPath, value: Any) -> Any:
-    """A copy with `value` at `path`. The index after a list's end adds an item."""
-    if not path:
-        return value
-    step = path[0]
-    child = with_value(found_at(tree, (step,)), path[1:], value)
-    if isinstance(step, int):
-        items = tree if isinstance(tree, list) else []
-        return [*items[:step], child, *items[step + 1 :]]
-    fields = tree if isinstance(tree, dict) else {}
-    return {**fields, step: child}
+def names_in(tree: Any, path: DataPath = ()) -> list[str]:
+    """The dotted path of every value, list and object."""
+    return [dotted(place) for place, _ in places_in(tree, path)]
+
+
+def outermost_list(path: DataPath) -> DataPath:
+    """`path` up to its first index, or all of it if it has none."""
+    return tuple(takewhile(lambda step: not isinstance(step, int), path))
 
 
 def nearest(name: str, names: Container[str]) -> str:

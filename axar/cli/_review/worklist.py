@@ -32,9 +32,12 @@ class Listing(NamedTuple):
 
 
 class Worklist:
+    """The lists of one job, which follow its corrections."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self.sample = Sample(job)
+        # The last search: the run's stamp, the words, and the rows that have them.
         self._found: tuple[str, str, set[int]] = ("", "", set())
 
     def queue(self) -> list[Stop]:

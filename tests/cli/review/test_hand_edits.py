@@ -194,3 +194,20 @@ def test_a_number_is_not_taken_for_a_date_of_1970(run, number):
     run(DOCUMENTS)
     edit("2025-03-04", number)
     assert f"day: '{number}' is a number, and not a date" in run({}).stderr
+
+
+def test_an_edited_table_that_cannot_be_replaced_is_copied_once(run, open_tab, labels, monkeypatch):
+    def as_while_excel_has_it(*arguments):
+        raise PermissionError
+
+    run(DOCUMENTS)
+    edit("9.60", "9.50")
+    tab = open_tab()
+    with monkeypatch.context() as patch:
+        patch.setattr("axar.cli._review.publishing.write_results", as_while_excel_has_it)
+        for _ in range(2):
+            with pytest.raises(PermissionError):
+                tab.publish()
+    tab.publish()
+    assert [path.name for path in Path().glob("*edited*")] == ["out.edited-1.csv"]
+    assert outputs(labels) == [{"total": "9.50"}] and table()["docs/a.txt"]["total"] == "9.50"

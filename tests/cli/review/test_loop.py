@@ -16,9 +16,15 @@ SCHEMA = "tests.support.papers:Contract"
 def check_against_the_truth(tab):
     """As a careful person does, with each value that the page leads to."""
     truth = PAPERS[int(Path(tab.result().id).stem)][1]
+    is_drawn = tab.seen["stop"].is_drawn
+    shown = tab.result().output
     for path in tab.texts("card", "//*[@data-turn]/@data-path"):
         (field,) = json.loads(path)
-        tab.type(str(truth.get(field) or ""), field, is_exact=True)
+        right = str(truth.get(field) or "")
+        if not is_drawn or right != str(shown[field] or ""):
+            tab.type(right, field, is_exact=True)
+    if is_drawn:
+        tab.change("accept_all")
 
 
 def test_corrections_become_a_promise_that_the_next_review_tests(axar, server, write, open_tab, labels):

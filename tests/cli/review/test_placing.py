@@ -93,3 +93,19 @@ def test_slips_in_lines_are_named(run, write):
     write("out.labels.jsonl", '{"id": "docs/a.txt", "output": {"totl": 1}}\n{"id": "a.text", "output": {"total": 1}}')
     said = run(DOCUMENTS).stderr
     assert "no row has the id: a.text." in said and "Invoice has no such field: totl." in said
+
+
+def test_rows_that_share_an_id_and_a_line_each_keep_their_own_correction(run, axar, write, open_tab):
+    run(DOCUMENTS, output="other.csv")
+    write("rows.csv", "id,text\nx,Acme 1\nx,Acme 2")
+    extract = ("extract", "invoice.py:Invoice", "rows.csv", "--column", "text", "-o", "out.csv", "--uncited", "flag")
+    axar(*extract)
+    tab = open_tab()
+    for position in (0, 1):
+        tab.look(stop=(position, False))
+        tab.type(str(position + 1), "total")
+    for_both = '{"id": "x", "output": {"currency": "USD"}}\n'
+    write("out.labels.jsonl", for_both + Path("out.labels.jsonl").read_text("utf-8"))
+    axar(*extract)
+    outputs = [result.output for result in open_tab().job.results()]
+    assert [(output["total"], output["currency"]) for output in outputs] == [("1", "USD"), ("2", "USD")]

@@ -11,6 +11,7 @@ from axar._output.shape import Shape
 from axar.cli._results import Result
 from axar.cli._review import report
 from axar.cli._review.answers import AnswerType
+from axar.cli._review.corrections import CorrectionsFile
 from axar.cli._review.excerpts import CONTEXT, excerpts
 from axar.cli._review.job import Job
 from axar.cli._review.job_file import About, Entry, JobFile
@@ -34,7 +35,11 @@ def page(folder):
     def page(*entries):
         file = JobFile(folder / "job")
         file.fill(About("", ".", "no cost"), entries)
-        html = "".join(report.render(Job(file, None, AnswerType(Shape({"title": "Receipt", "type": "object"}, "")))))
+        html = "".join(
+            report.render(
+                Job(file, CorrectionsFile(file.path), AnswerType(Shape({"title": "Receipt", "type": "object"}, "")))
+            )
+        )
         Path("report.html").write_text(html, "utf-8")
         return lxml.html.fromstring(html.encode())
 
