@@ -13,6 +13,7 @@ from functools import cached_property
 from axar.documents._document import Document
 from axar.extraction._cited import Value
 from axar.extraction._matching.characters import INVISIBLE, THIN, Shortened, TextRange, plain
+from axar.extraction._matching.commas import commas_apart
 from axar.extraction._matching.currencies import CURRENCY
 from axar.extraction._matching.dates import index_dates
 from axar.extraction._matching.grid import Grid
@@ -32,7 +33,7 @@ class Finder:
     def __init__(self, source: Document, values: Iterable[Value]) -> None:
         self.grid = Grid(source)
         self._source = source
-        self._visible = Shortened(plain(source.text), INVISIBLE)
+        self._visible = Shortened(plain(commas_apart(source.text)), INVISIBLE)
         self._text = slashes_apart(self._visible.text)
         self._wanted_strings = {value for value in values if isinstance(value, str)}
         self._places: dict[Value, list[TextRange]] = {}
