@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from axar.decorators import guard, handoff, model, output, subagent, system_prompt, tool, toolset, use
     from axar.documents._document import Document
     from axar.errors import AxarError, Retry
-    from axar.evaluation import aevaluate as aevaluate
-    from axar.evaluation import evaluate
+    from axar.evaluation import aevaluate, evaluate
     from axar.extraction import extractor
     from axar.extraction._cited import Cited
     from axar.learning import learn
@@ -35,6 +34,7 @@ __all__ = [
     "Retry",
     "RunResult",
     "Span",
+    "aevaluate",
     "arun_batch",
     "bind",
     "evaluate",

@@ -45,7 +45,7 @@ _lacking_for: WeakKeyDictionary[OutputFormat, dict[tuple[str, str, bool], set[st
 
 def as_found(request: Request, info: ModelInfo) -> ModelInfo:
     """`info` without the abilities that this server has refused."""
-    if not (_lacking or _lacking_for) or request.output is None or request.backend is None:
+    if not (_lacking or _lacking_for) or request.output is None:
         return info
     key = _key(request)
     fields = {*_lacking.get(key, ()), *_lacking_for.get(request.output, {}).get(key, ())}
