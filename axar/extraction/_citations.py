@@ -17,7 +17,7 @@ from axar._threads import in_thread
 from axar.documents._document import Document
 from axar.errors import DefinitionError, Retry
 from axar.extraction._cited import Leaf, uncited_among
-from axar.extraction._doubts import doubts_about
+from axar.extraction._doubts import doubts_about, may_have_doubts
 from axar.extraction._evidence import evidence_of
 from axar.extraction._listing import listed
 from axar.extraction._matching.characters import TextRange
@@ -117,7 +117,10 @@ async def pass_on_doubts(
     """Name what is doubtful in an answer that is kept."""
     if keep_uncited not in run.state:
         warn_of_uncited(run, [leaf.name for leaf in uncited_among(leaves, places)])
-    track_of(run).doubtful = await in_thread(doubts_about, leaves, places, source)
+    doubts = {}
+    if may_have_doubts(leaves, places, source):
+        doubts = await in_thread(doubts_about, leaves, places, source)
+    track_of(run).doubtful = doubts
 
 
 def warn_of_uncited(run: Run, names: Sequence[str]) -> None:

@@ -21,6 +21,11 @@ _LONGEST_QUOTE = 100
 _Rows = Mapping[DataPath, list[Placed]]
 
 
+def may_have_doubts(leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange], source: Document) -> bool:
+    """A quick look, which spares most flat answers a trip to a thread. It has a term for each kind of doubt."""
+    return source._has_ocr() or any(item_of(leaf.path) for leaf in leaves) or bool(uncited_among(leaves, places))
+
+
 def doubts_about(leaves: Sequence[Leaf], places: Mapping[DataPath, TextRange], source: Document) -> dict[str, str]:
     """The reason to doubt each cited value that has one, under its path."""
     grid = Grid(source)
