@@ -19,7 +19,7 @@ from axar.batch import Batch, run_batch
 from axar.cli._dry_run import dry_run
 from axar.cli._failures import note_failure
 from axar.cli._feed import Feed
-from axar.cli._inputs import Inputs, find
+from axar.cli._inputs import Inputs, check_distinct, find
 from axar.cli._job import JobOptions, job_setup, load_schema
 from axar.cli._outputs import Layout, check_format, check_writable, json_lines, list_of, write_output
 from axar.cli._results import Result, tally
@@ -65,6 +65,7 @@ def extract(options: Options, out: TextIO) -> int:
         corrections = CorrectionsFile(options.output)
         corrections.read()  # A fault in it is named before anything is paid for.
         outputs.append(corrections.path)
+    check_distinct(*outputs, options.learned)
 
     files = find(options.inputs, bool(options.table), schema_file, outputs)
     inputs = Inputs(files, options.table, options.load, options.limit)

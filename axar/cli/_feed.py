@@ -21,7 +21,7 @@ from axar.cli._results import NOT_RUN, Result
 from axar.cli._review.job_file import Entry
 from axar.cli._review.kept import file_digest, pack, text_digest
 from axar.documents._document import Document
-from axar.errors import InputError
+from axar.errors import InputError, OutputError
 
 _NOT_KEPT = -1
 
@@ -105,5 +105,6 @@ def _result(id: Any, row: Row[Any]) -> Result:
         output = plain_data(row.output)
         return Result(id, None, output, row.sources, warnings, doubtful=row.doubtful, confidence=row.confidence)
     error = row_error(row.error)
-    obtained = plain_data(getattr(row.error, "partial", None))
-    return Result(id, error, warnings=warnings, reply=getattr(row.error, "raw", ""), partial=obtained)
+    if isinstance(row.error, OutputError):
+        return Result(id, error, warnings=warnings, reply=row.error.raw, partial=plain_data(row.error.partial))
+    return Result(id, error, warnings=warnings)

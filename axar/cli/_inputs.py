@@ -26,7 +26,7 @@ Item = tuple[Any, Document | Load | InputError]
 
 def find(patterns: Sequence[str], tables: bool, schema: Path | None, outputs: Sequence[Path]) -> list[Path]:
     """The files to read, each once: in the order of `patterns`, and by name within a folder or a glob."""
-    _check_distinct([*outputs, schema] if schema else outputs)
+    check_distinct(*outputs, schema)
     written = {_identity(path): path for path in outputs}
     files: dict[str, Path] = {}
     skipped: dict[str, list[str]] = {}
@@ -58,8 +58,9 @@ def _is_from_a_review(path: Path) -> bool:
     return is_an_output or is_copy(path) or path.name.endswith((corrections.SUFFIX, job_file.SUFFIX))
 
 
-def _check_distinct(paths: Sequence[Path]) -> None:
-    for first, second in combinations(paths, 2):
+def check_distinct(*paths: Path | None) -> None:
+    """Refuse two names for one file. Give those that are written first."""
+    for first, second in combinations(filter(None, paths), 2):
         if _identity(first) == _identity(second):
             raise InputError(f"{first}: would overwrite {second}. Choose another name.")
 

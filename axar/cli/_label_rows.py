@@ -60,10 +60,19 @@ def _json_rows(file: Path, shape: Shape, encoding: str | None, is_lenient: bool)
             row = _item_row(line, record.get("id"), item.get("number"), label, field)
             item_rows.setdefault(field.name, []).append(row)
         else:
+            _check_marks(record, f"{file}:{line}")
             is_random = record.get("random") is not False
             yield LabelRow(line, record.get("id"), label, record.get("input"), is_random, record.get("sha256"))
     for name, rows in item_rows.items():
         yield from (LabelRow(*document) for document in documents_of(file, rows, lists[name], is_lenient))
+
+
+def _check_marks(record: Mapping[str, Any], where: str) -> None:
+    # If "false" or 0 passed for true, a label that was chosen would help to set the promised error rate.
+    if not isinstance(record.get("random"), bool | None):
+        raise InputError(f'{where}: "random" is not true or false. Write one of those, without quotes.')
+    if not isinstance(record.get("sha256"), str | None):
+        raise InputError(f'{where}: "sha256" is not as `axar review` wrote it. Remove that key.')
 
 
 def _label_in(record: Mapping[str, Any]) -> Any:

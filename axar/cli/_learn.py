@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
+from axar.cli._inputs import check_distinct
 from axar.cli._job import JobOptions, job_setup, load_schema
 from axar.cli._labels import Labelled, read_labels
 from axar.cli._outputs import check_writable
@@ -37,6 +38,7 @@ def run(options: Options, out: TextIO) -> int:
     checkpoint = options.checkpoint or Path(f"{options.output}.axar.db")
     check_writable(options.output)
     check_writable(checkpoint)
+    check_distinct(options.output, checkpoint)
     if options.output.exists() and options.output.stat().st_size and not is_learned(options.output):
         raise InputError(f"{options.output}: is not a file that `axar learn` wrote. Choose another name.")
 

@@ -267,3 +267,18 @@ def test_an_output_on_another_drive(extract, write, monkeypatch):
         patch.setattr("os.path.relpath", as_on_windows)
         assert extract(write("a.txt", "Aldi: 4.10"), "-o", "out.csv").exit_code == 0
     assert JobFile.beside(Path("out.csv")).about().folder == Path.cwd().as_posix()
+
+
+def test_an_error_of_the_users_own_may_have_any_attributes(axar, write):
+    source = """
+from http.client import IncompleteRead
+from axar import Agent, guard
+
+class Checked(Agent):
+    @guard("input")
+    def look_up(self, text):
+        raise IncompleteRead(b"\\xff")  # It keeps these bytes as `partial`.
+"""
+    result = axar("extract", write("checked.py", source) + ":Checked", write("a.txt", "Hello"), "-o", "out.csv")
+    assert result.exit_code == 1
+    assert "IncompleteRead" in Path("out.csv").read_text("utf-8")

@@ -185,6 +185,9 @@ def test_a_document_counts_once(read):
         ('{"id": "c.txt", "output": {"count": 1}}', "labels.jsonl:1: there is no document 'c.txt'"),
         ('{"output": {"count": 1}}', "labels.jsonl:1: has no id"),
         ('{"id": "a.txt", "count": 1}', 'labels.jsonl:1: has no "output"'),
+        ('{"id": "a.txt", "output": {"count": 1}, "random": "false"}', '1: "random" is not true or false'),
+        ('{"id": "a.txt", "output": {"count": 1}, "random": 0}', '1: "random" is not true or false'),
+        ('{"id": "a.txt", "output": {"count": 1}, "sha256": ["x"]}', '1: "sha256" is not'),
         ("\n", "has no labels"),
     ],
 )

@@ -27,8 +27,10 @@ def review(output: Path, port: int, opens: bool | None, out: TextIO) -> int:
     output = Path(os.path.abspath(output))
     file = JobFile.beside(output)
     if not file.path.exists():
-        fix = "Run its `axar extract` again, which reuses finished rows" if output.exists() else "Check the path"
-        raise InputError(f"{named}: has no {file.path.name} beside it, which `extract -o` writes. {fix}.")
+        fix = "Check the path."
+        if output.exists():
+            fix = "Name the output itself. If this is it, run its `axar extract` again, which reuses finished rows."
+        raise InputError(f"{named}: has no {file.path.name} beside it, which `extract -o` writes. {fix}")
     about = file.about()
     folder = output.parent.resolve() / about.folder
     if not folder.is_dir():

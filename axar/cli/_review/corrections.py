@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from pydantic import TypeAdapter, ValidationError
+from pydantic import StrictBool, TypeAdapter, ValidationError
 
 from axar.cli._outputs import write_output
 from axar.cli._results import span_from
@@ -26,6 +26,7 @@ from axar.results import Span
 SUFFIX = ".labels.jsonl"
 _KINDS: dict[str, TypeAdapter[Any]] = {
     "sha256": TypeAdapter(str),
+    "random": TypeAdapter(StrictBool | None),
     "checked": TypeAdapter(list[str]),
     "sources": TypeAdapter(dict[str, Span]),
     "earlier": TypeAdapter(dict[str, Any]),

@@ -130,6 +130,7 @@ def test_lines_that_others_wrote_are_applied_and_kept(tab, run, write, labels):
         '{"id": "a"',
         '{"id": "a"}',
         '{"id": "a", "output": {}, "checked": 1}',
+        '{"id": "a", "output": {}, "random": "no"}',
         '{"id": "a", "output": {}, "sources": {"total": 1}}',
     ],
 )
