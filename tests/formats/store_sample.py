@@ -19,7 +19,8 @@ from tests.support.shop import Shop, pause, script, wait_for
 
 DATABASE = Path(__file__).with_name("released") / "conversations-2.db"
 PICKLE = DATABASE.with_name("memory-store-2.pickle")
-SCAN = replace(printed("MILL LANE\nTotal 12.50", 0.99, unsure=["12.50"]), name="a.png", warnings=("Page 1 is tilted.",))
+_PAGE = printed("MILL LANE\nTotal 12.50", 0.99, unsure=["12.50"])
+SCAN = replace(_PAGE, name="a.png", warnings=("Page 1 is tilted.",))._with_geometry(_PAGE._geometry)
 
 
 class Receipt(BaseModel):

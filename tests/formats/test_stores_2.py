@@ -86,3 +86,10 @@ def test_deletions_are_not_listed_and_are_counted_on(stored):
     with script("Hello."):
         chat.run("Hi")
     assert texts(chat.messages) == ["Hi", "Hello."]
+
+
+def test_a_store_that_the_first_release_pickled_begins_to_count_deletions():
+    store = pickle.loads(PICKLE.with_name("memory-store-1.pickle").read_bytes())
+    assert (texts(Conversation(Shop(), "a", store).messages), store._deletions("a")) == (["Hi", "Hello."], 0)
+    store.delete("a")
+    assert (store.list(), store._deletions("a")) == ([], 1)
