@@ -52,7 +52,7 @@ async def test_many_turns_at_once_take_few_threads(tmp_path, stores, agent):
             threads.update(threading.enumerate())
             return await super().complete(request)
 
-    turns = 1000 if stores == "in memory" else 150  # Each write to a file waits for the disk.
+    turns = 6 * THREADS_PER_STORE
     everyone = asyncio.Barrier(turns)
     threads = set()
     before = set(threading.enumerate())

@@ -161,6 +161,24 @@ def test_a_stop_reaches_a_turn_that_is_still_in_its_input_guard(serve, server, s
     assert (site.shown(), len(server.requests)) == (["More", "Hello"], 1)
 
 
+def test_an_approval_that_is_stopped_before_its_call_starts_can_be_given_again(serve, server):
+    class StopsOnce(Middleware):
+        has_stopped = False
+
+        async def run(self, run, next):
+            if run.resumed and not self.has_stopped:
+                self.has_stopped = True
+                await asyncio.to_thread(site.stop)
+            return await next(run)
+
+    server.queue(call("refund", order=7), "Done.")
+    shop = Shop()
+    site = serve(bind(shop, StopsOnce()))
+    (id,) = site.send(HI).approvals
+    assert (site.post(site.decision(HI, id)).ending, shop.ran) == ("stopped", [])
+    assert (site.post(site.decision(HI, id)).text, shop.ran) == ("Done.", ["refund 7"])
+
+
 def test_a_stop_does_not_bring_a_deleted_conversation_back(serve, store):
     site = serve(Agent(), store)
     site.chat.push("Hi")

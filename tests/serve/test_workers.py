@@ -8,23 +8,24 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.server import Say, call, stall
-from tests.support.serving import Client, read_until_text, user, wait_until
+from tests.support.serving import Client, read_until_text, user, wait_until, worker
 
 HI = user("m1", "Hi")
 
 
 @pytest.fixture
 def workers(server, tmp_path, protocol):
-    """A client for each. It has the worker's `process`."""
+    """A client for each. The first has a `process` of its own, and the second runs in this one."""
     command = [sys.executable, "-m", "tests.support.serving", server.url, tmp_path]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with ExitStack() as stack:
-        processes = [stack.enter_context(subprocess.Popen(command, **pipes)) for _ in range(2)]
-        clients = [Client(process.stdout.readline().strip(), protocol) for process in processes]
-        for client, process in zip(clients, processes, strict=True):
-            client.process = process
-            stack.callback(process.kill)
-        yield clients
+        process = stack.enter_context(
+            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        )
+        second = Client(stack.enter_context(worker(server.url, tmp_path)), protocol)
+        stack.callback(process.kill)
+        first = Client(process.stdout.readline().strip(), protocol)
+        first.process = process
+        yield first, second
 
 
 def text_in(events):

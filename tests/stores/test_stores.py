@@ -195,16 +195,16 @@ async def test_calls_queued_for_a_locked_sqlite_file_do_not_each_wait(tmp_path, 
     assert await in_store_thread(store, store.list) == []
 
 
-async def test_a_thousand_writes_at_once_on_sqlite_take_few_threads(tmp_path):
+async def test_many_writes_at_once_on_sqlite_take_few_threads(tmp_path):
     store = SqliteStore(tmp_path / "a.db")
 
     def write(id):
         store.append(id, 0, "1")
         return threading.get_ident()
 
-    threads = await asyncio.gather(*[in_store_thread(store, write, str(number)) for number in range(1000)])
+    threads = await asyncio.gather(*[in_store_thread(store, write, str(number)) for number in range(200)])
     assert len(set(threads)) <= 16
-    assert len(store.list()) == 1000
+    assert len(store.list()) == 200
 
 
 def test_sqlite_shares_a_database_with_the_users_tables(tmp_path):

@@ -192,10 +192,13 @@ def read_until_text(events):
     next(event for event in events if event["type"] in ("text-delta", "TEXT_MESSAGE_CONTENT"))
 
 
-if __name__ == "__main__":
-    model_url, folder = sys.argv[1:]
+def worker(model_url, folder):
     store = SqliteStore(Path(folder, "chats.db"))
     app = chat_app(lambda request, thread: Conversation(Desk(Path(folder, "ledger")), thread, store))
-    with running(with_model(app, {"api_base": model_url})) as address:
+    return running(with_model(app, {"api_base": model_url}))
+
+
+if __name__ == "__main__":
+    with worker(*sys.argv[1:]) as address:
         print(address, flush=True)
         sys.stdin.read()
