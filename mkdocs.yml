@@ -15,13 +15,20 @@ validation:
   anchors: warn
   omitted_files: warn
 
+hooks: [docs/search_hook.py]
+exclude_docs: |
+  *.py
+  __pycache__/
+
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: {permalink: true, toc_depth: 3}
 
 plugins:
-  - search
+  # A member's heading is its full path. Dots split it into words, except after a class, so `Agent.run` is one word.
+  - search:
+      separator: '[\s\-,()]+|(?<![A-Z]\w*)\.|\.(?!\w)'
   - mkdocstrings:
       handlers:
         python:
@@ -33,7 +40,7 @@ plugins:
             separate_signature: true
             show_bases: false
             show_root_heading: true
-            show_root_full_path: false
+            show_object_full_path: true
             show_root_toc_entry: false
             show_signature_annotations: true
             show_source: false
