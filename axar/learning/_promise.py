@@ -17,8 +17,10 @@ _BOUND = 0.93
 _MOST_VALUES_A_DOCUMENT = 5
 # A value that is likelier wrong than right is never accepted, even if the promise has room for it.
 _LEAST_CONFIDENCE = 0.5
+# The tests start at the loosest threshold whose chance to pass is this share of the best one's.
 _NEARLY_AS_LIKELY = 0.9
-_MOST_STEPS = 400
+_MOST_LEVELS = 400
+# To say how many labels would do, their number is raised by this factor until a threshold passes.
 _GROWTH = 1.2
 _MOST_GROWTH = 10_000
 
@@ -71,11 +73,12 @@ def levels_of(outcomes: Sequence[Outcome]) -> list[Level]:
     if all(outcome.confidence < _LEAST_CONFIDENCE for outcome in outcomes):
         return []
     documents, confidences, counts, wrong = map(np.array, zip(*outcomes, strict=True))
-    # Where nothing is wrong, every value is a small surprise of the same kind. That shows no link between errors.
+    # A surprise is whether a value is wrong, less the chance of that. With hardly any errors they are all alike, which
+    # would look like a link between them.
     surprises = np.minimum(wrong, 1) - (1 - confidences)
     correlation = _correlation(documents, surprises) if wrong.sum() > 1 else 0.0
     distinct = np.unique(confidences[confidences >= _LEAST_CONFIDENCE])[::-1]
-    steps = np.unique(np.linspace(0, len(distinct) - 1, _MOST_STEPS).round().astype(int))
+    steps = np.unique(np.linspace(0, len(distinct) - 1, _MOST_LEVELS).round().astype(int))
     levels = []
     for threshold in distinct[steps]:
         is_accepted = confidences >= threshold
@@ -83,10 +86,17 @@ def levels_of(outcomes: Sequence[Outcome]) -> list[Level]:
         errors = np.bincount(documents[is_accepted], wrong[is_accepted])
         if accepted.sum():
             expected = float((1 - confidences[is_accepted]).sum() / accepted.sum())
-            worth = accepted / (1 + np.maximum(accepted - 1, 0) * correlation)
-            trials = min(accepted.sum() / _clustering(errors), np.minimum(worth, _MOST_VALUES_A_DOCUMENT).sum())
-            levels.append(Level(float(threshold), int(accepted.sum()), int(errors.sum()), expected, float(trials)))
+            trials = _independent_values(accepted, errors, correlation)
+            levels.append(Level(float(threshold), int(accepted.sum()), int(errors.sum()), expected, trials))
     return levels
+
+
+def _independent_values(accepted: np.ndarray, errors: np.ndarray, correlation: float) -> float:
+    """What the accepted values are worth, by the more cautious of two estimates. Both arrays count by document."""
+    each = accepted / (1 + np.maximum(accepted - 1, 0) * correlation)
+    by_correlation = np.minimum(each, _MOST_VALUES_A_DOCUMENT).sum()
+    by_clustering = accepted.sum() / _clustering(errors)
+    return float(min(by_correlation, by_clustering))
 
 
 def _correlation(documents: np.ndarray, surprises: np.ndarray) -> float:
@@ -114,7 +124,7 @@ def choose(levels: Sequence[Level], max_error: float) -> Level | None:
     """
     if not levels:
         return None
-    chances = np.array([_chance_to_pass(level, max_error) for level in levels])
+    chances = _chances_to_pass(levels, max_error)
     start = np.flatnonzero(chances >= _NEARLY_AS_LIKELY * chances.max())[-1]
     chosen = None
     for level in levels[start:]:
@@ -124,10 +134,10 @@ def choose(levels: Sequence[Level], max_error: float) -> Level | None:
     return chosen
 
 
-def _chance_to_pass(level: Level, max_error: float) -> float:
-    values = math.floor(level.trials)
+def _chances_to_pass(levels: Sequence[Level], max_error: float) -> np.ndarray:
+    values = [math.floor(level.trials) for level in levels]
     errors_allowed = binom.ppf(1 - _BOUND, values, max_error) - 1
-    return float(binom.cdf(errors_allowed, values, min(level.expected, 1)))
+    return np.asarray(binom.cdf(errors_allowed, values, [min(level.expected, 1) for level in levels]))
 
 
 def documents_needed(levels: Sequence[Level], documents: int, values_each: float, max_error: float) -> int | None:

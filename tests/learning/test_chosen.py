@@ -13,7 +13,7 @@ from axar.testing import ScriptedModel
 from tests.support.papers import Contract, Fallible, contract
 
 chance = random.Random(3)
-PAPERS = [contract(chance, 1) for _ in range(200)]
+PAPERS = [contract(chance, 0) for _ in range(200)]
 PAIRS = [(text, label) for text, label, _ in PAPERS]
 NEW = PAIRS[150:]
 

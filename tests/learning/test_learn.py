@@ -19,6 +19,8 @@ from tests.support.scans import scan
 chance = random.Random(0)
 CONTRACTS = [contract(chance, 3) for _ in range(80)]
 BILLS = [bill(chance) for _ in range(90)]
+# With no prose between their clauses, these are much quicker to learn from.
+SHORT = [contract(chance, 0) for _ in range(80)]
 TEXT, LABEL, DECOYS = next(paper for paper in CONTRACTS[60:] if None not in paper[1].values())
 
 
@@ -119,10 +121,11 @@ def test_a_users_hook_sees_the_replaced_value(learned):
 
 
 def test_a_model_that_was_never_wrong_is_never_overruled():
-    strong = learn(extractor(Contract, Fallible(CONTRACTS, 0)), pairs(CONTRACTS[:30]), max_error=0.05)
-    result = read(strong, {**LABEL, "supplier": DECOYS["supplier"]})
-    assert result.output.supplier == DECOYS["supplier"]
-    assert "supplier" in result.doubtful
+    strong = learn(extractor(Contract, Fallible(SHORT, 0)), pairs(SHORT[:30]), max_error=0.05)
+    text, label, decoys = SHORT[30]
+    result = read(strong, {**label, "supplier": decoys["supplier"]}, text)
+    assert result.output.supplier == decoys["supplier"]
+    assert "too low to accept" in result.doubtful["supplier"]
 
 
 def test_a_document_unlike_the_labelled_ones_is_doubtful_and_not_overruled(learned):
@@ -154,12 +157,12 @@ def test_lists_get_confidences_and_a_missing_item_is_doubted():
 
 
 def test_with_too_few_labels_nothing_is_accepted_and_it_says_how_many_would_do():
-    few = learn(extractor(Contract, Fallible(CONTRACTS, 0)), pairs(CONTRACTS[:6]))
+    few = learn(extractor(Contract, Fallible(SHORT, 0)), pairs(SHORT[:6]))
     assert (few.threshold, few.accepted) == (None, 0)
     assert len(read(few, LABEL).doubtful) == 5
     needed = int(str(few).split("needs about ")[1].split()[0])
     assert 30 <= needed <= 80
-    assert learn(extractor(Contract, Fallible(CONTRACTS, 0)), pairs(CONTRACTS[:needed])).accepted > 0.8
+    assert learn(extractor(Contract, Fallible(SHORT, 0)), pairs(SHORT[:needed])).accepted > 0.8
 
 
 def test_it_prints_what_to_expect(learned):
@@ -338,10 +341,10 @@ async def test_learning_resumes_and_reads_files(tmp_path):
             return await super().complete(request)
 
     labelled = []
-    for number, (text, label, _) in enumerate(CONTRACTS[:8]):
+    for number, (text, label, _) in enumerate(SHORT[:8]):
         (tmp_path / f"{number}.txt").write_text(text)
         labelled.append((tmp_path / f"{number}.txt", label))
-    model = Failing(CONTRACTS, 0)
+    model = Failing(SHORT, 0)
     options = {"checkpoint": tmp_path / "job.db", "concurrency": 1}
     with pytest.raises(AuthError):
         await alearn(extractor(Contract, model), labelled, **options)
@@ -351,9 +354,9 @@ async def test_learning_resumes_and_reads_files(tmp_path):
 
 
 def test_a_failed_answer_counts_as_wrong_and_an_outage_does_not():
-    model = Fallible(CONTRACTS, 0)
-    model.answers[CONTRACTS[0][0]] = {"supplier": 5}
-    learned = learn(extractor(Contract, model), pairs(CONTRACTS[:10]))
+    model = Fallible(SHORT, 0)
+    model.answers[SHORT[0][0]] = {"supplier": 5}
+    learned = learn(extractor(Contract, model), pairs(SHORT[:10]))
     assert learned.accuracy == 0.9 and "failed on 1 of the documents" in str(learned)
 
     down = ScriptedModel([Contract(**CONTRACTS[0][1]), ModelError("Down.", retryable=True)])
