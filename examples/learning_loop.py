@@ -6,6 +6,7 @@ the files, and run the same commands yourself.
 
 import argparse
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -105,7 +106,7 @@ def axar(command: str, captures: bool = False) -> str:
 
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", help="a real model, as provider:model, in place of the stand-in")
+    parser.add_argument("--model", default=os.environ.get("AXAR_MODEL"), help="a real model, as provider:model")
     parser.add_argument("--by-hand", action="store_true", help="open the review page, and check the invoices yourself")
     parser.add_argument("--invoices", type=int, default=100, help="how many each month has")
     return parser.parse_args()

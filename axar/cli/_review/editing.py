@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from axar._output.paths import DataPath, with_value
+from axar._output.paths import DataPath, outermost_list, with_value
 from axar.cli._results import span_record
 from axar.cli._review.corrections import Correction
 from axar.cli._review.entries import Refused, typed_value
 from axar.cli._review.evidence import found_in
 from axar.cli._review.job import Job
 from axar.cli._review.overlay import Reviewed, lay_over
-from axar.cli._review.trees import BLANK, children_of, found_at, is_within, names_in, outermost_list, places_in
+from axar.cli._review.trees import BLANK, children_of, found_at, is_within, names_in, places_in
 from axar.extraction._cited import dotted
 from axar.extraction._matching.characters import TextRange
 

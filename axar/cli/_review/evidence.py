@@ -8,9 +8,9 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from axar._output.paths import DataPath, is_in_list
+from axar._output.paths import DataPath, is_in_list, outermost_list
 from axar.cli._review.answers import AnswerType
-from axar.cli._review.trees import outermost_list, places_in
+from axar.cli._review.trees import places_in
 from axar.documents._document import Document
 from axar.extraction._cited import Leaf, Value
 from axar.extraction._matching.finder import Finder

@@ -12,11 +12,9 @@ from typing import Any, NamedTuple
 
 from axar.cli._review.corrections import Correction
 from axar.cli._review.job import Job
-from axar.cli._review.trees import outermost_list
-from axar.evaluation._compare import compare
+from axar.evaluation._compare import accepted_among, compare
 from axar.evaluation._labels import LabelType, Misfit
 from axar.evaluation._statistics import share_interval
-from axar.extraction._cited import dotted
 
 _LARGEST_FIRST_DRAW = 100
 
@@ -86,7 +84,9 @@ class Sample:
         if version not in self._counts:
             result = self._job.file.entry(position).result
             verdicts = compare(self._typed(self._job.lines[position].output), self._typed(result.output))
-            accepted = [] if result.error else [each for each in verdicts if not _is_doubted(each, result.doubtful)]
+            accepted = (
+                [] if result.error else accepted_among(verdicts, result.output, result.doubtful, result.confidence)
+            )
             self._counts[version] = (sum(not each.right for each in accepted), len(accepted))
         return self._counts[version]
 
@@ -95,11 +95,3 @@ class Sample:
         with suppress(Misfit):
             return self._label_type.read(answer)[0]
         return answer
-
-
-def _is_doubted(verdict: Any, doubtful: Any) -> bool:
-    path = verdict.path
-    if verdict.is_missing:
-        # An item that the answer lacks is covered only by a doubt about its list.
-        path = outermost_list(path)
-    return dotted(path) in doubtful

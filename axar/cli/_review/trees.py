@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Container, Iterator
-from itertools import takewhile
 from typing import Any
 
 from axar._output.paths import DataPath
@@ -43,11 +42,6 @@ def found_at(tree: Any, path: DataPath) -> Any:
 def names_in(tree: Any, path: DataPath = ()) -> list[str]:
     """The dotted path of every value, list and object."""
     return [dotted(place) for place, _ in places_in(tree, path)]
-
-
-def outermost_list(path: DataPath) -> DataPath:
-    """`path` up to its first index, or all of it if it has none."""
-    return tuple(takewhile(lambda step: not isinstance(step, int), path))
 
 
 def nearest(name: str, names: Container[str]) -> str:

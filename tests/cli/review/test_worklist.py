@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -94,6 +95,22 @@ def test_the_measured_error_counts_only_accepted_values(publish, open_tab):
     tab.look()
     assert "not yet measured" in tab.seen["progress"]
     assert len(drawn_in(tab)) == 10 and not set(drawn) & set(drawn_in(tab))
+
+
+def test_the_values_of_an_object_that_was_missing_and_in_doubt_were_not_accepted(extract, write, open_tab):
+    place = {"type": ["object", "null"], "properties": {"city": {"type": "string"}}}
+    write("shop.json", json.dumps({"type": "object", "properties": {"name": {"type": "string"}, "place": place}}))
+    result = Result("r", None, {"name": "Acme", "place": None}, doubtful={"place": "Unsure."})
+    entry = Entry(result, "digest", pack(Document("Acme, Oslo"), None, ""))
+    Publisher(Path("out.csv"), AnswerType(shape_of("shop.json")), print).publish_run(
+        About("shop.json", ".", ""), [entry]
+    )
+    tab = open_tab()
+    tab.look(stop=(0, True))
+    tab.change("add", "place")
+    tab.type("Oslo", "place", "city")
+    tab.change("accept_all")
+    assert Worklist(tab.job).sample.measure()[:3] == (1, 1, 0)
 
 
 @pytest.mark.parametrize(
