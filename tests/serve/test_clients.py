@@ -177,7 +177,7 @@ def test_a_client_that_left_comes_back(client, serve, server, has_ended):
     client("begin", "say", "Hi")
     client("waitFor", "A long answer")
     client("leave")
-    wait_until(lambda: not any(job._has_client() for job in jobs.values()))
+    wait_until(lambda: not any(job.has_client() for job in jobs.values()))
     if has_ended:
         go_on.set()
         wait_until(lambda: serve.texts()[-1] == "A long answer")
