@@ -11,16 +11,20 @@ from functools import partial
 from unittest.mock import patch
 
 import pytest
+from click.testing import CliRunner
 from pydantic import BaseModel
 
 from axar import Agent, Cited, Document, bind, evaluate, handoff, tool, using
 from axar.batch import arun_batch, run_batch
 from axar.batch._ray_start import connect
+from axar.cli import main
 from axar.documents import Word
 from axar.errors import AuthError, AxarError, DefinitionError, InputError, LimitError, OutputError
 from axar.extraction import extractor
 from axar.extraction._chunking.middleware import Chunked
 from axar.middleware._limits import Limits
+from tests.formats.record import RELEASED
+from tests.formats.review_sample import ANSWERS, REVIEWED
 from tests.support.scans import tiff
 from tests.support.server import call, error
 
@@ -156,6 +160,7 @@ class Unloadable:
 SCRIPT = """
 import sys
 from decimal import Decimal
+from click.testing import CliRunner
 from pydantic import BaseModel
 from axar import Agent, Cited, model, tool
 from axar.batch import run_batch
@@ -231,3 +236,20 @@ def test_a_bound_key_a_handoff_and_a_final_tool_work_on_the_workers(served):
     served.handler = lambda request: call("say", text=request.key) if "handed over" in request.text else call("over")
     batch = run_batch(bind(Front(), api_key="tenant"), ["a", "b"], engine="ray")
     assert [row.output for row in batch] == ["tenant"] * 2
+
+
+def test_the_command_gives_a_learned_files_judgement_from_the_workers(served, tmp_path, monkeypatch):
+    def extract(output, *options):
+        arguments = ["extract", "tests.formats.learned_sample:Order", *map(str, files), "-o", output, *options]
+        arguments += ["--learned", str(RELEASED / "learned-1.json"), "--uncited", "flag", "--set", "reasks=0"]
+        assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
+        return (tmp_path / output).read_text("utf-8")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("axar.cli._target.send_by_value", lambda folder: None)  # It would last for the other tests.
+    files = [REVIEWED / "docs" / name for name in ("3.pdf", "4.txt")]
+    served.handler = lambda request: ANSWERS[2 if "Vale Foods" in request.body["messages"][-1]["content"] else 3]
+    on_ray = extract("ray.jsonl", "--engine", "ray")
+    assert all(f'"{key}"' in on_ray for key in ("boxes", "doubtful", "confidence"))
+    assert on_ray == extract("local.jsonl") == extract("resumed.jsonl", "--checkpoint", "ray.jsonl.axar.db")
+    assert len(served.requests) == 4
