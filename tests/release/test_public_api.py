@@ -1,6 +1,7 @@
 """The public names and signatures are kept for good.
 
-`public_api.txt` pins today's, so that none is added by accident. `released_api.txt` is never changed.
+`public_api.txt` pins today's, so that none is added by accident. Each release has a copy in `released_api/`,
+which is never changed.
 """
 
 import dataclasses
@@ -19,7 +20,7 @@ from axar.extraction import ExtractorArgs
 from axar.tools._tool import ToolOptions
 
 PINNED = Path(__file__).with_name("public_api.txt")
-RELEASED = Path(__file__).with_name("released_api.txt")
+RELEASED = sorted(Path(__file__).with_name("released_api").glob("*.txt"))
 MODULES = "backends batch compaction conversation documents errors events live messages middleware results"
 MODULES += " evaluation learning serve stores streams testing tools"
 # Of these, users meet instances, and only the documented members are theirs.
@@ -91,9 +92,10 @@ def parts(line):
     return name, positional.split(", ")[1:], set(keywords.split(", ")) - {""}, bases.split(": ")[1:]
 
 
-def test_every_released_name_still_takes_what_it_took():
+@pytest.mark.parametrize("release", RELEASED, ids=lambda release: release.stem)
+def test_every_released_name_still_takes_what_it_took(release):
     today = {name: rest for name, *rest in map(parts, public_api())}
-    for name, positional, keywords, bases in map(parts, RELEASED.read_text().splitlines()):
+    for name, positional, keywords, bases in map(parts, release.read_text().splitlines()):
         new_positional, new_keywords, _ = today[name]
         positional = [parameter for parameter in positional if parameter]
         assert new_positional[: len(positional)] == positional, name
