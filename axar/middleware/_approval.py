@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from inspect import Parameter
 from typing import Any
@@ -109,17 +110,35 @@ async def _needs_approval(run: Run, call: Call) -> bool:
 
     takes_one_dict = len(named) == 1 and named[0] not in known
     if takes_one_dict:
-        return bool(await call_user(partial(rule, call.arguments), blocking=blocking))
+        if await call_user(partial(rule, call.arguments), blocking=blocking):
+            return True
+        if await _is_misspelt(rule, named[0], call, blocking):
+            raise _unknown_parameter(run, call, named[0], known)
+        return False
 
     for name in named:
         if name in call.arguments or parameters[name].default is not Parameter.empty:
             continue
         if name in known:
             return True  # An optional argument of a JSON Schema tool was left out, so the rule cannot say.
-        raise DefinitionError(
-            f"{run.name}.{call.name}: its approval predicate takes {name!r}, which the tool does not. "
-            f"Name any of: {', '.join(dict.fromkeys(known))}."
-        )
+        raise _unknown_parameter(run, call, name, known)
     takes_all = len(named) < len(parameters)
     wanted = {name: value for name, value in call.arguments.items() if takes_all or name in named}
     return bool(await call_user(partial(rule, **wanted), blocking=blocking))
+
+
+async def _is_misspelt(rule: Callable[..., Any], name: str, call: Call, blocking: bool) -> bool:
+    """Whether a rule that let the dict pass would stop the argument whose name is nearly that of its parameter."""
+    from difflib import get_close_matches
+
+    for meant in get_close_matches(name, call.arguments, n=1, cutoff=0.7):
+        with suppress(Exception):  # A rule that does want the dict fails on one value.
+            return bool(await call_user(partial(rule, call.arguments[meant]), blocking=blocking))
+    return False
+
+
+def _unknown_parameter(run: Run, call: Call, name: str, known: list[str]) -> DefinitionError:
+    return DefinitionError(
+        f"{run.name}.{call.name}: its approval predicate takes {name!r}, which the tool does not. "
+        f"Name any of: {', '.join(dict.fromkeys(known))}."
+    )

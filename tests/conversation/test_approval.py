@@ -247,6 +247,37 @@ def test_a_predicate_that_cannot_be_asked_lets_nothing_run():
     assert paid == []
 
 
+def mailer(rule, sent):
+    class Mailer(Agent):
+        @tool(approval=rule)
+        def send(self, address: str, dry_run: bool = False) -> str:
+            """Send."""
+            sent.append(address)
+            return "sent"
+
+    return Conversation(Mailer())
+
+
+@pytest.mark.parametrize(
+    "rule", [lambda adress: adress == "all@shop.test", lambda adress: "all@" in adress, lambda dryrun: not dryrun]
+)
+def test_a_misspelt_parameter_does_not_let_a_call_through(rule):
+    sent = []
+    with (
+        script(call("send", address="all@shop.test")),
+        pytest.raises(DefinitionError, match="any of: address, dry_run"),
+    ):
+        mailer(rule, sent).run("Tell everyone.")
+    assert sent == []
+
+
+def test_the_dict_may_have_a_name_like_that_of_an_argument():
+    sent = []
+    chat = mailer(lambda addressed: "all@" in addressed["address"], sent)
+    waiting = pause(chat, [call("send", address="ada@shop.test"), call("send", address="all@shop.test")])
+    assert (sent, len(waiting)) == (["ada@shop.test"], 1)
+
+
 def test_a_text_in_chunks_needs_an_approver():
     @use(Chunked(max_tokens=100, overlap=0, concurrency=1))
     class Reader(Agent[str, list[int]]):
