@@ -1,4 +1,4 @@
-"""Replacing a file without ever leaving half of one."""
+"""The user's files: finding one, and replacing one without ever leaving half of it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+
+def users_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder. `Path.expanduser` would refuse a name such as ~draft.db."""
+    return Path(os.path.expanduser(path))
 
 
 def write_atomically(path: Path, chunks: Iterable[str]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ def model_folder(source: str) -> Path:
 
 def _own_folder(source: str) -> Path | None:
     """The folder that `source` is the path of, or `None` if it is a name on the hub."""
-    folder = Path(source).expanduser()
+    folder = Path(os.path.expanduser(source))
     if not folder.is_dir() and not source.startswith((".", "/", "~")):
         return None
     if not (folder / _CONFIG).is_file():

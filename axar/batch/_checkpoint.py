@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from axar._stored.files import users_path
 from axar._stored.sqlite import ExclusiveDatabase, error_code
 from axar._stored.tables import CHECKPOINT, SCANS, WrongFormat
 from axar._threads import ForkSafeLock, in_thread
@@ -60,8 +61,7 @@ class CheckpointFile:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        # Not `Path.expanduser`, which refuses a name such as ~draft.db.
-        self.path = Path(os.path.expanduser(path)).absolute()
+        self.path = users_path(path).absolute()
         self.has_earlier_rows = False
         self.has_first_release_rows = False
         # Scans come and go on threads of their own, while rows are being written.

@@ -155,4 +155,4 @@ async def _delete_checkpoint(path: Path) -> None:
         await checkpoint.open()  # It refuses any other file, and one that a job is using.
     finally:
         await checkpoint.close()
-    path.resolve().unlink()
+    checkpoint.path.resolve().unlink()

@@ -11,6 +11,7 @@ from axar._checks import Rule, check, instance_of, number, whole_number
 from axar._launch.overrides import using
 from axar._launch.start import Start
 from axar._runtime.drivers import run_sync
+from axar._stored.files import users_path
 from axar._threads import in_thread
 from axar.agent import Agent
 from axar.batch import Batch, Row, arun_batch
@@ -170,7 +171,7 @@ def _replies_beside(checkpoint: str | os.PathLike[str] | None, engine: str) -> l
 
     if not isinstance(checkpoint, (str, os.PathLike)) or not checkpoint:
         return []
-    path = Path(checkpoint).expanduser()
+    path = users_path(checkpoint)
     replies = f"{path}.replies"
     # Whoever deletes a checkpoint wants new answers.
     if not path.exists():

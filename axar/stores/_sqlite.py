@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from axar._stored.files import users_path
 from axar._stored.tables import CONVERSATIONS
 from axar._threads import bookkeeping_lock
 from axar.errors import DefinitionError, StoreError
@@ -38,7 +39,7 @@ class SqliteStore(SqlStore):
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, (str, os.PathLike)) or path in ("", ":memory:"):
             raise DefinitionError("SqliteStore: needs the path of a file. To keep nothing on disk, use MemoryStore().")
-        self.path = Path(path).expanduser().absolute()
+        self.path = users_path(path).absolute()
         self._database = _database_at(self.path)
 
     @property

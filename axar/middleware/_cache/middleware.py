@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from axar import Document, spec_of
 from axar._checks import check, number, optional, whole_number
 from axar._stored.cache_keys import cache_keys, numbered
+from axar._stored.files import users_path
 from axar._stored.requests import with_text
 from axar._stored.results import cache_entry, decode_cached_reply, is_from_first_release
 from axar._threads import bookkeeping_lock, in_store_thread, in_thread
@@ -88,7 +89,7 @@ class Cache(Middleware, place="cache", inherit=True):
         elif isinstance(path, (str, os.PathLike)) and path:
             self._name = f"Cache({os.fspath(path)!r})"
             kind = InRecording if Path(path).suffix.lower() == ".json" else InDatabase
-            self._storage = kind(Path(path).expanduser().resolve(), ttl=ttl, max_entries=max_entries)
+            self._storage = kind(users_path(path).resolve(), ttl=ttl, max_entries=max_entries)
         elif path is not None or replay:
             raise DefinitionError("Cache: needs a file's path here. Give one, or pass your own storage as store=.")
         else:
