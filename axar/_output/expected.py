@@ -30,6 +30,7 @@ class Expected:
     Attributes:
         kinds: The JSON types allowed, apart from those that only a `Decimal` allows.
         decimal: Whether a `Decimal` is allowed.
+        numbers: Whether a number of any type is allowed.
         floats: Whether a `float` or a `complex` is declared. A place that allows anything declares neither.
         custom: Whether a validator of the user's sees the value first, and may take what the schema does not.
         choices: The strings of enums and literals.
@@ -52,6 +53,7 @@ class Expected:
         plain = [option for option in options if DECIMAL not in option]
         self.kinds = {kind for option in plain for kind in _kinds(option)}
         self.decimal = len(plain) < len(options)
+        self.numbers = self.decimal or not self.kinds.isdisjoint(("integer", "number"))
         self.floats = any(option.get("type") == "number" or COMPLEX in option for option in plain)
         self.custom = any(CUSTOM in option for option in options)
 

@@ -96,8 +96,7 @@ class ReplyReader:
         if "array" in self._expected.kinds and _LIST_START.search(text):
             return True
         # A bare number that is out of bounds for `str | PositiveInt` was not meant as text.
-        takes_numbers = self._expected.decimal or not self._expected.kinds.isdisjoint(("integer", "number"))
-        return takes_numbers and bool(lenient.NUMBER.fullmatch(text))
+        return self._expected.numbers and bool(lenient.NUMBER.fullmatch(text))
 
     def _search(self, text: str) -> Parsed:
         """The one answer in a text that is not JSON."""
@@ -164,7 +163,7 @@ class ReplyReader:
             return True
         item = self._expected.item(0)
         wanted = set(item.kinds)
-        if item.decimal or wanted & {"integer", "number"}:
+        if item.numbers:
             wanted |= {"integer", "number"}
         return any(KINDS[type(entry)] in wanted for entry in found.data)
 

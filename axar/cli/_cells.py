@@ -46,7 +46,7 @@ class CellReader:
 
     def __init__(self, cells: Sequence[tuple[str, Expected]], marks: Iterable[str] = ()) -> None:
         texts = [(_tidy(cell), field) for cell, field in cells if not isinstance(cell, Typed) and not field.free_text]
-        numbers = [_digits(text)[1] for text, field in texts if _takes_numbers(field)]
+        numbers = [_digits(text)[1] for text, field in texts if field.numbers]
         used = {mark for number in numbers for mark in _marks_shown(number)} or set(marks)
         self._marks = used.pop() if len(used) == 1 else ".,"
         self._dates = _dates_of({_TIME.sub("", text) for text, field in texts if _takes_dates(field)})
@@ -68,7 +68,7 @@ class CellReader:
             return choices[0] if len(choices) == 1 else text
         if "boolean" in field.kinds and text.casefold() in _TRUTH:
             return _TRUTH[text.casefold()]
-        if _takes_numbers(field) and (number := self._number(cell, field)) is not None:
+        if field.numbers and (number := self._number(cell, field)) is not None:
             return _in_kind(number, field)
         if _takes_dates(field):
             return _typed_moment(text, field) if isinstance(cell, Typed) else self._moment(text, field)
@@ -127,10 +127,6 @@ def _tidy(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", cell).split())
 
 
-def _takes_numbers(field: Expected) -> bool:
-    return field.decimal or not field.kinds.isdisjoint(("integer", "number"))
-
-
 def _takes_dates(field: Expected) -> bool:
     return not field.formats.isdisjoint(("date", "date-time"))
 
@@ -139,7 +135,7 @@ def _text_or_other(text: str, field: Expected) -> Any:
     """Where text is allowed too, only the spelling that `extract` uses makes a cell a number or a truth value."""
     if "boolean" in field.kinds and text.casefold() in ("true", "false"):
         return _TRUTH[text.casefold()]
-    if _takes_numbers(field) and _PLAIN_NUMBER.fullmatch(text):
+    if field.numbers and _PLAIN_NUMBER.fullmatch(text):
         return _in_kind(Decimal(text), field)
     return str(text)
 
@@ -179,8 +175,14 @@ def _dates_of(texts: Iterable[str]) -> dict[str, set[date]]:
 
 
 def _iso_time(time: re.Match[str]) -> str:
-    hour = int(time["hour"])
-    if half := time["half"]:
-        hour = hour % 12 + (12 if half.lower() == "p" else 0)
     seconds = "" if time["rest"].count(":") > 1 else ":00"
-    return f"{hour:02}{time['rest']}{seconds}"
+    return f"{hour_of(time):02}{time['rest']}{seconds}"
+
+
+def hour_of(time: re.Match[str]) -> int:
+    """From 0 to 23, for a match that has an `hour`, and perhaps a `half` of the day."""
+    hour = int(time["hour"])
+    if not time["half"]:
+        return hour
+    is_afternoon = time["half"].lower().startswith("p")
+    return hour % 12 + (12 if is_afternoon else 0)

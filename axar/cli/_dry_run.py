@@ -19,7 +19,7 @@ from axar.cli._inputs import Inputs
 from axar.cli._job import JobOptions, job_middleware
 from axar.cli._terminal import safe
 from axar.errors import StoreError
-from axar.evaluation._wording import counted
+from axar.evaluation._wording import counted, dollars
 
 
 def dry_run(options: JobOptions, agent: Any, inputs: Inputs, checkpoint: Path | None, out: TextIO) -> int:
@@ -91,9 +91,8 @@ def _cost(estimate: Estimate) -> str:
     cost = estimate.usage.cost
     if cost is None:
         return f"The cost is unknown, since axar has no price for {model.name}."
-    decimals = 6 if 0 < cost < 1 else 2
     prices = f"${model.input_price:g} and ${model.output_price:g} for a million"
-    return f"About ${cost:,.{decimals}f} with {model.name}, at {prices}."
+    return f"About {dollars(cost)} with {model.name}, at {prices}."
 
 
 def _assumptions(estimate: Estimate) -> Iterator[str]:

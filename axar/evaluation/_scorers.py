@@ -133,7 +133,7 @@ def _name_of(scorer: Any) -> str:
 def _check(name: str, scorer: Any) -> None:
     if isinstance(scorer, Agent):
         answer = spec_of(scorer)._shape.expected
-        is_number = answer.decimal or answer.kinds & {"boolean", "integer", "number"}
+        is_number = answer.numbers or "boolean" in answer.kinds
         if not is_number and "score" not in {*answer.fields, *answer.aliases}:
             raise DefinitionError(f"evaluate: the judge {name} gives no score. Declare its Out as {_SCORES}.")
     elif isinstance(scorer, type) or not callable(scorer):

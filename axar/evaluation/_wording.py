@@ -11,10 +11,10 @@ def counted(number: int, noun: str) -> str:
 
 
 def spent(usage: Usage) -> str:
-    return f"{usage.input_tokens:,} input and {usage.output_tokens:,} output tokens; cost {_dollars(usage.cost)}"
+    return f"{usage.input_tokens:,} input and {usage.output_tokens:,} output tokens; cost {dollars(usage.cost)}"
 
 
-def _dollars(cost: float | None) -> str:
+def dollars(cost: float | None) -> str:
     if cost is None:
         return "unknown"
     decimals = 6 if 0 < cost < 1 else 2

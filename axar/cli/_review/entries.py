@@ -114,7 +114,7 @@ def _meanings(text: str, places: Sequence[TextRange], field: Expected) -> list[P
     index: Mapping[Any, list[TextRange]] = {}
     if "date" in field.formats:
         index = index_dates(around)
-    elif not field.free_text and (field.decimal or field.kinds & {"integer", "number"}):
+    elif field.numbers and not field.free_text:
         index = index_numbers(around)
     found: dict[str, TextRange] = {}
     for value, value_places in index.items():

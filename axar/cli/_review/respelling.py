@@ -9,6 +9,7 @@ from collections import Counter
 from datetime import date
 from decimal import Decimal
 
+from axar.cli._cells import hour_of
 from axar.extraction._matching.dates import index_dates
 from axar.extraction._matching.numbers import readings
 
@@ -101,10 +102,7 @@ def _is_the_moment(written: str, saved: str) -> bool:
 
 
 def _minutes(moment: re.Match[str]) -> int:
-    hour = int(moment["hour"])
-    if half := moment["half"]:
-        hour = hour % 12 + (12 if half.upper() == "PM" else 0)
-    return 60 * hour + int(moment["minute"])
+    return 60 * hour_of(moment) + int(moment["minute"])
 
 
 def _is_completed_to_a_day(written: str, saved: str) -> bool:

@@ -59,7 +59,7 @@ def _as_object(schema: dict[str, Any], key: str) -> tuple[dict[str, Any], str | 
         return schema, None
     if "$ref" in schema and (recursive := definition(schema, schema)).get("type") == "object":
         return recursive | without(schema, "$ref"), None
-    value = {name: part for name, part in schema.items() if name != "$defs"}
+    value = without(schema, "$defs")
     definitions = {"$defs": schema["$defs"]} if "$defs" in schema else {}
     return {"type": "object", "properties": {key: value}, "required": [key], **definitions}, key
 
