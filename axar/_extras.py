@@ -13,7 +13,7 @@ PACKAGES = {
     "docx": ["python-docx>=1.2"],
     "pptx": ["python-pptx>=1.0.2"],
     "xlsx": ["openpyxl>=3.1.5,<3.2"],
-    "learn": ["scikit-learn>=1.6", "scipy>=1.14", "numpy>=2"],
+    "learn": ["scikit-learn>=1.6", "scipy>=1.14", "numpy>=2", "threadpoolctl>=3.5"],
     "postgres": ["psycopg[binary]>=3.2"],
     "ray": ["ray>=2.61,<2.62"],
     "mcp": ["mcp>=2.4,<3"],
