@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from operator import attrgetter, countOf
 from typing import Any
 
 from axar._stored.notes import COMPACTION
@@ -124,7 +125,9 @@ def _mark(record: Sequence[Message], index: int) -> list[Any] | None:
     if index == 0:
         return None
     message = record[index]
-    earlier = sum(other.timestamp == message.timestamp for other in record[:index])
+    # Each compaction reads the whole record here, so the loop is left to the built-ins.
+    times = map(attrgetter("timestamp"), record[:index])
+    earlier = countOf(times, message.timestamp)
     message._memo["place"] = (earlier, index)
     return [message.timestamp.isoformat(), earlier]
 
