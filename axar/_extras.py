@@ -9,7 +9,7 @@ from axar.errors import DefinitionError
 PACKAGES = {
     "local": ["mistralrs>=0.9.5", "huggingface-hub>=0.34"],
     "pdf": ["pypdfium2>=5.16", "pillow>=12", "pypdf[crypto]>=6"],
-    "ocr": ["rapidocr>=3.10,<3.11", "onnxruntime>=1.23", "opencv-python-headless>=4.10", "numpy>=2", "pillow>=12"],
+    "ocr": ["rapidocr>=3.10,<3.11", "onnxruntime>=1.23", "opencv-python-headless>=4.10.0.84", "numpy>=2", "pillow>=12"],
     "docx": ["python-docx>=1.2"],
     "pptx": ["python-pptx>=1.0.2"],
     "xlsx": ["openpyxl>=3.1.5,<3.2"],
