@@ -22,7 +22,7 @@ _ENCODING = Rule(lambda name: isinstance(name, str), 'a name such as "cp1252"')
 
 
 class _NoReader(DefinitionError, InputError):
-    """The extra for a file's format is missing. As an `InputError`, it fails that file and not a whole batch."""
+    """A package for the format is missing or broken. As an `InputError`, it fails one file and not a whole batch."""
 
 
 class Format(NamedTuple):
@@ -84,6 +84,8 @@ def _read(source: Source) -> str | Content:
         content = _reader_for(source)(source)
     except NotInstalled as error:
         raise _NoReader(f"{file}: cannot be read, since {error}") from error
+    except ImportError as error:
+        raise _NoReader(f"{file}: cannot be read, since a package does not load ({error}). Reinstall it.") from error
     except AxarError:
         raise
     except Exception as error:  # Parsers raise all kinds of errors on a damaged file.

@@ -3,6 +3,7 @@ import pickle
 import sys
 
 import docx
+import openpyxl
 import pypdf
 import pytest
 from pydantic import TypeAdapter, ValidationError
@@ -152,6 +153,17 @@ def test_a_missing_file_or_extra_is_named(load, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
     with pytest.raises(DefinitionError, match="pip install"):
         load("a.pdf", b"%PDF-")
+
+
+def test_a_package_that_does_not_load_is_not_blamed_on_the_file(load, monkeypatch):
+    def load_workbook(*_, **__):
+        raise ImportError("libexpat.so.1: cannot open shared object file")
+
+    empty_workbook = io.BytesIO()
+    openpyxl.Workbook().save(empty_workbook)
+    monkeypatch.setattr(openpyxl, "load_workbook", load_workbook)
+    with pytest.raises(InputError, match=r"a\.xlsx: cannot be read, since a package does not load \(libexpat"):
+        load("a.xlsx", empty_workbook.getvalue())
 
 
 def test_in_looks_for_a_part_of_the_text():

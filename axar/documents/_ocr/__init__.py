@@ -10,7 +10,7 @@ from axar.documents._ocr._user_reader import read_with
 from axar.documents._picture import Picture
 from axar.documents._words import Reader, Scan
 
-_MODULES = ("rapidocr", "onnxruntime")
+_MODULES = ("rapidocr", "onnxruntime", "cv2")
 
 
 def is_available(reader: Reader | None) -> bool:

@@ -27,6 +27,13 @@ def test_a_reader_gets_a_png_and_needs_no_other_ocr(monkeypatch):
         read(None)
 
 
+@pytest.mark.parametrize("module", ["rapidocr", "onnxruntime", "cv2"])
+def test_any_part_of_the_engine_that_does_not_load_gives_the_install_command(module, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(DefinitionError, match=f"{module}.*Run: pip install"):
+        read(None)
+
+
 def test_words_are_tidied():
     def reader(png):
         yield Word(" To\0tal\t due\ud800\n", np.float32(-0.01), 0.25, 1.02, 0.5, np.float64(0.5))
