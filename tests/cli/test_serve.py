@@ -90,6 +90,14 @@ def test_both_protocols_behind_a_token(start, server):
     assert len(httpx.get(start("--store", "chats.db").address + "ai-sdk/t/messages").json()) == 2
 
 
+def test_the_model_option_reaches_requests_that_start_in_an_empty_context(start, server, write):
+    # Some releases of uvicorn do this unasked.
+    resetting = "uvicorn.Config = functools.partial(uvicorn.Config, reset_contextvars=True)"
+    write("app.py", f"import functools, uvicorn\n{resetting}\n{APP}")
+    server.queue("Hello")
+    assert Client(start().address.rstrip("/"), "ag-ui").send(user("m", "Hi")).text == "Hello"
+
+
 async def test_as_an_mcp_tool(arguments, server):
     def connect(name):
         return McpClient(StdioServerParameters(command=sys.executable, args=arguments(name, "--mcp"), env=environment))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from contextlib import suppress
+from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TextIO
 
 from axar._declare.spec import spec_of
@@ -31,7 +32,8 @@ def serve_chat(agent: Any, store_address: str | None, port: int, opens: bool | N
     with open_store(store_address) as opened, listen(port) as listener:
         store = opened or MemoryStore()
         app = chat_app(lambda request, thread_id: Conversation(agent, thread_id, store), page=name)
-        config = uvicorn.Config(_guarded(app, guard), log_level="warning", lifespan="off", timeout_graceful_shutdown=5)
+        served = _in_this_context(_guarded(app, guard))
+        config = uvicorn.Config(served, log_level="warning", lifespan="off", timeout_graceful_shutdown=5)
         note(f"Open this address to talk to {name}. Add ag-ui or ai-sdk to it for your own front end. Ctrl-C ends it:")
         show_address(guard.address(listener), opens, out)
         with suppress(KeyboardInterrupt):
@@ -57,3 +59,13 @@ def _guarded(app: ASGIApp, guard: Guard) -> ASGIApp:
         await answering(scope, receive, send)
 
     return guarded
+
+
+def _in_this_context(app: ASGIApp) -> ASGIApp:
+    """`--model` and `--set` are a `using` block, and some releases of uvicorn start each request outside it."""
+    context = copy_context()
+
+    async def inside(scope: Scope, receive: Receive, send: Send) -> None:
+        await context.run(asyncio.ensure_future, app(scope, receive, send))
+
+    return inside
